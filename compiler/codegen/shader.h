@@ -1,0 +1,51 @@
+// From one node to the GLSL that computes it.
+#pragma once
+
+#include <array>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "compiler/ir/node.h"
+#include "compiler/target/target.h"
+#include "llvm/ADT/DenseMap.h"
+
+namespace vkc {
+
+/// Where a shader finds its tensors in descriptor set 0.
+struct ShaderInterface {
+  struct Location {
+    unsigned binding = 0;
+    /// From the start of the bound range, a multiple of 16. Read-only buffers may share a binding.
+    uint64_t byteOffset = 0;
+  };
+
+  /// The node itself, at binding 0, and each of its inputs. The tensor that a scatter overwrites
+  /// is at binding 0 too. Binding numbers leave no gaps.
+  llvm::DenseMap<const Node*, Location> tensors;
+  /// The number after the last tensor's, for the uniform block of symbols if the shader reads one.
+  unsigned symbolsBinding = 0;
+};
+
+struct ShaderSource {
+  /// The kernel and its configuration, such as "matmul 4x8".
+  std::string name;
+  /// Declares every binding of the interface. The same text is the same shader.
+  std::string glsl;
+  bool readsSymbols = false;
+  uint32_t workgroupSize = 0;
+  /// The size that the pipeline must be pinned to; 0 if the shader uses no subgroup operation.
+  uint32_t subgroupSize = 0;
+  /// Expressions of the symbols, each at most 65535.
+  std::array<IntExpr, 3> groups;
+  uint64_t flops = 0;
+  /// Decisions for `vkc inspect`, as key and value.
+  std::vector<std::pair<std::string, std::string>> notes;
+};
+
+/// The dispatches that compute `node`, which need no barrier between them. There is more than one
+/// where the best kernel depends on a symbol: all but one then have no workgroups.
+std::vector<ShaderSource> generateShaders(const Node& node, const ShaderInterface& interface,
+                                          const Target& target, const Variant& variant);
+
+}  // namespace vkc

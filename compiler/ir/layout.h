@@ -1,0 +1,50 @@
+// How a tensor is arranged in GPU memory.
+#pragma once
+
+#include <cstdint>
+
+namespace vkc {
+
+enum class Storage : uint8_t {
+  /// Row-major with no padding, 32 bits an element: the app's inputs and outputs.
+  Dense,
+  /// An array of four-element vectors along the packed axis.
+  Buffer,
+  /// The same vectors in the same order, as the texels of a 2-D image.
+  Texture,
+};
+
+/// The packed axis is padded with zeros to a multiple of four, and varies fastest in memory; the
+/// other axes keep their order. A dynamic tensor has the strides of its largest shape.
+struct Layout {
+  Storage storage = Storage::Buffer;
+  /// 0 for a tensor of rank 0, which is one vector.
+  unsigned packedAxis = 0;
+  /// If not 0, the packed axis is cut into blocks of this many elements, a multiple of four, and
+  /// the block's number varies slowest. It puts a weight in the order in which a kernel reads it.
+  unsigned block = 0;
+
+  bool operator==(const Layout&) const = default;
+};
+
+/// The memory that holds a node's result.
+struct Placement {
+  enum Space : uint8_t {
+    /// Not yet decided, or a constant: those are placed for each dispatch that reads them.
+    None,
+    /// `offset` in scratch buffer `index`, or scratch image `index`.
+    Scratch,
+    /// Module::states[index].
+    State,
+    /// Function::inputs[index], and so on.
+    Input,
+    Output,
+    Check,
+  };
+
+  Space space = None;
+  unsigned index = 0;
+  uint64_t offset = 0;
+};
+
+}  // namespace vkc

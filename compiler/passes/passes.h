@@ -1,0 +1,59 @@
+// The passes. Each has a file of its own, named as its flag; pipeline.cpp lists them in order.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "compiler/ir/module.h"
+#include "compiler/support/error.h"
+#include "compiler/target/target.h"
+
+namespace vkc {
+
+enum class Precision : uint8_t { Graph, Fp32, Fp16 };
+
+struct PassOptions {
+  Target target;
+  Precision precision = Precision::Graph;
+  /// Submodules that Precision::Fp16 leaves alone.
+  std::vector<std::string> keepFp32;
+  /// Forces Buffer or Texture wherever the target's limits allow it.
+  std::optional<Storage> storage;
+  /// Forces the packed axis, counted from the last: 0 is width, 1 height and 2 channels.
+  std::optional<unsigned> packedDim;
+  /// If false, each node keeps a dispatch of its own.
+  bool fuse = true;
+};
+
+using Pass = Error (*)(Module&, const PassOptions&);
+
+/// Removes the nodes that no output, check or state depends on. Inputs stay.
+Error eliminateDeadCode(Module& module, const PassOptions& options);
+/// Makes one node of those that compute the same tensor in the same way.
+Error mergeDuplicates(Module& module, const PassOptions& options);
+/// Evaluates the nodes that depend on constants alone, unless that would make the weights larger.
+Error foldConstants(Module& module, const PassOptions& options);
+/// Moves a constant scale that follows a contraction, such as a batch norm's, into its weights.
+Error foldScales(Module& module, const PassOptions& options);
+/// Gives floating nodes, constants and state the type that `precision` asks for.
+Error setPrecision(Module& module, const PassOptions& options);
+/// Cuts each constant that is too large for a binding into pieces, by rows.
+Error splitConstants(Module& module, const PassOptions& options);
+/// Moves views and elementwise work into the loads and the epilogues of their neighbours.
+Error fuse(Module& module, const PassOptions& options);
+/// Gives each output, check and state update a node that writes it in place, and makes each
+/// scatter the last reader of the tensor that it overwrites. It adds a copy where it must.
+Error bindResults(Module& module, const PassOptions& options);
+/// Chooses each tensor's storage and packed axis, and adds the conversions that pay.
+Error tagMemoryMeta(Module& module, const PassOptions& options);
+/// Lays out each constant in the order in which its kernel reads it.
+Error packWeights(Module& module, const PassOptions& options);
+/// Decides which loads and stores need a mask for stored padding to be zero.
+Error zeroPadding(Module& module, const PassOptions& options);
+/// Orders the nodes in waves of independent work.
+Error scheduleWaves(Module& module, const PassOptions& options);
+/// Gives each scratch tensor its place in the arena, or an image.
+Error planMemory(Module& module, const PassOptions& options);
+
+}  // namespace vkc

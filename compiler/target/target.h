@@ -1,0 +1,78 @@
+// What the compiler knows of a GPU. Passes ask about these properties, never about the name.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+namespace vkc {
+
+/// The defaults are the Android Baseline 2022 profile's.
+struct Limits {
+  uint32_t workgroupInvocations = 128;
+  uint32_t sharedMemoryBytes = 16 << 10;
+  uint64_t storageBufferBytes = 128 << 20;
+  /// Descriptors of each kind in one shader.
+  uint32_t storageBuffers = 4;
+  uint32_t storageImages = 4;
+  uint32_t sampledImages = 16;
+  /// Width or height of a 2-D image.
+  uint32_t imageExtent = 4096;
+  /// Subgroups in one workgroup of a pinned pipeline.
+  uint32_t workgroupSubgroups = 16;
+};
+
+/// A cooperative-matrix shape: (m x k) times (k x n).
+struct MatrixShape {
+  enum Type : uint8_t { Float16, Int8 };
+
+  Type type = Float16;
+  uint32_t m = 0;
+  uint32_t n = 0;
+  uint32_t k = 0;
+};
+
+/// What shaders may use beyond Vulkan 1.1. Each flag is a Feature of schema/bundle.fbs.
+struct Features {
+  bool float16 = false;
+  bool storage16 = false;
+  bool int8 = false;
+  bool integerDotProduct = false;
+  bool preserveNan = false;
+  std::vector<MatrixShape> matrixShapes;
+};
+
+/// What is fast, rather than what is possible.
+struct Preferences {
+  /// Activations are read faster from textures than from buffers.
+  bool textures = false;
+  /// How many invocations it takes to keep the whole GPU busy.
+  uint32_t busyInvocations = 32768;
+  /// The sums that an invocation can keep in registers without losing occupancy.
+  uint32_t accumulators = 32;
+  /// Shared memory is on the chip, so that staging tiles in it pays.
+  bool fastSharedMemory = false;
+  /// The most arithmetic in one submission, in billions of operations; 0 for no limit.
+  uint32_t submissionGflops = 50;
+};
+
+struct Target {
+  std::string name;
+  /// The PCI vendor for whose devices its programs are tried first; 0 for none.
+  uint32_t vendorId = 0;
+  Limits limits;
+  Features features;
+  /// The sizes to build a pinned program for, best first. Those programs may use basic, arithmetic
+  /// and shuffle operations.
+  std::vector<uint32_t> subgroupSizes;
+  Preferences preferences;
+};
+
+/// One program of a target. Variants share all but their shaders.
+struct Variant {
+  /// 0 if it uses no subgroup operation.
+  uint32_t subgroupSize = 0;
+  Features features;
+};
+
+}  // namespace vkc

@@ -1,0 +1,7 @@
+find_package(GTest REQUIRED)
+
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
+add_executable(vkc-unit-tests ${sources})
+vkc_enable_warnings(vkc-unit-tests)
+target_link_libraries(vkc-unit-tests PRIVATE vkc-compiler GTest::gtest_main)
+add_test(NAME unit COMMAND vkc-unit-tests)
