@@ -1,14 +1,29 @@
-cmake_minimum_required(VERSION 3.20)
+cmake_minimum_required(VERSION 3.21)
 project(vkc VERSION 0.1.0 LANGUAGES C CXX)
 
-option(VKC_BUILD_TESTS "Build the tests" ON)
+option(VKC_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 
 list(APPEND CMAKE_MODULE_PATH ${PROJECT_SOURCE_DIR}/cmake)
+include(GNUInstallDirs)
 include(Warnings)
+include(Embed)
+include(Schema)
 
-add_subdirectory(compiler)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+set(CMAKE_ARCHIVE_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 
 if(VKC_BUILD_TESTS)
   enable_testing()
+endif()
+
+add_subdirectory(compiler)
+if(EXISTS ${PROJECT_SOURCE_DIR}/runtime-lite/CMakeLists.txt)
+  add_subdirectory(runtime-lite)
+endif()
+add_subdirectory(tools/vkc)
+
+if(VKC_BUILD_TESTS)
   add_subdirectory(tests/unit)
 endif()

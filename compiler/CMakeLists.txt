@@ -1,9 +1,29 @@
 find_package(LLVM REQUIRED CONFIG)
+find_package(Threads REQUIRED)
+find_package(SPIRV-Tools REQUIRED CONFIG)
+find_package(SPIRV-Tools-opt REQUIRED CONFIG)
+find_package(glslang REQUIRED CONFIG)
+find_package(spirv_cross_core REQUIRED CONFIG)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 add_library(vkc-compiler STATIC ${sources})
 vkc_enable_warnings(vkc-compiler)
 target_compile_features(vkc-compiler PUBLIC cxx_std_20)
-target_include_directories(vkc-compiler PUBLIC ${PROJECT_SOURCE_DIR} ${PROJECT_BINARY_DIR})
+target_include_directories(vkc-compiler PUBLIC ${PROJECT_SOURCE_DIR})
 target_include_directories(vkc-compiler SYSTEM PUBLIC ${LLVM_INCLUDE_DIRS})
-target_link_libraries(vkc-compiler PUBLIC LLVMSupport)
+target_compile_definitions(vkc-compiler PUBLIC VKC_VERSION="${PROJECT_VERSION}")
+target_link_libraries(
+  vkc-compiler
+  PUBLIC LLVMSupport Threads::Threads SPIRV-Tools-opt glslang::glslang glslang::SPIRV
+         glslang::glslang-default-resource-limits spirv-cross-core)
+
+file(GLOB schemas CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/schema/*.fbs)
+foreach(schema IN LISTS schemas)
+  cmake_path(GET schema STEM name)
+  target_link_libraries(vkc-compiler PUBLIC vkc-schema-${name})
+endforeach()
+
+file(GLOB kernels CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/kernels/*.glsl)
+vkc_embed(vkc-compiler kernelFiles ${kernels})
+file(GLOB targets CONFIGURE_DEPENDS target/builtin/*.json)
+vkc_embed(vkc-compiler targetFiles ${targets})
