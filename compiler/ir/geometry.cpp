@@ -1,0 +1,124 @@
+#include "compiler/ir/geometry.h"
+
+#include <algorithm>
+#include <cstring>
+#include <limits>
+
+#include "compiler/ir/half.h"
+#include "llvm/ADT/STLExtras.h"
+#include "llvm/Support/MathExtras.h"
+
+namespace vkc {
+namespace {
+
+DType storedTypeOf(DType dtype, Storage storage) {
+  bool floating = scalarTypeOf(dtype) == ScalarType::Float;
+  bool narrow = dtype == DType::BF16 || dtype == DType::I8 || dtype == DType::I4;
+  if (dtype == DType::F16 && storage != Storage::Dense) return dtype;
+  if (narrow && storage == Storage::Buffer) return dtype;
+  return floating ? DType::F32 : DType::I32;
+}
+
+int64_t maxCount(ArrayRef<IntExpr> shape) {
+  int64_t count = 1;
+  for (const IntExpr& extent : shape) count *= extent.max();
+  return count;
+}
+
+/// Copies `count` elements, which are `fromStride` apart, to adjacent positions.
+void copyRun(const Tensor& from, int64_t fromPosition, int64_t fromStride, Tensor& to,
+             int64_t toPosition, int64_t count) {
+  double largest = to.dtype() == DType::F16 ? kLargestF16 : std::numeric_limits<float>::max();
+  for (int64_t i = 0; i < count; ++i) {
+    double value = from.get(fromPosition + i * fromStride);
+    to.set(toPosition + i, std::isinf(value) ? value : std::clamp(value, -largest, largest));
+  }
+}
+
+}  // namespace
+
+Geometry::Geometry(DType dtype, Shape shape, Layout layout)
+    : shape_(std::move(shape)), layout_(layout), storedType_(storedTypeOf(dtype, layout.storage)) {
+  if (layout_.storage == Storage::Dense) {
+    storedShape_ = shape_;
+    return;
+  }
+  std::vector<int64_t> extents = maxExtents(shape_);
+  int64_t packed = 1;
+  if (!extents.empty()) {
+    packed = extents[layout_.packedAxis];
+    extents.erase(extents.begin() + layout_.packedAxis);
+  }
+  int64_t run = layout_.block != 0 ? layout_.block : packed;
+  if (layout_.block != 0) storedShape_.push_back(ceilDiv(packed, run));
+  llvm::append_range(storedShape_, extents);
+  storedShape_.push_back(ceilDiv(run, 4));
+  storedShape_.emplace_back(4);
+
+  auto longerSide = [&](unsigned rows) {
+    ArrayRef<IntExpr> texels = ArrayRef(storedShape_).drop_back();
+    return std::max(maxCount(texels.take_front(rows)), maxCount(texels.drop_front(rows)));
+  };
+  for (unsigned rows = 1; rows < storedShape_.size(); ++rows) {
+    if (longerSide(rows) < longerSide(rowAxes_)) rowAxes_ = rows;
+  }
+}
+
+Geometry::Geometry(const Node& node) : Geometry(node.dtype, node.shape, *node.layout) {}
+
+int64_t Geometry::storedElements() const { return maxCount(storedShape_); }
+
+uint64_t Geometry::byteSize() const {
+  return llvm::alignTo(std::max<int64_t>(storedElements(), 1) * bitWidth(storedType_), 128) / 8;
+}
+
+int64_t Geometry::imageWidth() const {
+  return std::max<int64_t>(maxCount(ArrayRef(storedShape_).drop_back().drop_front(rowAxes_)), 1);
+}
+
+int64_t Geometry::imageHeight() const {
+  return std::max<int64_t>(maxCount(ArrayRef(storedShape_).take_front(rowAxes_)), 1);
+}
+
+Indices Geometry::storedIndices(ArrayRef<IntExpr> indices) const {
+  Indices stored = indices.vec();
+  if (layout_.storage == Storage::Dense) return stored;
+  IntExpr packed = 0;
+  if (!stored.empty()) {
+    packed = stored[layout_.packedAxis];
+    stored.erase(stored.begin() + layout_.packedAxis);
+  }
+  if (layout_.block != 0) {
+    stored.insert(stored.begin(), floorDiv(packed, layout_.block));
+    packed = mod(packed, layout_.block);
+  }
+  stored.push_back(floorDiv(packed, 4));
+  stored.push_back(mod(packed, 4));
+  return stored;
+}
+
+std::vector<uint8_t> Geometry::pack(const Tensor& data) const {
+  std::vector<uint8_t> bytes(byteSize());
+  Tensor stored(storedType_, {storedElements()}, bytes.data(), nullptr);
+  if (layout_.storage == Storage::Dense || shape_.empty() || data.elementCount() == 0) {
+    copyRun(data, 0, 1, stored, 0, data.elementCount());
+    return bytes;
+  }
+  // Seen as [outer, packed, inner], the data goes to [block, outer, inner, run].
+  int64_t packed = shape_[layout_.packedAxis].max();
+  int64_t outer = maxCount(ArrayRef(shape_).take_front(layout_.packedAxis));
+  int64_t inner = maxCount(ArrayRef(shape_).drop_front(layout_.packedAxis + 1));
+  int64_t run = storedShape_[storedShape_.size() - 2].offset() * 4;
+  int64_t position = 0;
+  for (int64_t first = 0; first < packed; first += run) {
+    for (int64_t o = 0; o < outer; ++o) {
+      for (int64_t i = 0; i < inner; ++i, position += run) {
+        copyRun(data, (o * packed + first) * inner + i, inner, stored, position,
+                std::min(run, packed - first));
+      }
+    }
+  }
+  return bytes;
+}
+
+}  // namespace vkc
