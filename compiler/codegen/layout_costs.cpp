@@ -1,0 +1,103 @@
+#include "compiler/codegen/layout_costs.h"
+
+#include "compiler/codegen/kernel_choice.h"
+#include "compiler/ir/rewrite.h"
+#include "llvm/ADT/STLExtras.h"
+
+namespace vkc {
+namespace {
+
+/// A register tile uses each element that it fetches about this many times.
+constexpr double kTileReuse = 8;
+
+double pointsOf(ArrayRef<IntExpr> shape) {
+  double points = 1;
+  for (const IntExpr& extent : shape) points *= static_cast<double>(extent.max());
+  return points;
+}
+
+/// Lanes computed for each lane that is wanted.
+double paddingFactor(const Node& node, unsigned packedAxis) {
+  if (node.shape.empty()) return 1;
+  auto extent = static_cast<double>(std::max<int64_t>(node.shape[packedAxis].max(), 1));
+  return std::ceil(extent / 4) * 4 / extent;
+}
+
+void addReads(std::vector<Read>& reads, const Expr& root, ArrayRef<unsigned> vectorAxes,
+              double elements) {
+  for (const Expr& load : loadsOf(root)) {
+    Read read{.source = load->source, .elements = elements};
+    for (unsigned axis : vectorAxes) {
+      if (auto sourceAxis = axisAlong(load, axis)) read.vectorAxes.push_back(*sourceAxis);
+    }
+    reads.push_back(std::move(read));
+  }
+}
+
+}  // namespace
+
+std::optional<double> computeCost(const Node& node, unsigned packedAxis, const Target& /*target*/) {
+  double points = pointsOf(node.iterationSpace());
+  switch (chooseKernel(node, packedAxis)) {
+    case Kernel::Attention:
+      return packedAxis + 1 == node.rank() ? std::optional(0.0) : std::nullopt;
+    case Kernel::Matmul: {
+      // Weights can be packed to suit the columns, and a bias is then one vector for a whole tile.
+      bool constantColumns = readsOnlyConstants(node.operands[planMatmul(node, packedAxis)->right]);
+      return points / kTileReuse * (paddingFactor(node, packedAxis) + (constantColumns ? 0 : 1));
+    }
+    case Kernel::Scatter:
+      return pointsOf(node.inner) * (planScatter(node, packedAxis).sharesVectors ? 256 : 4);
+    case Kernel::Map:
+    case Kernel::Reduce:
+      return node.inner.empty() ? 0 : points * paddingFactor(node, packedAxis);
+    default:
+      return 0;
+  }
+}
+
+std::vector<Read> readsOf(const Node& node, unsigned packedAxis) {
+  std::vector<Read> reads;
+  double points = pointsOf(node.iterationSpace());
+  unsigned rank = node.rank();
+  std::vector<unsigned> ownAxes;
+  if (rank != 0) ownAxes.push_back(packedAxis);
+
+  switch (Kernel kernel = chooseKernel(node, packedAxis)) {
+    case Kernel::Matmul: {
+      MatmulPlan plan = *planMatmul(node, packedAxis);
+      unsigned depth = plan.depth.vectorAxis();
+      addReads(reads, node.operands[plan.left], depth, points / kTileReuse);
+      addReads(reads, node.operands[plan.right], {depth, packedAxis}, points / kTileReuse);
+      break;
+    }
+    case Kernel::Attention: {
+      double scores = pointsOf(ArrayRef(node.shape).drop_back()) * pointsOf(node.inner[0]);
+      addReads(reads, node.operands[0], rank + 1, pointsOf(node.shape));
+      addReads(reads, node.operands[1], rank + 1, scores * pointsOf(node.inner[1]) / kTileReuse);
+      addReads(reads, node.operands[2], rank - 1,
+               scores * pointsOf(node.shape.back()) / kTileReuse);
+      addReads(reads, node.operands[3], {}, scores);
+      break;
+    }
+    case Kernel::Scatter: {
+      ScatterPlan plan = planScatter(node, packedAxis);
+      std::vector<unsigned> axes;
+      if (plan.lines.width > 1) axes.push_back(plan.lines.vectorAxis());
+      addReads(reads, node.operands[1], axes, pointsOf(node.inner));
+      break;
+    }
+    default: {
+      std::vector<unsigned> axes = ownAxes;
+      // The reduction kernel steps along whichever inner axis its operand is packed along.
+      for (unsigned i = 0; kernel == Kernel::Reduce && i < node.inner.size(); ++i) {
+        if (node.inner[i].max() >= 4) axes.push_back(rank + i);
+      }
+      for (const Expr& operand : node.operands) addReads(reads, operand, axes, points);
+    }
+  }
+  addReads(reads, node.result, ownAxes, pointsOf(node.shape));
+  return reads;
+}
+
+}  // namespace vkc
