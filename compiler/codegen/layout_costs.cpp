@@ -1,5 +1,7 @@
 #include "compiler/codegen/layout_costs.h"
 
+#include <cmath>
+
 #include "compiler/codegen/kernel_choice.h"
 #include "compiler/ir/rewrite.h"
 #include "llvm/ADT/STLExtras.h"

@@ -1,0 +1,73 @@
+#include "compiler/passes/pipeline.h"
+
+#include <chrono>
+
+#include "compiler/ir/print.h"
+#include "compiler/ir/verify.h"
+#include "llvm/ADT/STLExtras.h"
+#include "llvm/ADT/SetVector.h"
+#include "llvm/ADT/StringExtras.h"
+#include "llvm/Support/Format.h"
+
+namespace vkc {
+namespace {
+
+constexpr int64_t kMaxPrintedElements = 64;
+
+Error verifyAt(const Module& module, const llvm::Twine& moment) {
+  Error error = verifyModule(module);
+  if (!error) return error;
+  return fail("the IR is broken ", moment,
+              ", which is a fault in vkc: ", toString(std::move(error)));
+}
+
+}  // namespace
+
+ArrayRef<NamedPass> pipeline() {
+  static const NamedPass kPasses[] = {
+      {"eliminate_dead_code", eliminateDeadCode},
+      {"merge_duplicates", mergeDuplicates},
+      {"fold_constants", foldConstants},
+  };
+  return kPasses;
+}
+
+Expected<NamedPass> findPass(llvm::StringRef name) {
+  llvm::SetVector<llvm::StringRef> names;
+  for (const NamedPass& pass : pipeline()) {
+    if (pass.name == name) return pass;
+    names.insert(pass.name);
+  }
+  return fail("there is no pass '", name, "'; the passes are ", llvm::join(names, ", "));
+}
+
+void reportSeconds(llvm::StringRef name, double seconds) {
+  llvm::errs() << llvm::left_justify(name, 24) << llvm::format(" %.6f\n", seconds);
+}
+
+Error runPasses(Module& module, ArrayRef<NamedPass> passes, const PassOptions& options,
+                const Instrumentation& instrumentation) {
+  const std::vector<std::string>& printAfter = instrumentation.printAfter;
+  for (const std::string& name : printAfter) {
+    if (name == "all") continue;
+    if (Error error = findPass(name).takeError()) return error;
+  }
+  if (Error error = verifyAt(module, "after import")) return error;
+  for (const NamedPass& pass : passes) {
+    const auto start = std::chrono::steady_clock::now();
+    if (Error error = pass.run(module, options)) return error;
+    const std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - start;
+    if (instrumentation.timePasses) reportSeconds(pass.name, elapsed.count());
+    if (llvm::is_contained(printAfter, pass.name) || llvm::is_contained(printAfter, "all")) {
+      llvm::buffer_ostream out(llvm::errs());
+      out << "// After " << pass.name << '\n';
+      printModule(module, out, kMaxPrintedElements);
+    }
+    if (instrumentation.verifyEach || &pass == &passes.back()) {
+      if (Error error = verifyAt(module, "after " + pass.name)) return error;
+    }
+  }
+  return Error::success();
+}
+
+}  // namespace vkc

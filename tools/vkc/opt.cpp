@@ -1,0 +1,45 @@
+// vkc opt: runs chosen passes and prints the IR, for lit tests and for looking inside.
+#include "compiler/ir/parse.h"
+#include "compiler/ir/print.h"
+#include "compiler/passes/pipeline.h"
+#include "llvm/Support/MemoryBuffer.h"
+#include "tools/vkc/command.h"
+
+namespace vkc {
+namespace {
+
+namespace cl = llvm::cl;
+
+Error run();
+Command command("opt", "Run passes on a model or on text IR, and print the IR", run);
+cl::opt<std::string> inputPath(cl::Positional, cl::Required, cl::desc("<model.fb|file.vkir>"),
+                               cl::sub(command));
+cl::list<std::string> passNames("passes", cl::CommaSeparated, cl::value_desc("a,b"),
+                                cl::desc("The passes to run, or 'all' for the whole pipeline"),
+                                cl::sub(command));
+cl::opt<int64_t> maxElements("max-elements", cl::init(1024), cl::value_desc("N"),
+                             cl::desc("Print larger constants as '...' (default 1024)"),
+                             cl::sub(command));
+
+Error run() {
+  std::vector<NamedPass> passes;
+  for (const std::string& name : passNames) {
+    if (name == "all") {
+      llvm::append_range(passes, pipeline());
+      continue;
+    }
+    Expected<NamedPass> pass = findPass(name);
+    if (!pass) return failUsage(toString(pass.takeError()));
+    passes.push_back(*pass);
+  }
+  auto file = llvm::MemoryBuffer::getFile(inputPath);
+  if (!file) return fail(inputPath, ": ", file.getError().message());
+  Expected<Module> module = parseModule((*file)->getBuffer(), inputPath);
+  if (!module) return module.takeError();
+  if (Error error = runPasses(*module, passes, {}, {.verifyEach = true})) return error;
+  printModule(*module, llvm::outs(), maxElements);
+  return Error::success();
+}
+
+}  // namespace
+}  // namespace vkc
