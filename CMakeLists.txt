@@ -7,6 +7,7 @@ list(APPEND CMAKE_MODULE_PATH ${PROJECT_SOURCE_DIR}/cmake)
 include(GNUInstallDirs)
 include(Warnings)
 include(Embed)
+include(Json)
 include(Schema)
 
 set(CMAKE_CXX_EXTENSIONS OFF)

@@ -28,6 +28,8 @@ ArrayRef<NamedPass> pipeline() {
       {"eliminate_dead_code", eliminateDeadCode},
       {"merge_duplicates", mergeDuplicates},
       {"fold_constants", foldConstants},
+      {"schedule_waves", scheduleWaves},
+      {"plan_memory", planMemory},
   };
   return kPasses;
 }

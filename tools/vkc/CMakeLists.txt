@@ -1,4 +1,6 @@
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 add_executable(vkc ${sources})
 vkc_enable_warnings(vkc)
+vkc_allow_llvm_json(${sources})
 target_link_libraries(vkc PRIVATE vkc-compiler $<TARGET_NAME_IF_EXISTS:vkc::runtime-lite>)
+target_link_options(vkc PRIVATE -Wl,--warn-unresolved-symbols)

@@ -1,9 +1,7 @@
 // vkc opt: runs chosen passes and prints the IR, for lit tests and for looking inside.
-#include "compiler/ir/parse.h"
 #include "compiler/ir/print.h"
 #include "compiler/passes/pipeline.h"
-#include "llvm/Support/MemoryBuffer.h"
-#include "tools/vkc/command.h"
+#include "tools/vkc/compile_flags.h"
 
 namespace vkc {
 namespace {
@@ -20,6 +18,7 @@ cl::list<std::string> passNames("passes", cl::CommaSeparated, cl::value_desc("a,
 cl::opt<int64_t> maxElements("max-elements", cl::init(1024), cl::value_desc("N"),
                              cl::desc("Print larger constants as '...' (default 1024)"),
                              cl::sub(command));
+CompileFlags flags(command);
 
 Error run() {
   std::vector<NamedPass> passes;
@@ -32,11 +31,13 @@ Error run() {
     if (!pass) return failUsage(toString(pass.takeError()));
     passes.push_back(*pass);
   }
-  auto file = llvm::MemoryBuffer::getFile(inputPath);
-  if (!file) return fail(inputPath, ": ", file.getError().message());
-  Expected<Module> module = parseModule((*file)->getBuffer(), inputPath);
+  Expected<CompileOptions> options = flags.options();
+  if (!options) return options.takeError();
+  options->instrumentation.verifyEach = true;
+  Expected<Module> module = loadModule(inputPath);
   if (!module) return module.takeError();
-  if (Error error = runPasses(*module, passes, {}, {.verifyEach = true})) return error;
+  if (Error error = runPasses(*module, passes, options->passes, options->instrumentation))
+    return error;
   printModule(*module, llvm::outs(), maxElements);
   return Error::success();
 }

@@ -1,0 +1,70 @@
+#include "compiler/bundle/barriers.h"
+
+#include <map>
+
+#include "compiler/support/range_set.h"
+
+namespace vkc::bundle {
+namespace {
+
+/// The accesses since the last barrier.
+class Accesses {
+ public:
+  bool conflictsWith(const Binding& binding, bool writes) const {
+    const auto found = byResource_.find({binding.space, binding.index});
+    if (found == byResource_.end()) return false;
+    const RangeSet& others = writes ? found->second.touched : found->second.written;
+    return others.overlaps(binding.offset, endOf(binding));
+  }
+
+  void add(const Binding& binding, bool writes) {
+    Ranges& ranges = byResource_[{binding.space, binding.index}];
+    ranges.touched.insert(binding.offset, endOf(binding));
+    if (writes) ranges.written.insert(binding.offset, endOf(binding));
+  }
+
+ private:
+  struct Ranges {
+    RangeSet touched;
+    RangeSet written;
+  };
+
+  /// A resource that is bound whole counts as one byte.
+  static uint64_t endOf(const Binding& binding) {
+    return binding.offset + std::max<uint64_t>(binding.size, 1);
+  }
+
+  std::map<std::pair<vkb::Space, uint32_t>, Ranges> byResource_;
+};
+
+}  // namespace
+
+void placeBarriers(Program& program, ArrayRef<Shader> shaders) {
+  for (std::vector<Dispatch>& schedule : program.schedules) {
+    Accesses accesses;
+    for (Dispatch& dispatch : schedule) {
+      const auto& descriptors = shaders[program.pipelines[dispatch.pipeline].shader].descriptors;
+      const std::vector<Binding>& bindings = dispatch.work->bindings;
+      dispatch.barrierBefore = &dispatch == &schedule.front();
+      for (size_t i = 0; i < bindings.size(); ++i) {
+        dispatch.barrierBefore |= accesses.conflictsWith(bindings[i], descriptors[i].writable);
+      }
+      if (dispatch.barrierBefore) accesses = {};
+      for (size_t i = 0; i < bindings.size(); ++i)
+        accesses.add(bindings[i], descriptors[i].writable);
+    }
+  }
+}
+
+void placeSubmissions(Program& program, uint64_t maxFlops) {
+  if (maxFlops == 0) return;
+  for (std::vector<Dispatch>& schedule : program.schedules) {
+    uint64_t flops = 0;
+    for (Dispatch& dispatch : schedule) {
+      dispatch.submitBefore = flops > 0 && flops + dispatch.flops > maxFlops;
+      flops = (dispatch.submitBefore ? 0 : flops) + dispatch.flops;
+    }
+  }
+}
+
+}  // namespace vkc::bundle

@@ -1,0 +1,118 @@
+#include "compiler/bundle/bindings.h"
+
+#include "compiler/ir/print.h"
+#include "llvm/ADT/STLExtras.h"
+
+namespace vkc::bundle {
+namespace {
+
+/// The inputs that one binding serves.
+struct Group {
+  std::vector<const Node*> tensors;
+  /// Constants in a buffer have no place yet, only a size.
+  bool isUnplaced = false;
+  Binding range;
+};
+
+uint64_t bytesOf(const Node* node) { return Geometry(*node).byteSize(); }
+
+Binding span(const Binding& a, const Binding& b) {
+  const uint64_t begin = std::min(a.offset, b.offset);
+  return {a.space, a.index, begin, std::max(a.offset + a.size, b.offset + b.size) - begin};
+}
+
+/// The range of two groups as one, if they can be one.
+std::optional<Binding> unite(const Group& a, const Group& b) {
+  if (a.isUnplaced != b.isUnplaced) return std::nullopt;
+  if (a.isUnplaced) return Binding{.size = a.range.size + b.range.size};
+  if (a.range.space != vkb::Space::Buffer || b.range.space != vkb::Space::Buffer ||
+      a.range.index != b.range.index) {
+    return std::nullopt;
+  }
+  return span(a.range, b.range);
+}
+
+/// Makes one group of two, and returns false if no two fit a binding. Constants go first, because
+/// a span also covers what lies between its tensors, and so may cost a barrier.
+bool mergeCheapest(std::vector<Group>& groups, uint64_t maxBytes) {
+  std::optional<std::tuple<bool, uint64_t, size_t, size_t>> best;
+  for (size_t i = 0; i < groups.size(); ++i) {
+    for (size_t j = i + 1; j < groups.size(); ++j) {
+      const std::optional<Binding> range = unite(groups[i], groups[j]);
+      if (!range || range->size > maxBytes) continue;
+      const std::tuple candidate = {!groups[i].isUnplaced, range->size, i, j};
+      if (!best || candidate < *best) best = candidate;
+    }
+  }
+  if (!best) return false;
+  const auto [isSpan, size, kept, merged] = *best;
+  groups[kept].range = *unite(groups[kept], groups[merged]);
+  llvm::append_range(groups[kept].tensors, groups[merged].tensors);
+  groups.erase(groups.begin() + merged);
+  return true;
+}
+
+Error tooMany(const Node& node, size_t count, const char* kind, uint32_t limit,
+              const Target& target) {
+  return fail(describe(node), " needs ", count, " ", kind, " in one shader, but target '",
+              target.name, "' allows ", limit,
+              "; compile for a target with more, such as --target native");
+}
+
+}  // namespace
+
+Expected<BoundNode> assignBindings(const Node& node, const Target& target, DeviceMemory& memory) {
+  const Limits& limits = target.limits;
+  BoundNode bound;
+  bound.interface.tensors[&node] = {};
+  if (node.primitive == Primitive::Scatter) bound.interface.tensors[node.operands[0]->source] = {};
+  bound.bindings.push_back(memory.bind(node));
+
+  std::vector<Group> groups;
+  size_t images = 0;
+  for (const Node* input : node.inputs()) {
+    if (bound.interface.tensors.count(input)) continue;
+    const bool isImage = input->layout->storage == Storage::Texture;
+    images += isImage;
+    if (input->primitive != Primitive::Constant || isImage) {
+      groups.push_back({{input}, false, memory.bind(*input)});
+    } else if (bytesOf(input) <= limits.storageBufferBytes) {
+      groups.push_back({{input}, true, {.size = bytesOf(input)}});
+    } else {
+      return fail(describe(node), " reads a constant of ", bytesOf(input),
+                  " bytes that cannot be split, but target '", target.name, "' binds at most ",
+                  limits.storageBufferBytes,
+                  " at once; quantise it, or compile for a target with a larger limit");
+    }
+  }
+  if (images > limits.sampledImages)
+    return tooMany(node, images, "textures", limits.sampledImages, target);
+  const auto buffers = [&] {
+    return groups.size() - images + (node.layout->storage != Storage::Texture);
+  };
+  while (buffers() > limits.storageBuffers) {
+    if (!mergeCheapest(groups, limits.storageBufferBytes)) {
+      return tooMany(node, buffers(), "storage buffers", limits.storageBuffers, target);
+    }
+  }
+
+  for (Group& group : groups) {
+    const unsigned binding = bound.bindings.size();
+    if (group.isUnplaced) {
+      llvm::stable_sort(group.tensors,
+                        [](const Node* a, const Node* b) { return bytesOf(a) > bytesOf(b); });
+      group.range = memory.bindConstants(group.tensors);
+    }
+    uint64_t next = 0;
+    for (const Node* tensor : group.tensors) {
+      const uint64_t offset = group.isUnplaced ? std::exchange(next, next + bytesOf(tensor))
+                                               : memory.bind(*tensor).offset - group.range.offset;
+      bound.interface.tensors[tensor] = {binding, offset};
+    }
+    bound.bindings.push_back(group.range);
+  }
+  bound.interface.symbolsBinding = bound.bindings.size();
+  return bound;
+}
+
+}  // namespace vkc::bundle

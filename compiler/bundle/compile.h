@@ -1,0 +1,36 @@
+// The compiler's entry point: from a module to a bundle.
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "compiler/passes/pipeline.h"
+#include "compiler/support/progress.h"
+
+namespace vkc {
+
+struct CompileOptions {
+  /// Its `target` is replaced by each of `targets` in turn.
+  PassOptions passes;
+  /// Best first. If it is empty, the default target is used.
+  std::vector<Target> targets;
+  /// Builds only the program that is pinned to this size; 0 is the one without subgroups.
+  std::optional<uint32_t> subgroupSize;
+  Instrumentation instrumentation;
+  Progress progress = [](llvm::StringRef, uint64_t, uint64_t) {};
+  /// If set, it sees the shader of each dispatch before that is compiled.
+  std::function<void(llvm::StringRef kernel, llvm::StringRef glsl)> onShader;
+};
+
+/// Gives a module as it was imported. The passes change it, so each target asks for its own.
+using ModuleSource = llvm::function_ref<Expected<Module>()>;
+
+/// The same module and options give the same bytes.
+Expected<std::string> compileToBytes(ModuleSource source, const CompileOptions& options);
+
+/// However it fails, a file that is already at `path` stays as it was.
+Error compileToFile(ModuleSource source, const CompileOptions& options, llvm::StringRef path);
+
+}  // namespace vkc

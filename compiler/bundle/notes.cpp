@@ -1,0 +1,95 @@
+#include "compiler/bundle/notes.h"
+
+#include "compiler/passes/arena.h"
+#include "llvm/ADT/STLExtras.h"
+#include "llvm/ADT/StringExtras.h"
+#include "llvm/Support/MathExtras.h"
+
+namespace vkc::bundle {
+namespace {
+
+std::string describeLayout(const Layout& layout) {
+  if (layout.storage == Storage::Dense) return "dense";
+  return concat(layout.storage == Storage::Buffer ? "buffer" : "texture", " packed on axis ",
+                layout.packedAxis, layout.block ? concat(" in blocks of ", layout.block) : "");
+}
+
+std::string describeTensor(const Node& node) {
+  const char* kind = node.primitive == Primitive::Constant ? " constant" : "";
+  return concat("%", node.id, kind, " ", nameOf(node.dtype), node.shape, " ",
+                describeLayout(*node.layout));
+}
+
+/// The tensor of which the node is a plain copy in another layout or type.
+const Node* convertedBy(const Node& node) {
+  if (node.primitive != Primitive::Map || node.result->kind != ExprKind::Load) return nullptr;
+  const Node* source = node.result->source;
+  const bool isCopy =
+      source->shape == node.shape && node.result->indices == coordinatesOf(node.shape);
+  return isCopy && source->layout != node.layout ? source : nullptr;
+}
+
+std::string describeMasks(const Node& node) {
+  std::vector<std::string> masks;
+  if (node.maskResult) masks.emplace_back("result");
+  for (unsigned i = 0; i < node.operands.size(); ++i) {
+    if (node.maskOperands >> i & 1) masks.push_back(concat("operand ", i));
+  }
+  return llvm::join(masks, ", ");
+}
+
+std::vector<LiveBlock> scratchBlocks(const Function& function) {
+  std::vector<LiveBlock> blocks(function.nodes().size());
+  for (const Node* node : function.nodes()) {
+    for (const Node* input : node->inputs()) blocks[input->id].lastWave = node->wave;
+    if (node->placement.space != Placement::Scratch || node->layout->storage == Storage::Texture)
+      continue;
+    blocks[node->id] = {llvm::alignTo(Geometry(*node).byteSize(), kBindingAlignment), node->wave,
+                        node->wave};
+    // A scatter takes over the block of the tensor that it overwrites.
+    if (node->primitive == Primitive::Scatter) --blocks[node->operands[0]->source->id].lastWave;
+  }
+  return blocks;
+}
+
+}  // namespace
+
+Work describeWork(const Node& node) {
+  Work work;
+  work.wave = node.wave;
+  work.bytes = Geometry(node).byteSize();
+  std::vector<std::string> names;
+  for (const Origin* origin : node.origins) {
+    work.operators.push_back(origin->op);
+    names.push_back(origin->name);
+  }
+  work.notes = {{"primitive", nameOf(node.primitive).str()},
+                {"wave", concat(node.wave)},
+                {"result", describeTensor(node)}};
+  for (const Node* input : node.inputs()) {
+    work.bytes += Geometry(*input).byteSize();
+    work.notes.emplace_back("input", describeTensor(*input));
+  }
+  const Node* converted = convertedBy(node);
+  const Notes optional = {
+      {"conversion", converted ? concat("from ", describeLayout(*converted->layout), " to ",
+                                        describeLayout(*node.layout))
+                               : ""},
+      {"masks", describeMasks(node)},
+      {"nodes", llvm::join(names, ", ")},
+      {"module", node.origins.empty() ? "" : node.origins.front()->modulePath},
+      {"source", node.origins.empty() ? "" : node.origins.front()->sourceLine}};
+  llvm::copy_if(optional, std::back_inserter(work.notes),
+                [](const auto& note) { return !note.second.empty(); });
+  return work;
+}
+
+Notes describeMemory(const Module& module) {
+  uint64_t peak = 0;
+  for (const Function& function : module.functions) {
+    peak = std::max(peak, peakLiveBytes(scratchBlocks(function)));
+  }
+  return {{"peak_live_buffer_bytes", concat(peak)}};
+}
+
+}  // namespace vkc::bundle

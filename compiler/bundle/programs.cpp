@@ -1,0 +1,213 @@
+#include "compiler/bundle/programs.h"
+
+#include "compiler/bundle/barriers.h"
+#include "compiler/bundle/bindings.h"
+#include "compiler/bundle/notes.h"
+#include "compiler/ir/print.h"
+#include "compiler/spirv/driver_rules.h"
+#include "compiler/support/parallel.h"
+#include "compiler/target/variants.h"
+#include "llvm/ADT/STLExtras.h"
+
+namespace vkc::bundle {
+namespace {
+
+/// A computed node with its bindings.
+struct Task {
+  const Node* node;
+  size_t method;
+  const Work* work;
+  ShaderInterface interface;
+};
+
+/// One shader of a task. Its text has moved into the cache.
+struct Kernel {
+  const Task* task;
+  /// Its place among the task's shaders.
+  size_t alternative;
+  ShaderSource source;
+  ShaderCache::Entry* entry;
+};
+
+Expected<std::vector<Task>> bindNodes(const Module& module, const Target& target, DataSection& data,
+                                      Compilation& compilation) {
+  DeviceMemory memory(module, data, compilation);
+  std::vector<Task> tasks;
+  compilation.work.resize(module.functions.size());
+  for (size_t method = 0; method < module.functions.size(); ++method) {
+    const ArrayRef<Node*> nodes = module.functions[method].nodes();
+    std::vector<Work>& work = compilation.work[method];
+    // Tasks point into it.
+    work.reserve(nodes.size());
+    for (const Node* node : nodes) {
+      if (!node->isComputed()) continue;
+      Expected<BoundNode> bound = assignBindings(*node, target, memory);
+      if (!bound) return bound.takeError();
+      work.emplace_back(describeWork(*node)).bindings = std::move(bound->bindings);
+      tasks.push_back({node, method, &work.back(), std::move(bound->interface)});
+    }
+  }
+  return tasks;
+}
+
+/// In the order of dispatch. A task's alternatives write the same range, and so have a barrier
+/// between them; with each wave's first ones first, the whole wave shares that barrier.
+std::vector<Kernel> generateKernels(ArrayRef<Task> tasks, const Target& target,
+                                    const Variant& variant, ShaderCache& shaders) {
+  std::vector<std::vector<Kernel>> byTask(tasks.size());
+  parallelFor(tasks.size(), [&](size_t i) {
+    for (ShaderSource& source :
+         generateShaders(*tasks[i].node, tasks[i].interface, target, variant)) {
+      ShaderCache::Entry& entry = shaders.intern(std::string(std::move(source.glsl)));
+      byTask[i].push_back({&tasks[i], byTask[i].size(), std::move(source), &entry});
+    }
+  });
+  std::vector<Kernel> kernels;
+  for (std::vector<Kernel>& each : byTask)
+    std::move(each.begin(), each.end(), std::back_inserter(kernels));
+  const auto order = [](const Kernel& kernel) {
+    return std::tuple(kernel.task->method, kernel.task->work->wave, kernel.alternative);
+  };
+  llvm::stable_sort(kernels, [&](const Kernel& a, const Kernel& b) { return order(a) < order(b); });
+  return kernels;
+}
+
+/// A fault here is the compiler's, not the user's.
+Error checkKernel(const Kernel& kernel, const Limits& limits, const Variant& variant) {
+  const auto fault = [&](const std::string& message) {
+    return fail("internal error in kernel '", kernel.source.name, "' for ",
+                describe(*kernel.task->node), ": ", message);
+  };
+  if (!kernel.entry->shader) return fault(kernel.entry->error);
+  const spirv::Shader& shader = *kernel.entry->shader;
+  const Variant pipeline = {kernel.source.subgroupSize, variant.features};
+  if (pipeline.subgroupSize != 0 && pipeline.subgroupSize != variant.subgroupSize) {
+    return fault("it is pinned to another size than its program");
+  }
+  if (const auto violation =
+          spirv::checkNeeds(shader.needs, shader.descriptors, limits, pipeline)) {
+    return fault(violation->message);
+  }
+  if (shader.descriptors.size() !=
+      kernel.task->work->bindings.size() + kernel.source.readsSymbols) {
+    return fault("it does not declare the bindings that it was given");
+  }
+  for (const IntExpr& groups : kernel.source.groups) {
+    if (groups.max() > 65535)
+      return fault(concat("it has up to ", groups.max(), " groups on an axis"));
+  }
+  return Error::success();
+}
+
+void atLeast(auto& limit, uint64_t used) { limit = std::max<uint64_t>(limit, used); }
+
+void requireShader(Requirements& requirements, const spirv::Shader& shader, uint32_t subgroupSize) {
+  const spirv::Needs& needs = shader.needs;
+  Limits& limits = requirements.limits;
+  addFeatures(requirements.features, needs.features);
+  requirements.subgroupOperations |= needs.subgroupOperations;
+  atLeast(requirements.subgroupSize, subgroupSize);
+  atLeast(limits.workgroupInvocations, needs.workgroupSize[0]);
+  atLeast(limits.sharedMemoryBytes, needs.sharedMemoryBytes);
+  if (subgroupSize != 0) atLeast(limits.workgroupSubgroups, needs.workgroupSize[0] / subgroupSize);
+  atLeast(limits.storageBuffers, countOf(shader.descriptors, spirv::Descriptor::StorageBuffer));
+  atLeast(limits.storageImages, countOf(shader.descriptors, spirv::Descriptor::StorageImage));
+  atLeast(limits.sampledImages, countOf(shader.descriptors, spirv::Descriptor::SampledImage));
+}
+
+/// The requirements that all the programs of a compilation have.
+Requirements requireMemory(const Module& module, const Compilation& compilation) {
+  Requirements requirements;
+  Limits& limits = requirements.limits;
+  for (const Image& image : compilation.images)
+    atLeast(limits.imageExtent, std::max(image.width, image.height));
+  for (const std::vector<Work>& method : compilation.work) {
+    for (const Work& work : method) {
+      for (const Binding& binding : work.bindings) atLeast(limits.storageBufferBytes, binding.size);
+    }
+  }
+  for (const Function& function : module.functions) {
+    for (const Port& port : llvm::concat<const Port>(function.inputs, function.outputs)) {
+      atLeast(limits.storageBufferBytes, Geometry(*port.node).byteSize());
+    }
+  }
+  return requirements;
+}
+
+std::string nameProgram(const Target& target, const Requirements& requirements) {
+  const Features& features = requirements.features;
+  if (requirements.subgroupSize == 0 && covers({}, features)) return target.name + "/baseline";
+  return concat(
+      target.name, "/",
+      requirements.subgroupSize ? concat("subgroup", requirements.subgroupSize) : "no-subgroups",
+      features.float16 ? "+fp16" : "", features.integerDotProduct ? "+dot" : "",
+      features.matrixShapes.empty() ? "" : "+matrix");
+}
+
+bool isShadowed(const Variant& variant, ArrayRef<Program> earlier) {
+  return llvm::any_of(earlier, [&](const Program& program) {
+    const Requirements& needs = program.requirements;
+    return (needs.subgroupSize == 0 || needs.subgroupSize == variant.subgroupSize) &&
+           covers(variant.features, needs.features);
+  });
+}
+
+void addDispatches(Program& program, llvm::MutableArrayRef<Kernel> kernels, bool preserveNan,
+                   llvm::MutableArrayRef<MethodBuilder> methods, ShaderCache& shaders) {
+  std::map<std::pair<uint32_t, uint32_t>, uint32_t> pipelines;
+  program.schedules.resize(methods.size());
+  program.requirements.features.preserveNan = preserveNan && !kernels.empty();
+  for (Kernel& kernel : kernels) {
+    ShaderSource& source = kernel.source;
+    const uint32_t shader = shaders.store(*kernel.entry, preserveNan);
+    const auto [pipeline, isNew] =
+        pipelines.try_emplace({shader, source.subgroupSize}, pipelines.size());
+    if (isNew) {
+      program.pipelines.push_back({shader, source.subgroupSize, source.name});
+      requireShader(program.requirements, *kernel.entry->shader, source.subgroupSize);
+    }
+    Dispatch& dispatch = program.schedules[kernel.task->method].emplace_back();
+    dispatch.work = kernel.task->work;
+    dispatch.pipeline = pipeline->second;
+    dispatch.readsSymbols = source.readsSymbols;
+    for (size_t axis = 0; axis < 3; ++axis) {
+      dispatch.groups[axis] = methods[kernel.task->method].size(source.groups[axis]);
+    }
+    dispatch.flops = source.flops;
+    dispatch.notes = std::move(source.notes);
+  }
+}
+
+}  // namespace
+
+Expected<Compilation> buildPrograms(const Module& module, const Target& target,
+                                    ArrayRef<Variant> variants, const CompileOptions& options,
+                                    llvm::MutableArrayRef<MethodBuilder> methods,
+                                    ShaderCache& shaders, Contents& contents) {
+  Compilation compilation{.vendorId = target.vendorId, .notes = describeMemory(module)};
+  Expected<std::vector<Task>> tasks = bindNodes(module, target, contents.data, compilation);
+  if (!tasks) return tasks.takeError();
+  const Requirements memory = requireMemory(module, compilation);
+
+  for (const Variant& variant : variants) {
+    if (isShadowed(variant, compilation.programs)) continue;
+    options.progress("generating shaders", 0, 0);
+    std::vector<Kernel> kernels = generateKernels(*tasks, target, variant, shaders);
+    if (options.onShader) {
+      for (const Kernel& kernel : kernels) options.onShader(kernel.source.name, kernel.entry->glsl);
+    }
+    shaders.compileAll(options.progress);
+    for (const Kernel& kernel : kernels) {
+      if (Error error = checkKernel(kernel, target.limits, variant)) return error;
+    }
+
+    Program& program = compilation.programs.emplace_back(Program{.requirements = memory});
+    addDispatches(program, kernels, variant.features.preserveNan, methods, shaders);
+    placeBarriers(program, contents.shaders);
+    placeSubmissions(program, target.preferences.submissionGflops * uint64_t{1'000'000'000});
+    program.name = nameProgram(target, program.requirements);
+  }
+  return compilation;
+}
+
+}  // namespace vkc::bundle

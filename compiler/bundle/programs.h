@@ -1,0 +1,17 @@
+// From a module that has been through the passes to the programs of one target.
+#pragma once
+
+#include "compiler/bundle/compile.h"
+#include "compiler/bundle/method.h"
+#include "compiler/bundle/shader_cache.h"
+
+namespace vkc::bundle {
+
+/// Builds a program for each variant, but for those that a device would never get to, because an
+/// earlier program turned out to need no more. `methods` has one builder for each function.
+Expected<Compilation> buildPrograms(const Module& module, const Target& target,
+                                    ArrayRef<Variant> variants, const CompileOptions& options,
+                                    llvm::MutableArrayRef<MethodBuilder> methods,
+                                    ShaderCache& shaders, Contents& contents);
+
+}  // namespace vkc::bundle

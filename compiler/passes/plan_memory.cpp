@@ -1,0 +1,179 @@
+// Each method is planned by itself from offset 0 and image 0, so methods share the same memory.
+
+#include <map>
+#include <queue>
+
+#include "compiler/ir/geometry.h"
+#include "compiler/ir/print.h"
+#include "compiler/passes/arena.h"
+#include "compiler/passes/passes.h"
+#include "compiler/target/target_file.h"
+#include "llvm/Support/MathExtras.h"
+
+namespace vkc {
+namespace {
+
+/// The largest allocation that every device allows.
+constexpr uint64_t kSafeAllocationBytes = 1 << 30;
+
+/// The nodes that share a place: one, and the scatters that overwrite it in turn.
+struct Tenant {
+  std::vector<Node*> nodes;
+  unsigned lastWave = 0;
+
+  const Node& first() const { return *nodes.front(); }
+  void place(const Placement& placement) const {
+    for (Node* node : nodes) node->placement = placement;
+  }
+};
+
+Error checkSize(const Node& node, const Target& target) {
+  if (!node.layout) return fail(describe(node), " has no layout; run tag_memory_meta first");
+  const uint64_t bytes = Geometry(node).byteSize();
+  if (node.layout->storage == Storage::Texture || bytes <= target.limits.storageBufferBytes) {
+    return Error::success();
+  }
+  const Target* smallest = nullptr;
+  for (const Target& other : builtinTargets()) {
+    const uint64_t limit = other.limits.storageBufferBytes;
+    if (limit >= bytes && (!smallest || limit < smallest->limits.storageBufferBytes))
+      smallest = &other;
+  }
+  return fail(describe(node), ", of shape ", node.shape, ", takes ", bytes, " bytes, but target '",
+              target.name, "' binds at most ", target.limits.storageBufferBytes, " at once. ",
+              smallest ? concat("It fits --target ", smallest->name) : "No built-in target fits it",
+              "; otherwise export the model with a smaller size or bound");
+}
+
+/// The tenants of scratch memory, by their first wave. The others are placed on the way.
+std::vector<Tenant> findTenants(const Function& function) {
+  std::vector<Tenant> tenants;
+  std::vector<size_t> tenantOf(function.nodes().size());
+  for (Node* node : function.nodes()) {
+    if (node->primitive == Primitive::Scatter) {
+      tenantOf[node->id] = tenantOf[node->operands[0]->source->id];
+    } else {
+      tenantOf[node->id] = tenants.size();
+      tenants.emplace_back();
+    }
+    Tenant& tenant = tenants[tenantOf[node->id]];
+    tenant.nodes.push_back(node);
+    tenant.lastWave = std::max(tenant.lastWave, node->wave);
+    for (const Node* input : node->inputs()) {
+      unsigned& last = tenants[tenantOf[input->id]].lastWave;
+      last = std::max(last, node->wave);
+    }
+  }
+  llvm::erase_if(tenants, [](const Tenant& tenant) {
+    const Node& first = tenant.first();
+    if (first.primitive == Primitive::State && tenant.nodes.size() > 1) {
+      for (Node* scatter : llvm::drop_begin(tenant.nodes))
+        scatter->placement = {Placement::State, first.index};
+    }
+    if (!first.isComputed()) return true;
+    for (const Node* node : tenant.nodes) {
+      if (node->placement.space <= Placement::Scratch) continue;
+      tenant.place(Placement(node->placement));
+      return true;
+    }
+    return false;
+  });
+  return tenants;
+}
+
+void placeBuffers(ArrayRef<const Tenant*> tenants, const Limits& limits) {
+  std::vector<LiveBlock> blocks;
+  for (const Tenant* tenant : tenants) {
+    const uint64_t size = llvm::alignTo(Geometry(tenant->first()).byteSize(), kBindingAlignment);
+    blocks.push_back({size, tenant->first().wave, tenant->lastWave});
+  }
+  const uint64_t bufferBytes =
+      llvm::alignTo(std::max(kSafeAllocationBytes, limits.storageBufferBytes), kBindingAlignment);
+  const std::vector<uint64_t> offsets = packArena(blocks, bufferBytes);
+  for (size_t i = 0; i < tenants.size(); ++i) {
+    tenants[i]->place({Placement::Scratch, static_cast<unsigned>(offsets[i] / bufferBytes),
+                       offsets[i] % bufferBytes});
+  }
+}
+
+/// The scratch images of a module. One is reused by tensors of its format, and grown to fit them.
+class ImagePool {
+ public:
+  void place(ArrayRef<const Tenant*> tenants) {
+    using Release = std::pair<unsigned, unsigned>;
+    std::priority_queue<Release, std::vector<Release>, std::greater<>> releases;
+    free_.clear();
+    for (unsigned slot = images_.size(); slot-- > 0;) free_[images_[slot]].push_back(slot);
+    for (const Tenant* tenant : tenants) {
+      for (; !releases.empty() && releases.top().first < tenant->first().wave; releases.pop()) {
+        free_[images_[releases.top().second]].push_back(releases.top().second);
+      }
+      const Geometry geometry(tenant->first());
+      const unsigned slot =
+          take({geometry.storedType(), geometry.imageWidth(), geometry.imageHeight()});
+      tenant->place({Placement::Scratch, slot});
+      releases.emplace(tenant->lastWave, slot);
+    }
+  }
+
+ private:
+  struct Image {
+    DType format;
+    int64_t width;
+    int64_t height;
+
+    auto operator<=>(const Image&) const = default;
+    int64_t area() const { return width * height; }
+    Image grownTo(const Image& other) const {
+      return {format, std::max(width, other.width), std::max(height, other.height)};
+    }
+  };
+
+  /// The free image that grows least, and then the smallest; a new one if that costs less.
+  unsigned take(const Image& wanted) {
+    auto best = free_.end();
+    std::pair<int64_t, int64_t> bestCost = {wanted.area(), 0};
+    for (auto each = free_.begin(); each != free_.end(); ++each) {
+      const Image& image = each->first;
+      const std::pair cost = {image.grownTo(wanted).area() - image.area(), image.area()};
+      if (image.format != wanted.format || cost >= bestCost) continue;
+      best = each;
+      bestCost = cost;
+    }
+    if (best == free_.end()) {
+      images_.push_back(wanted);
+      return images_.size() - 1;
+    }
+    const unsigned slot = best->second.back();
+    best->second.pop_back();
+    if (best->second.empty()) free_.erase(best);
+    images_[slot] = images_[slot].grownTo(wanted);
+    return slot;
+  }
+
+  std::vector<Image> images_;
+  std::map<Image, std::vector<unsigned>> free_;
+};
+
+}  // namespace
+
+Error planMemory(Module& module, const PassOptions& options) {
+  ImagePool images;
+  for (const Function& function : module.functions) {
+    for (const Node* node : function.nodes()) {
+      if (node->primitive == Primitive::Constant) continue;
+      if (Error error = checkSize(*node, options.target)) return error;
+    }
+    const std::vector<Tenant> tenants = findTenants(function);
+    std::vector<const Tenant*> inBuffers, inImages;
+    for (const Tenant& tenant : tenants) {
+      (tenant.first().layout->storage == Storage::Texture ? inImages : inBuffers)
+          .push_back(&tenant);
+    }
+    placeBuffers(inBuffers, options.target.limits);
+    images.place(inImages);
+  }
+  return Error::success();
+}
+
+}  // namespace vkc

@@ -1,0 +1,141 @@
+#include "compiler/spirv/optimize.h"
+
+#include <cstring>
+
+#include "spirv-tools/optimizer.hpp"
+
+namespace vkc::spirv {
+namespace {
+
+using namespace spvtools;
+
+/// Calls `visit` with the opcode and the words of each instruction, which is quicker than parsing.
+void forEachInstruction(const Words& module,
+                        llvm::function_ref<void(spv::Op, llvm::ArrayRef<uint32_t>)> visit) {
+  for (size_t at = kHeaderWords; at < module.size(); at += module[at] >> spv::WordCountShift) {
+    visit(static_cast<spv::Op>(module[at] & spv::OpCodeMask),
+          {&module[at], module[at] >> spv::WordCountShift});
+  }
+}
+
+unsigned countLoopsToUnroll(const Words& module) {
+  unsigned count = 0;
+  forEachInstruction(module, [&](spv::Op op, llvm::ArrayRef<uint32_t> words) {
+    count += op == spv::OpLoopMerge && (words[3] & spv::LoopControlUnrollMask) != 0;
+  });
+  return count;
+}
+
+Words floatControlsExtension() {
+  constexpr char kName[] = "SPV_KHR_float_controls";
+  Words name((sizeof(kName) + 3) / 4);
+  std::memcpy(name.data(), kName, sizeof(kName));
+  return name;
+}
+
+Words withoutNanPreserved(const Words& module) {
+  const Words extension = floatControlsExtension();
+  Words out(module.begin(), module.begin() + kHeaderWords);
+  forEachInstruction(module, [&](spv::Op op, llvm::ArrayRef<uint32_t> words) {
+    if ((op == spv::OpCapability && words[1] == spv::CapabilitySignedZeroInfNanPreserve) ||
+        (op == spv::OpExtension && words.drop_front().equals(extension)) ||
+        (op == spv::OpExecutionMode && words[2] == spv::ExecutionModeSignedZeroInfNanPreserve)) {
+      return;
+    }
+    out.insert(out.end(), words.begin(), words.end());
+  });
+  return out;
+}
+
+MessageConsumer collectInto(std::string& log) {
+  return [&log](spv_message_level_t, const char*, const spv_position_t&, const char* message) {
+    log += concat("\n", message);
+  };
+}
+
+using PassFactory = Optimizer::PassToken (*)();
+
+Error runPasses(Words& module, llvm::ArrayRef<PassFactory> passes) {
+  std::string log;
+  Optimizer optimizer(SPV_ENV_VULKAN_1_1);
+  optimizer.SetMessageConsumer(collectInto(log));
+  for (const PassFactory create : passes) optimizer.RegisterPass(create());
+  OptimizerOptions options;
+  options.set_run_validator(false);
+  if (!optimizer.Run(module.data(), module.size(), &module, options)) {
+    return fail("SPIRV-Tools cannot optimise the shader:", log);
+  }
+  return Error::success();
+}
+
+Optimizer::PassToken createDeadCodePass() { return CreateAggressiveDCEPass(); }
+Optimizer::PassToken createSplitArraysPass() { return CreateScalarReplacementPass(0); }
+Optimizer::PassToken createUnrollPass() { return CreateLoopUnrollPass(true); }
+
+/// Makes one function in SSA form, in which a loop's count can be seen.
+constexpr PassFactory kFlatten[] = {
+    CreateDeadBranchElimPass,   CreateMergeReturnPass,
+    CreateInlineExhaustivePass, CreateEliminateDeadFunctionsPass,
+    CreatePrivateToLocalPass,   CreateLocalSingleBlockLoadStoreElimPass,
+    createSplitArraysPass,      CreateLocalAccessChainConvertPass,
+    CreateSSARewritePass,       CreateSimplificationPass,
+    CreateDeadBranchElimPass,   createDeadCodePass,
+};
+
+constexpr PassFactory kUnroll[] = {
+    createUnrollPass,
+    CreateSimplificationPass,
+    CreateDeadBranchElimPass,
+    CreateBlockMergePass,
+};
+
+/// Runs once the indices of arrays and vectors are literals.
+constexpr PassFactory kFinish[] = {
+    createSplitArraysPass,    CreateLocalAccessChainConvertPass,
+    CreateSSARewritePass,     CreateSimplificationPass,
+    CreateDeadBranchElimPass, createDeadCodePass,
+    CreateBlockMergePass,     CreateCompactIdsPass,
+};
+
+}  // namespace
+
+Expected<Words> optimize(const Words& original, bool keepLines) {
+  // The declaration keeps SPIRV-Tools from folding x * 0 and from reassociating sums.
+  Words module = withNanPreserved(original);
+  std::vector<PassFactory> first(std::begin(kFlatten), std::end(kFlatten));
+  if (!keepLines) first.insert(first.begin(), CreateStripDebugInfoPass);
+  if (Error error = runPasses(module, first)) return error;
+  // A loop's count may become a literal only when another loop has been unrolled.
+  constexpr unsigned kMaxRounds = 4;
+  for (unsigned round = 0; round < kMaxRounds && countLoopsToUnroll(module) > 0; ++round) {
+    if (Error error = runPasses(module, kUnroll)) return error;
+  }
+  if (Error error = runPasses(module, kFinish)) return error;
+  return withoutNanPreserved(module);
+}
+
+Error validate(const Words& module) {
+  std::string log;
+  SpirvTools tools(SPV_ENV_VULKAN_1_1);
+  tools.SetMessageConsumer(collectInto(log));
+  return tools.Validate(module) ? Error::success() : fail("the SPIR-V is not valid:", log);
+}
+
+Words withNanPreserved(const Words& module) {
+  Words out(module.begin(), module.begin() + kHeaderWords);
+  spv::Op previous = spv::OpCapability;
+  forEachInstruction(module, [&](spv::Op op, llvm::ArrayRef<uint32_t> words) {
+    if (previous == spv::OpCapability && op != spv::OpCapability) {
+      emit(out, spv::OpCapability, {spv::CapabilitySignedZeroInfNanPreserve});
+      emit(out, spv::OpExtension, floatControlsExtension());
+    }
+    out.insert(out.end(), words.begin(), words.end());
+    if (op == spv::OpEntryPoint) {
+      emit(out, spv::OpExecutionMode, {words[2], spv::ExecutionModeSignedZeroInfNanPreserve, 32});
+    }
+    previous = op;
+  });
+  return out;
+}
+
+}  // namespace vkc::spirv

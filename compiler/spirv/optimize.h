@@ -1,0 +1,19 @@
+// Optimisation and validation, by SPIRV-Tools.
+#pragma once
+
+#include "compiler/spirv/binary.h"
+
+namespace vkc::spirv {
+
+/// Inlines every call, unrolls each `[[unroll]]` loop that has a literal count, and turns private
+/// arrays with literal indices into values. The rest is left to the driver. Floating-point results
+/// do not change.
+Expected<Words> optimize(const Words& module, bool keepLines = false);
+
+/// Checks the module against the rules of Vulkan 1.1.
+Error validate(const Words& module);
+
+/// `module`, declaring that it needs NaN, infinity and the sign of zero kept in 32-bit floats.
+Words withNanPreserved(const Words& module);
+
+}  // namespace vkc::spirv

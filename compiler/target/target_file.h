@@ -1,0 +1,27 @@
+// Targets as JSON: the built-in ones, and the files that `vkc device --json` writes.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "compiler/support/error.h"
+#include "compiler/target/target.h"
+
+namespace vkc {
+
+/// A key that is left out keeps its default. An error names the key.
+Expected<Target> parseTarget(llvm::StringRef json);
+std::string writeTarget(const Target& target);
+
+/// Sorted by name.
+const std::vector<Target>& builtinTargets();
+/// The target of a bundle for which none was named: the portable limits, with a program for each
+/// common subgroup size.
+const Target& defaultTarget();
+/// The built-in target of that name, or else the target in that file.
+Expected<Target> loadTarget(llvm::StringRef nameOrPath);
+
+/// Those of the vendor's built-in target, or the defaults if it has none.
+Preferences preferencesOfVendor(uint32_t vendorId);
+
+}  // namespace vkc

@@ -1,0 +1,66 @@
+// vkc compile: from a model to a bundle.
+#include "compiler/support/output_file.h"
+#include "llvm/ADT/StringSet.h"
+#include "llvm/Support/FileSystem.h"
+#include "tools/vkc/compile_flags.h"
+#include "tools/vkc/progress_line.h"
+
+namespace vkc {
+namespace {
+
+namespace cl = llvm::cl;
+
+Error run();
+Command command("compile", "Compile a model to a bundle", run);
+cl::opt<std::string> inputPath(cl::Positional, cl::Required, cl::desc("<model.fb>"),
+                               cl::sub(command));
+cl::opt<std::string> outputPath("o", cl::Required, cl::value_desc("model.vkb"),
+                                cl::desc("The bundle to write"), cl::sub(command));
+cl::alias outputAlias("output", cl::aliasopt(outputPath));
+cl::opt<std::string> glslFolder("dump-glsl", cl::value_desc("DIR"), cl::Hidden, cl::sub(command),
+                                cl::desc("Write the source of each distinct shader into DIR"));
+CompileFlags flags(command);
+
+Error dumpGlsl(size_t number, llvm::StringRef kernel, llvm::StringRef glsl) {
+  const std::string path =
+      concat(glslFolder.getValue(), "/", number, "-", kernel.split(' ').first, ".comp");
+  return replaceFile(path, [&](llvm::raw_ostream& out) {
+    out << glsl;
+    return Error::success();
+  });
+}
+
+Error run() {
+  if (llvm::sys::fs::equivalent(inputPath, outputPath)) {
+    return failUsage("-o names the model itself, ", inputPath.getValue(),
+                     "; give the bundle another name");
+  }
+  Expected<CompileOptions> options = flags.options();
+  if (!options) return options.takeError();
+
+  llvm::StringSet<> dumped;
+  if (!glslFolder.empty()) {
+    if (const std::error_code code = llvm::sys::fs::create_directories(glslFolder)) {
+      return fail("cannot create ", glslFolder.getValue(), ": ", code.message());
+    }
+    options->onShader = [&](llvm::StringRef kernel, llvm::StringRef glsl) {
+      if (!dumped.insert(glsl).second) return;
+      logAllUnhandledErrors(dumpGlsl(dumped.size() - 1, kernel, glsl), llvm::errs());
+    };
+  }
+
+  std::optional<ProgressLine> progress;
+  if (!options->instrumentation.timePasses && options->instrumentation.printAfter.empty()) {
+    progress.emplace();
+    options->progress = std::bind_front(&ProgressLine::update, &*progress);
+  }
+  Error error = compileToFile([] { return loadModule(inputPath); }, *options, outputPath);
+  if (!error) return error;
+  const std::string message = toString(std::move(error));
+  const bool namesFile =
+      llvm::StringRef(message).contains(inputPath) || llvm::StringRef(message).contains(outputPath);
+  return fail(namesFile ? "" : inputPath + ": ", message);
+}
+
+}  // namespace
+}  // namespace vkc

@@ -1,0 +1,98 @@
+#include "tools/vkc/compile_flags.h"
+
+#include "compiler/import/import.h"
+#include "compiler/ir/parse.h"
+#include "compiler/target/target_file.h"
+#include "llvm/Support/MathExtras.h"
+#include "llvm/Support/MemoryBuffer.h"
+#include "llvm/Support/Path.h"
+
+namespace vkc {
+Expected<Target> nativeTarget();
+namespace {
+
+namespace cl = llvm::cl;
+
+Expected<Target> findTarget(llvm::StringRef name) {
+  if (name != "native") return loadTarget(name);
+  Expected<Target> target = nativeTarget();
+  if (target) target->preferences = preferencesOfVendor(target->vendorId);
+  return target;
+}
+
+}  // namespace
+
+CompileFlags::CompileFlags(Command& command)
+    : targets_("target", cl::sub(command), cl::value_desc("NAME|FILE.json"),
+               cl::desc("default (runs everywhere), portable, adreno, mali, powervr, apple,\n"
+                        "nvidia, native (this GPU) or a target file. May be repeated")),
+      precision_("precision", cl::sub(command), cl::init(Precision::Graph),
+                 cl::desc("The type of floating tensors (default: the graph's own)"),
+                 cl::values(clEnumValN(Precision::Fp32, "fp32", "32 bits"),
+                            clEnumValN(Precision::Fp16, "fp16",
+                                       "16 bits; inputs and outputs keep their types"))),
+      keepFp32_("keep-fp32", cl::sub(command), cl::value_desc("MODULE"), cl::CommaSeparated,
+                cl::desc("A submodule that --precision fp16 leaves alone. May be repeated")),
+      storage_("storage", cl::sub(command), cl::init(StorageFlag::Auto),
+               cl::desc("Where tensors are kept, as far as the target's limits allow"),
+               cl::values(clEnumValN(StorageFlag::Auto, "auto", "Chosen for each tensor (default)"),
+                          clEnumValN(StorageFlag::Buffer, "buffer", "Storage buffers"),
+                          clEnumValN(StorageFlag::Texture, "texture", "2-D images"))),
+      packedDim_("packed-dim", cl::sub(command), cl::init(PackedDim::Auto),
+                 cl::desc("The dimension that is stored in vectors of four"),
+                 cl::values(clEnumValN(PackedDim::Auto, "auto", "Chosen for each tensor (default)"),
+                            clEnumValN(PackedDim::Width, "width", "The last"),
+                            clEnumValN(PackedDim::Height, "height", "The last but one"),
+                            clEnumValN(PackedDim::Channels, "channels", "The last but two"))),
+      subgroupSize_("subgroup-size", cl::sub(command), cl::value_desc("N"),
+                    cl::desc("Build only the program pinned to N; 0 is the one without subgroups")),
+      noFuse_("no-fuse", cl::sub(command), cl::Hidden,
+              cl::desc("Give each node a dispatch of its own")),
+      timePasses_("time-passes", cl::sub(command),
+                  cl::desc("Print each pass and its seconds to stderr")),
+      printAfter_("print-after", cl::sub(command), cl::value_desc("PASS"), cl::CommaSeparated,
+                  cl::desc("Print the IR to stderr after this pass, or after 'all'")),
+      verifyEach_("verify-each", cl::sub(command), cl::Hidden,
+                  cl::desc("Verify the IR after each pass")) {}
+
+Expected<CompileOptions> CompileFlags::options() const {
+  CompileOptions options;
+  if (subgroupSize_.getNumOccurrences() > 0) {
+    const unsigned size = subgroupSize_;
+    if (size != 0 && (!llvm::isPowerOf2_32(size) || size < 4 || size > 128)) {
+      return failUsage("--subgroup-size must be 4, 8, 16, 32, 64, 128 or 0, not ", size);
+    }
+    options.subgroupSize = size;
+  }
+  for (const std::string& name : printAfter_) {
+    if (name == "all") continue;
+    if (Error error = findPass(name).takeError()) return failUsage(toString(std::move(error)));
+  }
+  options.instrumentation = {timePasses_, {printAfter_.begin(), printAfter_.end()}, verifyEach_};
+
+  for (const std::string& name : targets_) {
+    Expected<Target> target = findTarget(name);
+    if (!target) return target.takeError();
+    options.targets.push_back(std::move(*target));
+  }
+  PassOptions& passes = options.passes;
+  passes.target = options.targets.empty() ? defaultTarget() : options.targets.front();
+  passes.precision = precision_;
+  passes.keepFp32.assign(keepFp32_.begin(), keepFp32_.end());
+  if (storage_ != StorageFlag::Auto) {
+    passes.storage = storage_ == StorageFlag::Buffer ? Storage::Buffer : Storage::Texture;
+  }
+  if (packedDim_ != PackedDim::Auto)
+    passes.packedDim = static_cast<unsigned>(packedDim_.getValue());
+  passes.fuse = !noFuse_;
+  return options;
+}
+
+Expected<Module> loadModule(llvm::StringRef path) {
+  if (llvm::sys::path::extension(path) != ".vkir") return importModel(path);
+  auto file = llvm::MemoryBuffer::getFile(path);
+  if (!file) return fail(path, ": ", file.getError().message());
+  return parseModule((*file)->getBuffer(), path);
+}
+
+}  // namespace vkc

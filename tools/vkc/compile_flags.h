@@ -1,0 +1,37 @@
+// The flags and the input that every subcommand that compiles has in common.
+#pragma once
+
+#include <string>
+
+#include "compiler/bundle/compile.h"
+#include "tools/vkc/command.h"
+
+namespace vkc {
+
+class CompileFlags {
+ public:
+  explicit CompileFlags(Command& command);
+
+  /// `passes.target` is the first of the targets.
+  Expected<CompileOptions> options() const;
+
+ private:
+  enum class PackedDim : uint8_t { Width, Height, Channels, Auto };
+  enum class StorageFlag : uint8_t { Auto, Buffer, Texture };
+
+  llvm::cl::list<std::string> targets_;
+  llvm::cl::opt<Precision> precision_;
+  llvm::cl::list<std::string> keepFp32_;
+  llvm::cl::opt<StorageFlag> storage_;
+  llvm::cl::opt<PackedDim> packedDim_;
+  llvm::cl::opt<unsigned> subgroupSize_;
+  llvm::cl::opt<bool> noFuse_;
+  llvm::cl::opt<bool> timePasses_;
+  llvm::cl::list<std::string> printAfter_;
+  llvm::cl::opt<bool> verifyEach_;
+};
+
+/// Text IR if the name ends in .vkir, and otherwise a model. An error names the file.
+Expected<Module> loadModule(llvm::StringRef path);
+
+}  // namespace vkc
