@@ -32,6 +32,9 @@ void addReads(std::vector<Read>& reads, const Expr& root, ArrayRef<unsigned> vec
     for (unsigned axis : vectorAxes) {
       if (auto sourceAxis = axisAlong(load, axis)) read.vectorAxes.push_back(*sourceAxis);
     }
+    // What is the same in every lane is fetched once for the four.
+    auto varies = [&](unsigned axis) { return dependsOn(load, axis); };
+    if (!vectorAxes.empty() && llvm::none_of(vectorAxes, varies)) read.elements /= 4;
     reads.push_back(std::move(read));
   }
 }

@@ -28,6 +28,7 @@ ArrayRef<NamedPass> pipeline() {
       {"eliminate_dead_code", eliminateDeadCode},
       {"merge_duplicates", mergeDuplicates},
       {"fold_constants", foldConstants},
+      {"tag_memory_meta", tagMemoryMeta},
       {"schedule_waves", scheduleWaves},
       {"plan_memory", planMemory},
   };

@@ -1,0 +1,302 @@
+#include "compiler/passes/layout_model.h"
+
+#include <algorithm>
+#include <deque>
+
+#include "compiler/ir/geometry.h"
+#include "compiler/ir/print.h"
+#include "compiler/ir/signature.h"
+#include "compiler/passes/layout_profile.h"
+#include "compiler/target/target_file.h"
+#include "llvm/ADT/STLExtras.h"
+#include "llvm/ADT/StringMap.h"
+
+namespace vkc {
+namespace {
+
+constexpr unsigned kWidth = LayoutProblem::kWidth;
+constexpr float kNever = LayoutProblem::kNever;
+/// A buffer is this much slower to read, on a target that prefers textures.
+constexpr float kBufferPenalty = 1.25F;
+constexpr float kDenseElementBytes = 4;
+constexpr uint32_t kNoValue = UINT32_MAX;
+
+/// The nodes that must have one layout: a state's, or a scatter and what it overwrites.
+struct Group {
+  const Node* first = nullptr;
+  const LayoutProfile* profile = nullptr;
+  /// The members after the first.
+  std::vector<const LayoutProfile*> others;
+  /// A layout that the text form has given.
+  std::optional<Layout> given;
+  bool isState = false;
+  bool isDense = false;
+  bool mayBeTexture = true;
+};
+
+/// A node's load from one of its inputs.
+struct Link {
+  const LayoutProfile* user = nullptr;
+  unsigned input = 0;
+};
+
+class ModelBuilder {
+ public:
+  ModelBuilder(const Module& module, const PassOptions& options)
+      : module_(module), options_(options), target_(options.target) {}
+
+  Expected<LayoutModel> build() {
+    size_t nodeCount = module_.states.size();
+    for (const Function& function : module_.functions) nodeCount += function.nodes().size();
+    groups_.reserve(nodeCount);
+    // A state has a layout even if no method touches it.
+    for (const State& state : module_.states) {
+      Node& node = stateNodes_.emplace_back(Node{.primitive = Primitive::State,
+                                                 .dtype = state.dtype,
+                                                 .shape = state.shape,
+                                                 .layout = state.layout});
+      node.origins = {&stateOrigins_.emplace_back(Origin{.name = state.name})};
+      groups_.push_back({.isState = true});
+      join(groups_.back(), node);
+    }
+    for (unsigned function = 0; function < module_.functions.size(); ++function) {
+      groupNodes(function);
+    }
+
+    model_.candidates.resize(groups_.size());
+    model_.problem.values.resize(groups_.size());
+    for (uint32_t value = 0; value < groups_.size(); ++value) {
+      if (Error error = addCandidates(value)) return error;
+    }
+    addUses();
+    return std::move(model_);
+  }
+
+ private:
+  /// Leaves the node's signature in `signature_`.
+  const LayoutProfile* join(Group& group, const Node& node) {
+    signature_.read(node);
+    auto [entry, isNew] = profiles_.try_emplace(signature_.key());
+    if (isNew) entry->second = makeProfile(node, signature_.inputs(), target_);
+    if (group.first == nullptr) {
+      group.first = &node;
+      group.profile = &entry->second;
+    } else {
+      group.others.push_back(&entry->second);
+    }
+    if (node.layout) group.given = node.layout;
+    group.isDense |= node.primitive == Primitive::Input ||
+                     node.placement.space == Placement::Output ||
+                     node.placement.space == Placement::Check;
+    return &entry->second;
+  }
+
+  void groupNodes(unsigned function) {
+    ArrayRef<Node*> nodes = module_.functions[function].nodes();
+    std::vector<uint32_t>& valueOf = model_.valueOf.emplace_back(nodes.size(), kNoValue);
+    const size_t firstEdge = model_.edges.size();
+    // Backward, so that a scatter has its value before the tensor that it overwrites.
+    for (Node* node : llvm::reverse(nodes)) {
+      if (node->primitive == Primitive::Constant) continue;
+      uint32_t& value = valueOf[node->id];
+      if (node->primitive == Primitive::State) value = node->index;
+      if (node->placement.space == Placement::State) value = node->placement.index;
+      if (value == kNoValue) {
+        value = groups_.size();
+        groups_.emplace_back();
+      }
+      if (node->primitive == Primitive::Scatter) valueOf[node->operands[0]->source->id] = value;
+      const LayoutProfile* profile = join(groups_[value], *node);
+      for (unsigned i = 0; i < signature_.inputs().size(); ++i) {
+        Node* source = signature_.inputs()[i];
+        if (source->primitive == Primitive::Constant) continue;
+        model_.edges.push_back({function, source, node});
+        links_.push_back({profile, i});
+      }
+    }
+    for (size_t i = firstEdge; i < links_.size(); ++i) {
+      if (links_[i].input < target_.limits.sampledImages) continue;
+      groups_[valueOf[model_.edges[i].source->id]].mayBeTexture = false;
+    }
+  }
+
+  Layout packedLayout(const Group& group, unsigned axis) const {
+    bool wanted =
+        options_.storage ? options_.storage == Storage::Texture : target_.preferences.textures;
+    bool possible = group.mayBeTexture && target_.limits.storageImages != 0 &&
+                    group.profile->packings[axis].fitsImage;
+    return {wanted && possible ? Storage::Texture : Storage::Buffer, axis};
+  }
+
+  /// The cost of computing and storing each member, packed along `axis`.
+  float writeCost(const Group& group, unsigned axis) const {
+    const LayoutProfile& profile = *group.profile;
+    float store = profile.packings[axis].bytes;
+    if (group.isDense) {
+      bool isLast = axis + 1 == profile.packings.size();
+      store *= kDenseElementBytes / profile.elementBytes * (isLast ? 1 : kGather);
+    } else if (!profile.packings[axis].fitsBinding) {
+      return kNever;
+    }
+    float cost = store + profile.packings[axis].work;
+    for (const LayoutProfile* other : group.others) cost += other->packings[axis].work;
+    return cost;
+  }
+
+  /// The last axis and the cheapest others, without those whose cost is kNever.
+  template <typename CostOf>
+  static llvm::SmallVector<unsigned, kMaxRank> bestAxes(unsigned count, bool keepLast,
+                                                        CostOf costOf) {
+    llvm::SmallVector<unsigned, kMaxRank> axes;
+    for (unsigned axis = count; axis-- > 0;) {
+      if (costOf(axis) != kNever) axes.push_back(axis);
+    }
+    const unsigned room = keepLast ? kWidth : kWidth - 1;
+    while (axes.size() > room) {
+      auto cheaper = [&](unsigned a, unsigned b) { return costOf(a) < costOf(b); };
+      axes.erase(&*std::max_element(axes.rbegin(), axes.rend() - (keepLast ? 1 : 0), cheaper));
+    }
+    return axes;
+  }
+
+  Error tooLarge(const Group& group) const {
+    uint64_t bytes = group.profile->denseBytes;
+    if (!group.isDense) {
+      bytes = UINT64_MAX;
+      for (unsigned axis = 0; axis < group.profile->packings.size(); ++axis) {
+        Geometry geometry(group.first->dtype, group.first->shape, {Storage::Buffer, axis});
+        if (group.profile->packings[axis].work == kNever) continue;
+        bytes = std::min(bytes, geometry.byteSize());
+      }
+    }
+    std::string remedy = "no built-in target has room for it, so make it smaller";
+    for (const Target& other : builtinTargets()) {
+      if (other.limits.storageBufferBytes < bytes) continue;
+      remedy = concat("make it smaller, or compile with --target ", other.name, ", where it fits");
+      break;
+    }
+    return fail("the tensor ", describe(*group.first), " of shape ", group.first->shape, " takes ",
+                bytes, " bytes, over the limit of ", target_.limits.storageBufferBytes,
+                " for one buffer on this target; ", remedy);
+  }
+
+  Error addCandidates(uint32_t id) {
+    const Group& group = groups_[id];
+    const LayoutProfile& profile = *group.profile;
+    const auto axisCount = static_cast<unsigned>(profile.packings.size());
+    LayoutProblem::Value& value = model_.problem.values[id];
+    LayoutModel::Candidates& candidates = model_.candidates[id];
+    if (group.given) {
+      value.choiceCosts[0] = 0;
+      candidates.choices.fill(*group.given);
+      candidates.forms.fill(*group.given);
+      return Error::success();
+    }
+
+    std::optional<unsigned> forced;
+    if (options_.packedDim) forced = axisCount - 1 - std::min(*options_.packedDim, axisCount - 1);
+    if (forced && !group.isDense && !profile.packings[*forced].fitsBinding) forced.reset();
+    auto axes = bestAxes(axisCount, true, [&](unsigned axis) { return writeCost(group, axis); });
+    if (axes.empty() || (group.isDense && profile.denseBytes > target_.limits.storageBufferBytes)) {
+      return tooLarge(group);
+    }
+    if (forced && writeCost(group, *forced) != kNever) axes = {*forced};
+    if (group.first->primitive == Primitive::Input) axes = {axisCount - 1};
+    for (unsigned i = 0; i < kWidth; ++i) {
+      unsigned axis = axes[i < axes.size() ? i : 0];
+      candidates.choices[i] =
+          group.isDense ? Layout{Storage::Dense, axis} : packedLayout(group, axis);
+      if (i < axes.size()) value.choiceCosts[i] = writeCost(group, axis);
+    }
+    candidates.forms = candidates.choices;
+    if (group.isDense) {
+      value.formOfChoice.fill(0);
+      candidates.forms.fill({Storage::Dense, axisCount - 1});
+    }
+
+    // A copy could not stand in for memory that is updated in place.
+    if (group.isState || !group.others.empty()) return Error::success();
+    if (forced && !group.isDense) {
+      // Users see the forced layout, through a copy if the kernel cannot write it.
+      candidates.forms.fill(packedLayout(group, *forced));
+      return Error::success();
+    }
+    auto copyCost = [&](unsigned axis) {
+      const LayoutProfile::Packing& packing = profile.packings[axis];
+      float dispatch = 16.0F * static_cast<float>(target_.preferences.busyInvocations);
+      bool allowed = packing.fitsBinding && forced.value_or(axis) == axis;
+      return allowed ? dispatch + (kGather + 1) * packing.bytes : kNever;
+    };
+    // The forms that the kernel's own choices leave free are those that only a copy can have.
+    unsigned form = 0;
+    for (; !group.isDense && form < axes.size(); ++form)
+      value.copyCosts[form] = copyCost(axes[form]);
+    if (group.isDense) form = 1;
+    if (form == std::min(kWidth, axisCount + (group.isDense ? 1 : 0))) return Error::success();
+    for (unsigned axis : bestAxes(axisCount, false, copyCost)) {
+      if (form == kWidth || (!group.isDense && llvm::is_contained(axes, axis))) continue;
+      candidates.forms[form] = packedLayout(group, axis);
+      value.copyCosts[form++] = copyCost(axis);
+    }
+    return Error::success();
+  }
+
+  float readCost(const Traffic& traffic, const LayoutProfile& source, const Layout& form) const {
+    const bool isDense = form.storage == Storage::Dense;
+    float inVectors = traffic.inVectors[isDense ? source.packings.size() - 1 : form.packedAxis];
+    float vectorCost = isDense && !source.denseRowsAreAligned ? 2 : 1;
+    float cost = (inVectors * vectorCost + (traffic.elements - inVectors) * kGather) *
+                 (isDense ? kDenseElementBytes : source.elementBytes);
+    bool isSlow = target_.preferences.textures && form.storage != Storage::Texture;
+    return isSlow ? cost * kBufferPenalty : cost;
+  }
+
+  void addUses() {
+    model_.problem.uses.reserve(links_.size());
+    size_t kept = 0;
+    for (size_t i = 0; i < links_.size(); ++i) {
+      const LayoutModel::Edge edge = model_.edges[i];
+      const std::vector<uint32_t>& valueOf = model_.valueOf[edge.function];
+      LayoutProblem::Use use{valueOf[edge.source->id], valueOf[edge.user->id]};
+      for (unsigned choice = 0; choice < kWidth; ++choice) {
+        unsigned axis = model_.candidates[use.user].choices[choice].packedAxis;
+        const Traffic& traffic = links_[i].user->packings[axis].traffic[links_[i].input];
+        for (unsigned form = 0; form < kWidth; ++form) {
+          use.costs[choice][form] = readCost(traffic, *groups_[use.source].profile,
+                                             model_.candidates[use.source].forms[form]);
+        }
+      }
+      if (use.source != use.user) {
+        model_.problem.uses.push_back(use);
+        model_.edges[kept++] = edge;
+        continue;
+      }
+      LayoutProblem::Value& value = model_.problem.values[use.user];
+      for (unsigned choice = 0; choice < kWidth; ++choice) {
+        value.choiceCosts[choice] += use.costs[choice][value.formOfChoice[choice]];
+      }
+    }
+    model_.edges.resize(kept);
+  }
+
+  const Module& module_;
+  const PassOptions& options_;
+  const Target& target_;
+  LayoutModel model_;
+  /// For each value.
+  std::vector<Group> groups_;
+  /// For each edge.
+  std::vector<Link> links_;
+  Signature signature_;
+  llvm::StringMap<LayoutProfile> profiles_;
+  std::deque<Node> stateNodes_;
+  std::deque<Origin> stateOrigins_;
+};
+
+}  // namespace
+
+Expected<LayoutModel> modelLayouts(const Module& module, const PassOptions& options) {
+  return ModelBuilder(module, options).build();
+}
+
+}  // namespace vkc

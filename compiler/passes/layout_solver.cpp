@@ -1,0 +1,305 @@
+// Min-sum message passing, in a fixed number of sweeps over a breadth-first order.
+//
+// The choices are the variables. Each value also has a factor, which joins its own choice to those
+// of all its users: the cost of its copies and of their reads. The factor ranges over the sets of
+// forms that may exist, and keeps one running sum for each set, so that one user's message enters
+// or leaves it in constant time however many users there are.
+//
+// On a tree, one sweep inward makes every message exact, and deciding outward then gives the
+// optimum. Elsewhere more sweeps carry costs around the cycles. Deciding again once all is decided
+// can only lower the cost.
+#include "compiler/passes/layout_solver.h"
+
+#include <algorithm>
+#include <numeric>
+#include <span>
+
+namespace vkc {
+namespace {
+
+constexpr unsigned kWidth = LayoutProblem::kWidth;
+constexpr double kNever = LayoutProblem::kNever;
+using Message = std::array<double, kWidth>;
+
+/// The sets of forms, a bit for each, the single forms first.
+constexpr std::array<uint8_t, 15> kSets = {1, 2, 4, 8, 3, 5, 6, 9, 10, 12, 7, 11, 13, 14, 15};
+
+bool contains(unsigned set, unsigned form) { return (kSets[set] >> form & 1) != 0; }
+
+/// The cheapest of the forms in a set.
+template <typename Costs>
+unsigned bestIn(unsigned set, const Costs& costs) {
+  if (set < kWidth) return set;
+  unsigned best = kWidth;
+  for (unsigned form = 0; form < kWidth; ++form) {
+    if (contains(set, form) && (best == kWidth || costs[form] < costs[best])) best = form;
+  }
+  return best;
+}
+
+unsigned leastOf(const Message& message) {
+  return std::min_element(message.begin(), message.end()) - message.begin();
+}
+
+/// Only differences matter, and they would be lost beside a growing total.
+void normalise(Message& message) {
+  double least = std::min({message[0], message[1], message[2], message[3]});
+  for (double& cost : message) cost -= least;
+}
+
+/// For each value, the numbers of the uses at one of whose ends it is.
+class UseLists {
+ public:
+  UseLists(const LayoutProblem& problem, uint32_t LayoutProblem::Use::*end)
+      : starts_(problem.values.size() + 1), uses_(problem.uses.size()) {
+    for (const LayoutProblem::Use& use : problem.uses) ++starts_[use.*end];
+    std::partial_sum(starts_.begin(), starts_.end(), starts_.begin());
+    for (uint32_t use = uses_.size(); use-- > 0;) uses_[--starts_[problem.uses[use].*end]] = use;
+  }
+
+  std::span<const uint32_t> operator[](uint32_t value) const {
+    return {uses_.data() + starts_[value], uses_.data() + starts_[value + 1]};
+  }
+
+ private:
+  std::vector<uint32_t> starts_;
+  std::vector<uint32_t> uses_;
+};
+
+class Solver {
+ public:
+  explicit Solver(const LayoutProblem& problem)
+      : problem_(problem),
+        reads_(problem, &LayoutProblem::Use::user),
+        readers_(problem, &LayoutProblem::Use::source),
+        fromUsers_(problem.uses.size()) {
+    solution_.choices.resize(problem.values.size());
+    solution_.forms.resize(problem.uses.size());
+    firstEntry_.reserve(problem.values.size() + 1);
+    firstEntry_.push_back(0);
+    for (uint32_t value = 0; value < problem.values.size(); ++value) {
+      firstEntry_.push_back(firstEntry_.back() + (copyMayPay(value) ? kSets.size() : kWidth));
+    }
+    entries_.resize(firstEntry_.back());
+    for (uint32_t value = 0; value < problem.values.size(); ++value) {
+      tellOwnFactor(value, choiceCosts(value));
+    }
+  }
+
+  LayoutSolution solve() {
+    bool isForest = orderBreadthFirst();
+    if (!isForest) {
+      sweepInward(false);
+      sweepOutward(false);
+    }
+    sweepInward(false);
+    sweepOutward(true);
+    if (!isForest) sweepInward(true);
+    for (uint32_t value = 0; value < problem_.values.size(); ++value) chooseForms(value);
+    return std::move(solution_);
+  }
+
+ private:
+  /// What a value's factor knows of one set of forms.
+  struct Entry {
+    /// The least cost of having them: a choice, and the copies.
+    double making = 0;
+    /// The sum of the users' messages.
+    double reading = 0;
+  };
+
+  std::span<Entry> factorOf(uint32_t value) {
+    return {entries_.data() + firstEntry_[value], entries_.data() + firstEntry_[value + 1]};
+  }
+
+  Message choiceCosts(uint32_t value) const {
+    const LayoutProblem::Costs& costs = problem_.values[value].choiceCosts;
+    return {costs[0], costs[1], costs[2], costs[3]};
+  }
+
+  /// Mostly it cannot, and the factor then needs only the sets of one form.
+  bool copyMayPay(uint32_t value) {
+    double mostSaved = 0;
+    for (uint32_t use : readers_[value]) {
+      ++solution_.edgeVisits;
+      float spread = 0;
+      for (const LayoutProblem::Costs& costs : problem_.uses[use].costs) {
+        auto [least, most] = std::minmax({costs[0], costs[1], costs[2], costs[3]});
+        spread = std::max(spread, most - least);
+      }
+      mostSaved += spread;
+    }
+    const LayoutProblem::Costs& copyCosts = problem_.values[value].copyCosts;
+    return *std::min_element(copyCosts.begin(), copyCosts.end()) < mostSaved;
+  }
+
+  /// Returns whether the uses form no cycle.
+  bool orderBreadthFirst() {
+    std::vector<bool> seen(problem_.values.size());
+    order_.reserve(seen.size());
+    auto reach = [&](uint32_t value) {
+      if (!seen[value]) order_.push_back(value);
+      seen[value] = true;
+    };
+    size_t components = 0;
+    for (uint32_t root = 0; root < seen.size(); ++root) {
+      if (seen[root]) continue;
+      ++components;
+      size_t next = order_.size();
+      for (reach(root); next < order_.size(); ++next) {
+        uint32_t value = order_[next];
+        for (uint32_t use : reads_[value]) reach(problem_.uses[use].source);
+        for (uint32_t use : readers_[value]) reach(problem_.uses[use].user);
+        solution_.edgeVisits += reads_[value].size() + readers_[value].size();
+      }
+    }
+    return problem_.uses.size() + components == seen.size();
+  }
+
+  void sweepInward(bool decide) {
+    std::for_each(order_.rbegin(), order_.rend(), [&](uint32_t value) { visit(value, decide); });
+  }
+  void sweepOutward(bool decide) {
+    for (uint32_t value : order_) visit(value, decide);
+  }
+
+  /// The cost of the copies that make up `set`, if `choice` is taken.
+  static double copying(const LayoutProblem::Value& value, unsigned choice, unsigned set) {
+    const unsigned own = value.formOfChoice[choice];
+    if (!contains(set, own)) return kNever;
+    double cost = 0;
+    for (unsigned form = 0; form < kWidth; ++form) {
+      if (form != own && contains(set, form)) cost += value.copyCosts[form];
+    }
+    return cost;
+  }
+
+  Message askOwnFactor(uint32_t id) {
+    const LayoutProblem::Value& value = problem_.values[id];
+    std::span<Entry> factor = factorOf(id);
+    Message message;
+    for (unsigned choice = 0; choice < kWidth; ++choice) {
+      double least = factor[value.formOfChoice[choice]].reading;
+      for (unsigned set = kWidth; set < factor.size(); ++set) {
+        least = std::min(least, copying(value, choice, set) + factor[set].reading);
+      }
+      message[choice] = least;
+    }
+    return message;
+  }
+
+  void tellOwnFactor(uint32_t id, Message message) {
+    const LayoutProblem::Value& value = problem_.values[id];
+    std::span<Entry> factor = factorOf(id);
+    normalise(message);
+    for (Entry& entry : factor) entry.making = kNever;
+    for (unsigned choice = 0; choice < kWidth; ++choice) {
+      double& alone = factor[value.formOfChoice[choice]].making;
+      alone = std::min(alone, message[choice]);
+      for (unsigned set = kWidth; set < factor.size(); ++set) {
+        factor[set].making =
+            std::min(factor[set].making, message[choice] + copying(value, choice, set));
+      }
+    }
+  }
+
+  /// For each choice of the user, the least cost of everything on the source's side of the use.
+  Message askSource(uint32_t id) {
+    const LayoutProblem::Use& use = problem_.uses[id];
+    const Message& own = fromUsers_[id];
+    std::span<Entry> factor = factorOf(use.source);
+    Message having;
+    for (unsigned form = 0; form < kWidth; ++form) {
+      having[form] = factor[form].making + factor[form].reading - own[form];
+    }
+    for (unsigned set = kWidth; set < factor.size(); ++set) {
+      double cost = factor[set].making + factor[set].reading - own[bestIn(set, own)];
+      for (unsigned form = 0; form < kWidth; ++form) {
+        if (contains(set, form)) having[form] = std::min(having[form], cost);
+      }
+    }
+    Message message;
+    for (unsigned choice = 0; choice < kWidth; ++choice) {
+      const LayoutProblem::Costs& costs = use.costs[choice];
+      message[choice] = std::min(std::min(having[0] + costs[0], having[1] + costs[1]),
+                                 std::min(having[2] + costs[2], having[3] + costs[3]));
+    }
+    return message;
+  }
+
+  /// `others` is, for each choice of the user, the cost of everything on the user's side.
+  void tellSource(uint32_t id, const Message& others) {
+    const LayoutProblem::Use& use = problem_.uses[id];
+    const auto& costs = use.costs;
+    Message message;
+    for (unsigned form = 0; form < kWidth; ++form) {
+      message[form] = std::min(std::min(others[0] + costs[0][form], others[1] + costs[1][form]),
+                               std::min(others[2] + costs[2][form], others[3] + costs[3][form]));
+    }
+    normalise(message);
+    Message& old = fromUsers_[id];
+    std::span<Entry> factor = factorOf(use.source);
+    for (unsigned form = 0; form < kWidth; ++form)
+      factor[form].reading += message[form] - old[form];
+    for (unsigned set = kWidth; set < factor.size(); ++set) {
+      factor[set].reading += message[bestIn(set, message)] - old[bestIn(set, old)];
+    }
+    old = message;
+  }
+
+  void visit(uint32_t value, bool decide) {
+    const std::span<const uint32_t> reads = reads_[value];
+    solution_.edgeVisits += 2 * reads.size();
+    Message belief = choiceCosts(value);
+    auto add = [&](const Message& message) {
+      for (unsigned choice = 0; choice < kWidth; ++choice) belief[choice] += message[choice];
+    };
+    auto without = [&](const Message& message) -> Message {
+      return {belief[0] - message[0], belief[1] - message[1], belief[2] - message[2],
+              belief[3] - message[3]};
+    };
+    const Message fromReaders = askOwnFactor(value);
+    add(fromReaders);
+    fromSources_.resize(std::max(fromSources_.size(), reads.size()));
+    for (size_t i = 0; i < reads.size(); ++i) add(fromSources_[i] = askSource(reads[i]));
+    if (decide) {
+      unsigned choice = solution_.choices[value] = leastOf(belief);
+      belief.fill(kNever);
+      belief[choice] = 0;
+    }
+    tellOwnFactor(value, without(fromReaders));
+    for (size_t i = 0; i < reads.size(); ++i) tellSource(reads[i], without(fromSources_[i]));
+  }
+
+  /// With every choice made, the factor's best set is the best there is.
+  void chooseForms(uint32_t value) {
+    std::span<Entry> factor = factorOf(value);
+    auto cheaper = [](const Entry& a, const Entry& b) {
+      return a.making + a.reading < b.making + b.reading;
+    };
+    unsigned set = std::min_element(factor.begin(), factor.end(), cheaper) - factor.begin();
+    for (uint32_t id : readers_[value]) {
+      ++solution_.edgeVisits;
+      const LayoutProblem::Use& use = problem_.uses[id];
+      solution_.forms[id] = bestIn(set, use.costs[solution_.choices[use.user]]);
+    }
+  }
+
+  const LayoutProblem& problem_;
+  const UseLists reads_;
+  const UseLists readers_;
+  std::vector<uint32_t> order_;
+  std::vector<uint32_t> firstEntry_;
+  std::vector<Entry> entries_;
+  /// For each use and each form, the least cost on the user's side if it reads that form.
+  std::vector<Message> fromUsers_;
+  /// Working space of `visit`.
+  std::vector<Message> fromSources_;
+  LayoutSolution solution_;
+};
+
+}  // namespace
+
+LayoutSolution solveLayouts(const LayoutProblem& problem) { return Solver(problem).solve(); }
+
+}  // namespace vkc
