@@ -1,0 +1,240 @@
+// Elementwise arithmetic, comparison, logic and conversion.
+
+#include "compiler/import/lower/pointwise.h"
+
+namespace vkc::lowering {
+namespace {
+
+Formula scalarOp(ExprKind op) {
+  return [op](const Point& x) { return binary(op, x[0], x[1]); };
+}
+
+/// PyTorch would give a 64-bit result where the GPU wraps, so the run checks an estimate of it.
+Lowering mayOverflow(Formula formula, Formula estimate) {
+  return [formula = std::move(formula), estimate = std::move(estimate)](
+             Builder& b, const Arguments& args) -> Results {
+    const Value result = mapPointwise(b, args, formula);
+    if (result.dtype == DType::I64 && !closedForm(result.node->result)) {
+      b.checkFitsInt(result.shape(), [&](const Indices& at) {
+        return estimate(Point(args, at, ScalarType::Float));
+      });
+    }
+    return {result};
+  };
+}
+
+Results divideBy(Builder& b, const Arguments& args, const Formula& formula) {
+  const Item divisor = args.item(1);
+  const Value result = mapPointwise(b, args, formula);
+  if (result.type() != ScalarType::Float && !isEmpty(result.shape())) {
+    b.check(
+        divisor.shape(),
+        [&](const Indices& at) { return equal(divisor.broadcastAt(at, ScalarType::Int), 0); },
+        "integer division by zero");
+  }
+  return {result};
+}
+
+Lowering division(ExprKind op) {
+  return [op](Builder& b, const Arguments& args) { return divideBy(b, args, scalarOp(op)); };
+}
+
+Expr rounded(ExprKind op, const Expr& x) { return x->type == ScalarType::Float ? unary(op, x) : x; }
+
+Results divideAndRound(Builder& b, const Arguments& args) {
+  const llvm::StringRef mode = args.text(2);
+  if (mode == "floor") return divideBy(b, args, scalarOp(ExprKind::FloorDiv));
+  if (mode.empty()) return divideBy(b, args, scalarOp(ExprKind::Div));
+  return divideBy(b, args, [](const Point& x) { return rounded(ExprKind::Trunc, x[0] / x[1]); });
+}
+
+Expr power(const Point& x) {
+  const Expr base = x[0];
+  const Expr exponent = x[1];
+  if (exponent->kind == ExprKind::Literal) {
+    if (exponent->value == 0) return literal(base->type, 1);
+    if (exponent->value == 1) return x[0];
+    if (exponent->value == 2) return base * base;
+    if (exponent->value == 3) return base * base * base;
+    if (exponent->value == 0.5) return sqrt(base);
+    if (exponent->value == -0.5) return rsqrt(base);
+    if (exponent->value == -1 && base->type == ScalarType::Float) return 1 / base;
+  }
+  return binary(ExprKind::Pow, base, exponent);
+}
+
+/// A number or a tensor of rank 0 takes the type of a tensor of its kind, and is rounded to it.
+DType comparisonType(const Item& a, const Item& b) {
+  const auto weight = [](const Item& item) {
+    const int dimensioned = item.number ? 0 : item.tensor.rank() == 0 ? 1 : 2;
+    return std::pair(item.type(), dimensioned);
+  };
+  const auto dtype = [](const Item& item) {
+    return item.tensor ? item.tensor.dtype : dtypeOf(item.type());
+  };
+  if (weight(a) != weight(b)) return dtype(weight(a) > weight(b) ? a : b);
+  return dtype(a) == dtype(b) ? dtype(a) : dtypeOf(a.type());
+}
+
+Lowering comparison(Expr (*relation)(const Term&, const Term&)) {
+  return pointwise([relation](const Point& x) {
+    const DType common = comparisonType(x.args().item(0), x.args().item(1));
+    const ScalarType type = arithmeticType(common);
+    const auto operand = [&](unsigned i) {
+      const Value tensor = x.args().item(i).tensor;
+      const bool isExact = common == DType::Bool || (tensor && tensor.dtype == common);
+      return isExact ? x.as(i, type) : castTo(x.as(i, type), common);
+    };
+    return relation(operand(0), operand(1));
+  });
+}
+
+Lowering logical(ExprKind op) {
+  return pointwise([op](const Point& x) {
+    return binary(op, x.as(0, ScalarType::Bool), x.as(1, ScalarType::Bool));
+  });
+}
+
+/// A Bool stays one, where arithmetic would make it an Int.
+Expr inResultType(const Point& x, unsigned i) {
+  return x.as(i, scalarTypeOf(x.args().resultType()));
+}
+
+Lowering bitwise(ExprKind op) {
+  return pointwise(
+      [op](const Point& x) { return binary(op, inResultType(x, 0), inResultType(x, 1)); });
+}
+
+Expr clampTo(const Point& x) {
+  const Expr raised = x.args().has(1) ? maximum(x[0], x[1]) : x[0];
+  return x.args().has(2) ? minimum(raised, x[2]) : raised;
+}
+
+Value convertTensor(Builder& b, const Value& x, const Shape& shape, DType dtype) {
+  if (x.dtype == dtype && x.shape() == shape) return x;
+  if (dtype == DType::I64 && x.type() == ScalarType::Float) {
+    // PyTorch leaves the conversion of an infinity undefined, and models discard it.
+    b.checkFitsInt(x.shape(), [&](const Indices& at) {
+      return where(abs(x.at(at)) < kInfinity, x.at(at), 0);
+    });
+  }
+  return b.map(dtype, shape, [&](const Indices& at) {
+    return x.dtype == dtype ? x.broadcastAt(at) : castTo(x.broadcastAt(at), dtype);
+  });
+}
+
+Results convertType(Builder& b, const Arguments& args) {
+  const Value x = args.tensor(0);
+  return {convertTensor(b, x, x.shape(), args.resultType())};
+}
+
+Results copy(Builder& b, const Arguments& args) {
+  const Value target = args.tensor(0);
+  const Item source = args.item(1);
+  if (source.number) {
+    return {b.full(target.dtype, target.shape(),
+                   castTo(source.number->as(target.type()), target.dtype))};
+  }
+  b.requireBroadcastsTo(source.shape(), target.shape());
+  return {convertTensor(b, source.tensor, target.shape(), target.dtype)};
+}
+
+Results dropout(Builder& b, const Arguments& args) {
+  refuseUnless(args.real(1) == 0 || (args.has(2) && !args.flag(2)),
+               "dropout is random in training mode; call eval() on the model before exporting it");
+  const Value x = args.tensor(0);
+  return {x, b.full(DType::Bool, x.shape(), boolLiteral(true))};
+}
+
+void addArithmetic(OperatorTable& table) {
+  table.add({"aten.add.Tensor", "aten.add.Scalar"},
+            pointwise([](const Point& x) { return x[0] + x[1] * x.valueOr(2, 1); }));
+  table.add({"aten.sub.Tensor", "aten.sub.Scalar"},
+            pointwise([](const Point& x) { return x[0] - x[1] * x.valueOr(2, 1); }));
+  table.add({"aten.mul.Tensor", "aten.mul.Scalar"},
+            mayOverflow(scalarOp(ExprKind::Mul), scalarOp(ExprKind::Mul)));
+  table.add({"aten.div.Tensor", "aten.div.Scalar"}, division(ExprKind::Div));
+  table.add({"aten.div.Tensor_mode", "aten.div.Scalar_mode"}, divideAndRound);
+  table.add({"aten.floor_divide"}, division(ExprKind::FloorDiv));
+  table.add({"aten.fmod.Tensor", "aten.fmod.Scalar"}, division(ExprKind::Fmod));
+  table.add({"aten.remainder.Tensor", "aten.remainder.Scalar", "aten.remainder.Scalar_Tensor"},
+            division(ExprKind::Remainder));
+  table.add({"aten.pow.Tensor_Tensor", "aten.pow.Tensor_Scalar", "aten.pow.Scalar"},
+            mayOverflow(power, [](const Point& x) { return where(x[1] < 0, 0, power(x)); }));
+  table.add({"aten.minimum"}, pointwise(scalarOp(ExprKind::Min)));
+  table.add({"aten.maximum"}, pointwise(scalarOp(ExprKind::Max)));
+  table.add({"aten.fmin"}, pointwise([](const Point& x) {
+              return where(isNan(x[1]) | (x[0] < x[1]), x[0], x[1]);
+            }));
+  table.add({"aten.fmax"}, pointwise([](const Point& x) {
+              return where(isNan(x[1]) | (x[0] > x[1]), x[0], x[1]);
+            }));
+  table.add({"aten.clamp", "aten.clamp.Tensor", "aten.hardtanh"}, pointwise(clampTo));
+  table.add({"aten.neg"}, pointwise([](const Point& x) { return -x[0]; }));
+  table.add({"aten.abs"}, pointwise([](const Point& x) { return abs(x[0]); }));
+  table.add({"aten.sign"},
+            pointwise([](const Point& x) { return toInt(x[0] > 0) - toInt(x[0] < 0); }));
+  table.add({"aten.reciprocal"}, pointwise([](const Point& x) { return 1 / x[0]; }));
+  for (const auto& [name, op] : {std::pair("aten.floor", ExprKind::Floor),
+                                 {"aten.ceil", ExprKind::Ceil},
+                                 {"aten.trunc", ExprKind::Trunc},
+                                 {"aten.round", ExprKind::Round}}) {
+    table.add({name}, pointwise([op = op](const Point& x) { return rounded(op, x[0]); }));
+  }
+}
+
+void addComparisons(OperatorTable& table) {
+  table.add({"aten.eq.Tensor", "aten.eq.Scalar"}, comparison(equal));
+  table.add({"aten.ne.Tensor", "aten.ne.Scalar"}, comparison(notEqual));
+  table.add({"aten.lt.Tensor", "aten.lt.Scalar"}, comparison(operator<));
+  table.add({"aten.le.Tensor", "aten.le.Scalar"}, comparison(operator<=));
+  table.add({"aten.gt.Tensor", "aten.gt.Scalar"}, comparison(operator>));
+  table.add({"aten.ge.Tensor", "aten.ge.Scalar"}, comparison(operator>=));
+  table.add({"aten.isnan"},
+            pointwise([](const Point& x) { return isNan(x.as(0, ScalarType::Float)); }));
+  table.add({"aten.isinf"}, pointwise([](const Point& x) {
+              return equal(abs(x.as(0, ScalarType::Float)), kInfinity);
+            }));
+  table.add({"aten.signbit"}, pointwise([](const Point& x) {
+              return unary(ExprKind::FloatToBits, x.as(0, ScalarType::Float)) < 0;
+            }));
+  table.add({"aten.where.self"}, pointwise([](const Point& x) {
+              return where(x.as(0, ScalarType::Bool), inResultType(x, 1), inResultType(x, 2));
+            }));
+  table.add({"aten.masked_fill.Scalar", "aten.masked_fill.Tensor"}, pointwise([](const Point& x) {
+              return where(x.as(1, ScalarType::Bool), inResultType(x, 2), inResultType(x, 0));
+            }));
+}
+
+void addLogic(OperatorTable& table) {
+  table.add({"aten.logical_and"}, logical(ExprKind::And));
+  table.add({"aten.logical_or"}, logical(ExprKind::Or));
+  table.add({"aten.logical_xor"}, logical(ExprKind::Xor));
+  table.add({"aten.logical_not"},
+            pointwise([](const Point& x) { return ~x.as(0, ScalarType::Bool); }));
+  table.add({"aten.bitwise_and.Tensor", "aten.bitwise_and.Scalar"}, bitwise(ExprKind::And));
+  table.add({"aten.bitwise_or.Tensor", "aten.bitwise_or.Scalar"}, bitwise(ExprKind::Or));
+  table.add({"aten.bitwise_xor.Tensor", "aten.bitwise_xor.Scalar"}, bitwise(ExprKind::Xor));
+  table.add({"aten.bitwise_not"}, pointwise([](const Point& x) { return ~inResultType(x, 0); }));
+  table.add({"aten.bitwise_left_shift.Tensor", "aten.bitwise_left_shift.Tensor_Scalar",
+             "aten.__lshift__.Tensor", "aten.__lshift__.Scalar"},
+            mayOverflow(scalarOp(ExprKind::ShiftLeft), [](const Point& x) {
+              return where((x[1] >= 0) & (x[1] < 64), x[0] * binary(ExprKind::Pow, 2, x[1]), 0);
+            }));
+  table.add({"aten.bitwise_right_shift.Tensor", "aten.bitwise_right_shift.Tensor_Scalar",
+             "aten.__rshift__.Tensor", "aten.__rshift__.Scalar"},
+            pointwise(scalarOp(ExprKind::ShiftRight)));
+}
+
+}  // namespace
+
+void addElementwise(OperatorTable& table) {
+  addArithmetic(table);
+  addComparisons(table);
+  addLogic(table);
+  table.add({"aten._to_copy", "prims.convert_element_type"}, convertType);
+  table.add({"aten.copy", "aten.fill.Scalar", "aten.fill.Tensor"}, copy);
+  table.add({"aten.native_dropout"}, dropout, "Not in training mode.");
+}
+
+}  // namespace vkc::lowering

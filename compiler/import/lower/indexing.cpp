@@ -1,0 +1,114 @@
+#include "compiler/import/lower/indexing.h"
+
+#include "llvm/ADT/STLExtras.h"
+
+namespace vkc::lowering {
+namespace {
+
+/// The least and the greatest value of a formula that is linear in the coordinates of `shape`.
+std::optional<std::pair<IntExpr, IntExpr>> extremesOf(const IntExpr& formula, const Shape& shape) {
+  const Indices coordinates = coordinatesOf(shape);
+  const Indices origin(shape.size(), 0);
+  const IntExpr first = formula.at(origin);
+  IntExpr linear = first;
+  std::pair extremes(first, first);
+  for (unsigned axis = 0; axis < shape.size(); ++axis) {
+    const IntExpr slope = formula.at(replaced(origin, axis, 1)) - first;
+    if (!slope.isConstant()) return std::nullopt;
+    linear = linear + slope * coordinates[axis];
+    IntExpr& moved = slope.offset() < 0 ? extremes.first : extremes.second;
+    moved = moved + slope * (shape[axis] - 1);
+  }
+  return linear == formula ? std::optional(extremes) : std::nullopt;
+}
+
+}  // namespace
+
+IndexTensor::IndexTensor(Builder& b, const Value& positions, IntExpr extent, Sign sign)
+    : positions_(positions), extent_(std::move(extent)), sign_(sign) {
+  refuseUnless(positions.dtype == DType::I64 || positions.dtype == DType::I32,
+               "an index must be int64 or int32; a mask would select a number of elements that "
+               "depends on data, so use torch.where");
+  const std::string message = extent_.isConstant()
+                                  ? concat("an index is out of range for size ", extent_)
+                                  : "an index is out of range";
+  // A range of positions, such as those of a cache, is checked before the run, at no cost to it.
+  const std::optional<IntExpr> formula = closedForm(positions.at(coordinatesOf(shape())));
+  const auto extremes = formula ? extremesOf(*formula, shape()) : std::nullopt;
+  if (extremes && !isEmpty(shape()) && b.knownAtMost(0, extremes->first)) {
+    b.require(extent_ - 1 - extremes->second, message);
+    formula_ = formula;
+    return;
+  }
+  b.check(
+      shape(),
+      [&](const Indices& at) {
+        const Expr position = positions.at(at);
+        return (position < indexValue(sign == NonNegative ? 0 : -extent_)) |
+               (position >= indexValue(extent_));
+      },
+      message);
+}
+
+IntExpr IndexTensor::at(const Indices& indices, Lookups& lookups) const {
+  if (formula_) return formula_->at(broadcastIndices(indices, shape()));
+  const Expr position = positions_.broadcastAt(indices);
+  return lookups.index(sign_ == NonNegative
+                           ? position
+                           : where(position < 0, position + indexValue(extent_), position),
+                       extent_);
+}
+
+bool IndexTensor::isUnique() const {
+  const auto longAxes = llvm::count_if(shape(), [](const IntExpr& size) { return size.max() > 1; });
+  return longAxes == 0 || (longAxes == 1 && formula_ && formula_->axes() != 0);
+}
+
+AdvancedIndex::AdvancedIndex(Builder& b, const Value& x, ArrayRef<Value> indices)
+    : x_(x), indices_(x.rank()) {
+  refuseUnless(indices.size() <= x.rank(), "there are more indices than dimensions");
+  Shape indexed;
+  std::vector<unsigned> axes;
+  for (unsigned axis = 0; axis < x.rank(); ++axis) {
+    if (axis >= indices.size() || !indices[axis]) {
+      shape_.push_back(x.extent(axis));
+      continue;
+    }
+    indices_[axis].emplace(b, indices[axis], x.extent(axis), IndexTensor::NegativeCountsFromEnd);
+    indexed = b.broadcast(indexed, indices[axis].shape());
+    axes.push_back(axis);
+  }
+  const bool areAdjacent = !axes.empty() && axes.back() - axes.front() + 1 == axes.size();
+  firstIndexedAxis_ = areAdjacent ? axes.front() : 0;
+  indexedRank_ = indexed.size();
+  shape_ = inserted(shape_, firstIndexedAxis_, indexed);
+}
+
+Expr AdvancedIndex::elementAt(const Indices& indices) const {
+  const Indices indexed = ArrayRef<IntExpr>(indices).slice(firstIndexedAxis_, indexedRank_);
+  const Indices plain = removed(indices, firstIndexedAxis_, indexedRank_);
+  Lookups lookups;
+  Indices source;
+  unsigned nextPlain = 0;
+  for (const std::optional<IndexTensor>& index : indices_) {
+    source.push_back(index ? index->at(indexed, lookups) : plain[nextPlain++]);
+  }
+  return x_.at(source, lookups.operands);
+}
+
+bool AdvancedIndex::isUnique() const {
+  const IntExpr count =
+      elementCount(ArrayRef<IntExpr>(shape_).slice(firstIndexedAxis_, indexedRank_));
+  return llvm::any_of(indices_, [&](const std::optional<IndexTensor>& index) {
+    return index && index->isUnique() && elementCount(index->shape()) == count;
+  });
+}
+
+Expr gatherElement(const Value& x, unsigned axis, const IndexTensor& positions,
+                   const Indices& indices) {
+  Lookups lookups;
+  const IntExpr position = positions.at(indices, lookups);
+  return x.at(replaced(indices, axis, position), lookups.operands);
+}
+
+}  // namespace vkc::lowering

@@ -1,0 +1,89 @@
+// Matrix products. Each keeps its batch dimensions, and adds its bias in the result.
+
+#include "compiler/import/operator_table.h"
+
+namespace vkc::lowering {
+namespace {
+
+using Epilogue = llvm::function_ref<Expr(const Expr& product, const Space& space)>;
+
+/// torch.matmul: a vector has no row or column axis, and the batch axes broadcast.
+Value multiply(Builder& b, DType dtype, const Value& left, const Value& right, Epilogue epilogue) {
+  refuseUnless(left.rank() > 0 && right.rank() > 0, "a factor has no dimension");
+  const bool hasRows = left.rank() > 1;
+  const bool hasColumns = right.rank() > 1;
+  const ArrayRef<IntExpr> leftShape = left.shape();
+  const ArrayRef<IntExpr> rightShape = right.shape();
+  const IntExpr depth = leftShape.back();
+  b.requireEqual(depth, right.extent(hasColumns ? right.rank() - 2 : 0), "the inner sizes");
+
+  Shape shape =
+      b.broadcast(leftShape.drop_back(hasRows ? 2 : 1), rightShape.drop_back(hasColumns ? 2 : 1));
+  const unsigned batchRank = shape.size();
+  if (hasRows) shape.push_back(left.extent(left.rank() - 2));
+  if (hasColumns) shape.push_back(rightShape.back());
+  const Space space(shape, {depth});
+
+  const ArrayRef<IntExpr> outer = space.outer;
+  const Indices leftAt = joined(outer.take_front(batchRank + (hasRows ? 1 : 0)), space.inner);
+  Indices rightAt = joined(outer.take_front(batchRank), space.inner);
+  if (hasColumns) rightAt.push_back(outer.back());
+  const ScalarType type = arithmeticType(dtype);
+  return b.contract(dtype, space, convert(left.broadcastAt(leftAt), type),
+                    convert(right.broadcastAt(rightAt), type),
+                    wrapTo(epilogue(accumulator(type), space), dtype));
+}
+
+Results matmul(Builder& b, const Arguments& args) {
+  return {multiply(b, args.resultType(), args.tensor(0), args.tensor(1),
+                   [](const Expr& product, const Space&) { return product; })};
+}
+
+Results addmm(Builder& b, const Arguments& args) {
+  const Value addend = args.tensor(0);
+  const Number beta = args.number(3, 1);
+  const Number alpha = args.number(4, 1);
+  const auto epilogue = [&](const Expr& product, const Space& space) {
+    Expr scaled = product * alpha.as(product->type);
+    // With a beta of 0, even a NaN in the addend is ignored.
+    if (beta.constant() == 0) return scaled;
+    b.requireBroadcastsTo(addend.shape(), space.shape);
+    return scaled +
+           convert(addend.broadcastAt(space.outer), product->type) * beta.as(product->type);
+  };
+  return {multiply(b, args.resultType(), args.tensor(1), args.tensor(2), epilogue)};
+}
+
+Results linear(Builder& b, const Arguments& args) {
+  const Value x = args.tensor(0);
+  const Value weight = args.tensor(1);
+  const Value bias = args.optionalTensor(2);
+  refuseUnless(x.rank() > 0 && weight.rank() > 0, "a factor has no dimension");
+  b.requireEqual(x.shape().back(), weight.shape().back(), "the inner sizes");
+  const unsigned batchRank = x.rank() - 1;
+  const Space space(
+      joined(removed(x.shape(), batchRank), removed(weight.shape(), weight.rank() - 1)),
+      {weight.shape().back()});
+  const ArrayRef<IntExpr> outer = space.outer;
+  const DType dtype = args.resultType();
+  const ScalarType type = arithmeticType(dtype);
+  Expr result = accumulator(type);
+  if (bias) {
+    b.requireBroadcastsTo(bias.shape(), space.shape);
+    result = result + convert(bias.broadcastAt(outer), type);
+  }
+  return {b.contract(dtype, space,
+                     convert(x.at(joined(outer.take_front(batchRank), space.inner)), type),
+                     convert(weight.at(joined(outer.drop_front(batchRank), space.inner)), type),
+                     wrapTo(result, dtype))};
+}
+
+}  // namespace
+
+void addMatmul(OperatorTable& table) {
+  table.add({"aten.matmul", "aten.mm", "aten.bmm", "aten.mv", "aten.dot"}, matmul);
+  table.add({"aten.addmm", "aten.baddbmm", "aten.addmv"}, addmm);
+  table.add({"aten.linear"}, linear);
+}
+
+}  // namespace vkc::lowering

@@ -1,0 +1,218 @@
+// Upsampling and grid sampling: each element is a weighted sum of a few neighbours along each axis.
+
+#include <cmath>
+
+#include "compiler/import/operator_table.h"
+
+namespace vkc::lowering {
+namespace {
+
+/// One neighbour along one axis. Its position is an Int, which is clamped to the axis.
+struct Neighbour {
+  Expr position;
+  Expr weight = floatLiteral(1);
+  /// If false, the neighbour is zero.
+  Expr isInside = boolLiteral(true);
+};
+using Neighbours = std::vector<Neighbour>;
+
+enum class Filter : uint8_t { Nearest, NearestExact, Linear, Cubic };
+
+/// The weighted sum over the last axes of `x`, one for each of `axes`.
+Expr blend(const Value& x, const Indices& leading, ArrayRef<Neighbours> axes,
+           const Lookups& lookups = {}) {
+  if (axes.empty()) return x.at(leading, lookups.operands);
+  Expr sum;
+  for (const Neighbour& neighbour : axes.front()) {
+    Lookups more = lookups;
+    const IntExpr index = more.index(neighbour.position, x.extent(leading.size()));
+    Expr term =
+        where(neighbour.isInside, blend(x, joined(leading, index), axes.drop_front(), more), 0);
+    if (axes.front().size() > 1) term = toFloat(term) * neighbour.weight;
+    sum = sum ? sum + term : term;
+  }
+  return sum;
+}
+
+/// The neighbours of the Float `position`, with no regard to the ends of the axis.
+Neighbours neighboursOf(const Expr& position, Filter filter) {
+  const Expr below = floor(position);
+  const Expr t = position - below;
+  const Expr first = toInt(clamp(below, -1e9, 1e9));
+  if (filter == Filter::Linear) return {{first, 1 - t}, {first + 1, t}};
+  constexpr double a = -0.75;
+  const auto near = [&](const Expr& d) { return ((a + 2) * d - (a + 3)) * d * d + 1; };
+  const auto far = [&](const Expr& d) { return ((a * d - 5 * a) * d + 8 * a) * d - 4 * a; };
+  return {
+      {first - 1, far(t + 1)}, {first, near(t)}, {first + 1, near(1 - t)}, {first + 2, far(2 - t)}};
+}
+
+/// One axis of an upsampling.
+struct Stretch {
+  IntExpr from;
+  IntExpr to;
+  /// The scale factor, or 0 if only the size was given.
+  double factor = 0;
+
+  /// The distance in the input from one output to the next, rounded as PyTorch rounds it.
+  Expr step() const {
+    return factor > 0 ? floatLiteral(static_cast<float>(1 / factor)) : floatOf(from) / floatOf(to);
+  }
+
+  /// Set if the size grows by a power of two, for which integer division gives PyTorch's positions.
+  std::optional<int64_t> wholeFactor() const {
+    for (int64_t candidate = 1; candidate <= 64; candidate *= 2) {
+      if (from * candidate == to && (factor == 0 || factor == static_cast<double>(candidate))) {
+        return candidate;
+      }
+    }
+    return std::nullopt;
+  }
+
+  Neighbours at(const IntExpr& index, Filter filter, bool alignCorners) const {
+    const Expr position = floatOf(index);
+    if (filter == Filter::Nearest || filter == Filter::NearestExact) {
+      if (const std::optional<int64_t> whole = wholeFactor()) {
+        return {{indexValue(floorDiv(index, *whole))}};
+      }
+      return {{toInt((filter == Filter::Nearest ? position : position + 0.5) * step())}};
+    }
+    if (filter == Filter::Linear && from == to) return {{indexValue(index)}};
+    if (alignCorners) {
+      return neighboursOf(position * (floatOf(from - 1) / floatOf(max(to - 1, 1))), filter);
+    }
+    const Expr source = (position + 0.5) * step() - 0.5;
+    return neighboursOf(filter == Filter::Linear ? maximum(source, 0) : source, filter);
+  }
+};
+
+IntExpr scaledSize(const IntExpr& size, double factor) {
+  refuseUnless(factor > 0 && factor * static_cast<double>(size.max()) <= kMaxInt,
+               "a scale factor is out of range");
+  if (size.isConstant()) return static_cast<int64_t>(static_cast<double>(size.offset()) * factor);
+  constexpr int64_t kDenominator = 64;
+  const double numerator = factor * kDenominator;
+  refuseUnless(numerator == std::trunc(numerator),
+               "with a dynamic size, a scale factor must be a multiple of 1/64; give the size");
+  return floorDiv(size * static_cast<int64_t>(numerator), kDenominator);
+}
+
+/// The `.vec` overloads have a size or a list of factors; the others a size and a factor an axis.
+Lowering upsample(unsigned rank, Filter filter) {
+  return [=](Builder& b, const Arguments& args) -> Results {
+    const Value x = args.tensor(0);
+    refuseUnless(x.rank() == rank + 2, "the input has the wrong number of dimensions");
+    const bool interpolates = filter == Filter::Linear || filter == Filter::Cubic;
+    refuseUnless(!interpolates || x.type() == ScalarType::Float, "it needs a floating type");
+    std::vector<double> factors;
+    for (unsigned i = interpolates ? 3 : 2; i < args.count(); ++i) {
+      const std::vector<double> given = args.has(i) ? args.reals(i) : std::vector<double>{0};
+      factors.insert(factors.end(), given.begin(), given.end());
+    }
+    factors.resize(rank);
+
+    std::vector<Stretch> stretches;
+    Shape shape = {x.extent(0), x.extent(1)};
+    for (unsigned axis = 0; axis < rank; ++axis) {
+      const IntExpr from = x.extent(axis + 2);
+      shape.push_back(args.has(1) ? args.perAxis(1, rank)[axis] : scaledSize(from, factors[axis]));
+      stretches.push_back({from, shape.back(), factors[axis]});
+    }
+    return {b.map(x.dtype, shape, [&](const Indices& at) {
+      std::vector<Neighbours> axes;
+      for (unsigned axis = 0; axis < rank; ++axis) {
+        axes.push_back(stretches[axis].at(at[axis + 2], filter, interpolates && args.flag(2)));
+      }
+      return blend(x, {at[0], at[1]}, axes);
+    })};
+  };
+}
+
+/// One axis of grid_sample.
+struct GridAxis {
+  enum Padding : uint8_t { Zeros, Border, Reflection };
+
+  Expr size;
+  Padding padding;
+  bool alignCorners;
+
+  /// From [-1, 1] to a position.
+  Expr unnormalize(const Expr& coordinate) const {
+    return alignCorners ? (coordinate + 1) * ((size - 1) * 0.5)
+                        : (coordinate + 1) * (size * 0.5) - 0.5;
+  }
+
+  Expr bringInside(Expr position) const {
+    if (padding == Zeros) return position;
+    if (padding == Reflection) {
+      const double low = alignCorners ? 0 : -0.5;
+      const Expr span = alignCorners ? size - 1 : size;
+      const Expr phase = binary(ExprKind::Fmod, abs(position - low), span * 2);
+      position = where(span > 0, minimum(phase, span * 2 - phase) + low, 0);
+    }
+    return clamp(position, 0, size - 1);
+  }
+
+  Neighbours at(const Expr& coordinate, Filter filter) const {
+    const Expr position = unnormalize(coordinate);
+    Neighbours neighbours;
+    if (filter == Filter::Cubic) {
+      neighbours = neighboursOf(position, filter);
+      for (Neighbour& one : neighbours) one.position = toInt(bringInside(toFloat(one.position)));
+    } else if (filter == Filter::Linear) {
+      neighbours = neighboursOf(bringInside(position), filter);
+    } else {
+      neighbours = {{toInt(unary(ExprKind::Round, bringInside(position)))}};
+    }
+    for (Neighbour& one : neighbours) {
+      one.isInside = (one.position >= 0) & (one.position < toInt(size));
+    }
+    return neighbours;
+  }
+};
+
+Results gridSample(Builder& b, const Arguments& args) {
+  const Value x = args.tensor(0);
+  const Value grid = args.tensor(1);
+  refuseUnless((x.rank() == 4 || x.rank() == 5) && grid.rank() == x.rank(),
+               "the input and the grid must both have 4 or 5 dimensions");
+  const unsigned rank = x.rank() - 2;
+  const int64_t mode = args.integer(2);
+  const Filter filter = mode == 0 ? Filter::Linear : mode == 1 ? Filter::Nearest : Filter::Cubic;
+  const int64_t padding = args.integer(3);
+  refuseUnless(padding >= GridAxis::Zeros && padding <= GridAxis::Reflection, "unknown padding");
+  b.requireEqual(x.extent(0), grid.extent(0), "the batch sizes");
+  const Shape shape = inserted(removed(grid.shape(), rank + 1), 1, x.extent(1));
+  return {b.map(x.dtype, shape, [&](const Indices& at) {
+    std::vector<Neighbours> axes;
+    for (unsigned axis = 0; axis < rank; ++axis) {
+      const GridAxis geometry{floatOf(x.extent(axis + 2)), static_cast<GridAxis::Padding>(padding),
+                              args.flag(4)};
+      // The grid lists its coordinates from the last axis back.
+      const Expr coordinate = grid.at(joined(removed(at, 1), IntExpr(rank - 1 - axis)));
+      axes.push_back(geometry.at(toFloat(coordinate), filter));
+    }
+    return blend(x, {at[0], at[1]}, axes);
+  })};
+}
+
+}  // namespace
+
+void addResampling(OperatorTable& table) {
+  const auto addUpsample = [&](const std::string& name, unsigned rank, Filter filter) {
+    table.add({name, name + ".vec"}, upsample(rank, filter),
+              "Over a dynamic size, a scale factor is a multiple of 1/64. Only the nearest modes "
+              "take integers.");
+  };
+  for (unsigned rank = 1; rank <= 3; ++rank) {
+    addUpsample(concat("aten.upsample_nearest", rank, "d"), rank, Filter::Nearest);
+    addUpsample(concat("aten._upsample_nearest_exact", rank, "d"), rank, Filter::NearestExact);
+  }
+  addUpsample("aten.upsample_linear1d", 1, Filter::Linear);
+  addUpsample("aten.upsample_bilinear2d", 2, Filter::Linear);
+  addUpsample("aten.upsample_trilinear3d", 3, Filter::Linear);
+  addUpsample("aten.upsample_bicubic2d", 2, Filter::Cubic);
+  table.add({"aten.grid_sampler_2d", "aten.grid_sampler_3d"}, gridSample);
+}
+
+}  // namespace vkc::lowering

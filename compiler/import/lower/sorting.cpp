@@ -1,0 +1,64 @@
+// Operators that order an axis. Equal elements keep their order.
+
+#include "compiler/import/lower/views.h"
+
+namespace vkc::lowering {
+namespace {
+
+/// The part `kept` of the sorted axis: its values, then the positions that they came from.
+Results sorted(Builder& b, const Value& x, unsigned axis, bool descending, const Slice& kept) {
+  if (x.rank() == 0) return {x, b.full(DType::I64, {}, intLiteral(0))};
+  const Expr element = convert(x.at(coordinatesOf(x.shape())), arithmeticType(x.dtype));
+  Node node = makeNode(Primitive::Sort, ScalarType::Int, x.shape(), {}, {element});
+  node.axes = {axis};
+  node.descending = descending;
+  const Value positions = sliceAxis(b, b.add(std::move(node), DType::I64), axis, kept);
+  const Value values = b.map(x.dtype, positions.shape(), [&](const Indices& at) {
+    Lookups lookups;
+    const IntExpr position = lookups.index(positions.at(at), x.extent(axis));
+    return x.at(replaced(at, axis, position), lookups.operands);
+  });
+  return {values, positions};
+}
+
+IntExpr lengthOf(const Value& x, unsigned axis) { return x.rank() == 0 ? 1 : x.extent(axis); }
+
+/// `dim` is the position of the dimension among the arguments; `descending` follows it.
+Lowering sort(unsigned dim) {
+  return [dim](Builder& b, const Arguments& args) {
+    const Value x = args.tensor(0);
+    const unsigned axis = args.axis(dim, x.rank());
+    return sorted(b, x, axis, args.flag(dim + 1), {0, lengthOf(x, axis)});
+  };
+}
+
+Results topk(Builder& b, const Arguments& args) {
+  const Value x = args.tensor(0);
+  const IntExpr count = args.size(1);
+  const unsigned axis = args.axis(2, x.rank());
+  b.require(min(count, lengthOf(x, axis) - count), "k is out of range");
+  return sorted(b, x, axis, args.flag(3), {0, count});
+}
+
+Results kthValue(Builder& b, const Arguments& args) {
+  const Value x = args.tensor(0);
+  const IntExpr position = args.size(1) - 1;
+  const unsigned axis = args.axis(2, x.rank());
+  b.require(min(position, lengthOf(x, axis) - 1 - position), "k is out of range");
+  Results results = sorted(b, x, axis, false, {position, 1});
+  if (!args.flag(3) && x.rank() > 0) {
+    for (Item& result : results) result = b.reshape(result.tensor, removed(x.shape(), axis));
+  }
+  return results;
+}
+
+}  // namespace
+
+void addSorting(OperatorTable& table) {
+  table.add({"aten.sort"}, sort(1));
+  table.add({"aten.sort.stable"}, sort(2));
+  table.add({"aten.topk"}, topk);
+  table.add({"aten.kthvalue"}, kthValue);
+}
+
+}  // namespace vkc::lowering

@@ -1,0 +1,221 @@
+// Walks each method's calls through the operator table, and gathers every refusal.
+
+#include "compiler/import/import.h"
+#include "compiler/import/operator_table.h"
+#include "llvm/ADT/STLExtras.h"
+
+namespace vkc {
+namespace lowering {
+namespace {
+
+/// An argument is the result of a call that was refused, which has been reported already.
+struct MissingArgument : std::exception {};
+
+/// bfloat16 crosses the boundary as float32.
+DType boundaryType(DType dtype) { return dtype == DType::BF16 ? DType::F32 : dtype; }
+
+void requireSupported(const aten::Value& value) {
+  refuseUnless(value.unsupportedType.empty(), "the element type ", value.unsupportedType,
+               " is not supported");
+  refuseUnless(value.dtype != DType::I4 || value.constant, "only a constant may be int4");
+  if (value.shape && value.shape->size() > kMaxTensorRank) {
+    refuse("a tensor has ", value.shape->size(), " dimensions; the limit is ", kMaxTensorRank);
+  }
+}
+
+/// A lowering that disagrees with PyTorch about a shape must not go on to give a wrong answer.
+void requireAsRecorded(const Item& item, const aten::Value& recorded) {
+  refuseUnless(static_cast<bool>(item.tensor) == recorded.dtype.has_value(), "the result '",
+               recorded.name, "' is of another kind than the graph records");
+  if (!item.tensor) return;
+  refuseUnless(item.tensor.dtype == recorded.dtype, "the result '", recorded.name,
+               "' has another type than the graph records");
+  if (!recorded.shape) return;
+  const Shape& shape = item.tensor.shape();
+  const auto mayBeEqual = [](const IntExpr& a, const IntExpr& b) {
+    const Range difference = (a - b).range();
+    return difference.min <= 0 && difference.max >= 0;
+  };
+  refuseUnless(std::ranges::equal(shape, *recorded.shape, mayBeEqual), "its result has the shape ",
+               shape, ", but the graph records ", *recorded.shape);
+}
+
+class MethodLowering {
+ public:
+  MethodLowering(const aten::Method& method, Module& module, Function& function,
+                 std::vector<std::string>& problems)
+      : method_(method),
+        module_(module),
+        builder_(function),
+        problems_(problems),
+        items_(method.values.size()),
+        refused_(method.values.size()) {}
+
+  void run() {
+    Function& function = builder_.function();
+    function.name = method_.name;
+    function.symbols = method_.symbols;
+    for (const aten::Port& port : method_.inputs) {
+      if (!attempt(concat("input '", port.name, "'"), [&] { addInput(port); })) {
+        refused_[port.value] = true;
+      }
+    }
+    for (const aten::Call& call : method_.calls) lowerOrReport(call);
+    builder_.setOrigin(nullptr);
+    for (const aten::Port& port : method_.outputs) {
+      attempt(concat("output '", port.name, "'"), [&] { addOutput(port); });
+    }
+    for (const aten::StateUpdate& update : method_.stateUpdates) {
+      attempt(concat("state '", module_.states[update.state].name, "'"),
+              [&] { addStateUpdate(update); });
+    }
+  }
+
+ private:
+  bool attempt(const std::string& subject, llvm::function_ref<void()> work) {
+    try {
+      work();
+      return true;
+    } catch (const Refusal& refusal) {
+      problems_.push_back(concat(subject, ": ", refusal.what()));
+    } catch (const MissingArgument&) {
+      return false;
+    }
+    return false;
+  }
+
+  void addInput(const aten::Port& port) {
+    const aten::Value& value = method_.values[port.value];
+    requireSupported(value);
+    if (!value.dtype || !value.shape) refuse("it is not a tensor of a known shape");
+    Function& function = builder_.function();
+    Node node;
+    node.primitive = Primitive::Input;
+    node.dtype = boundaryType(*value.dtype);
+    node.shape = Space(*value.shape).shape;
+    node.index = function.inputs.size();
+    Node* added = function.add(std::move(node));
+    function.inputs.push_back({port.name, added->dtype, added});
+    items_[port.value] = Value{added, *value.dtype};
+  }
+
+  void addOutput(const aten::Port& port) {
+    const Item item = resolve(port.value);
+    Value value = item.tensor;
+    if (item.number) {
+      const DType dtype = item.type() == ScalarType::Int ? DType::I64 : dtypeOf(item.type());
+      value = builder_.full(dtype, {}, item.number->as(item.type()));
+    }
+    builder_.function().outputs.push_back({port.name, boundaryType(value.dtype), value.node});
+  }
+
+  void addStateUpdate(const aten::StateUpdate& update) {
+    const State& state = module_.states[update.state];
+    Value value = resolve(update.value).tensor;
+    refuseUnless(static_cast<bool>(value), "its new value is not a tensor");
+    if (value.dtype != state.dtype || value.shape() != state.shape) {
+      builder_.requireBroadcastsTo(value.shape(), state.shape);
+      value = builder_.map(state.dtype, state.shape, [&](const Indices& at) {
+        return castTo(value.broadcastAt(at), state.dtype);
+      });
+    }
+    builder_.function().stateUpdates.push_back({update.state, value.node});
+  }
+
+  /// Constants and states get their nodes at their first use.
+  Item resolve(aten::ValueId id) {
+    if (items_[id]) return items_[id];
+    if (refused_[id]) throw MissingArgument();
+    const aten::Value& value = method_.values[id];
+    requireSupported(value);
+    if (value.constant) {
+      items_[id] = builder_.constant(value.constant);
+    } else if (value.state) {
+      const State& state = module_.states[*value.state];
+      if (state.initial) requireFits32Bits(state.initial);
+      Node node;
+      node.primitive = Primitive::State;
+      node.dtype = state.dtype;
+      node.shape = Space(state.shape).shape;
+      node.index = *value.state;
+      items_[id] = Value{builder_.function().add(std::move(node)), state.dtype};
+    } else {
+      refuse("it uses '", value.name, "', which vkc does not compute");
+    }
+    return items_[id];
+  }
+
+  void lower(const aten::Call& call) {
+    const auto& entries = OperatorTable::get().entries();
+    const auto entry = entries.find(call.origin.op);
+    refuseUnless(entry != entries.end(), "this operator is not supported");
+    for (const aten::ValueId id : call.results) requireSupported(method_.values[id]);
+    const auto resolver = [&](aten::ValueId id) { return resolve(id); };
+    const Results results = entry->second.lower(builder_, Arguments(method_, call, resolver));
+    for (const auto& [id, item] : llvm::zip(call.results, results)) {
+      requireAsRecorded(item, method_.values[id]);
+      items_[id] = item;
+    }
+  }
+
+  void lowerOrReport(const aten::Call& call) {
+    const Origin& origin = module_.origins.emplace_back(call.origin);
+    builder_.setOrigin(&origin);
+    const std::string subject =
+        concat(origin.sourceLine.empty() ? origin.name : origin.sourceLine, ": ", origin.op,
+               origin.modulePath.empty() ? "" : " in ", origin.modulePath);
+    if (attempt(subject, [&] { lower(call); })) return;
+    for (const aten::ValueId id : call.results) standIn(id);
+  }
+
+  /// Gives a refused result zeros, where it can, so that the calls that use it are examined too.
+  void standIn(aten::ValueId id) {
+    const aten::Value& value = method_.values[id];
+    refused_[id] = true;
+    if (!value.dtype || !value.shape || value.shape->size() > kMaxTensorRank) return;
+    try {
+      items_[id] = builder_.full(*value.dtype, *value.shape, intLiteral(0));
+    } catch (const Refusal&) {
+      items_[id] = {};
+    }
+  }
+
+  const aten::Method& method_;
+  Module& module_;
+  Builder builder_;
+  std::vector<std::string>& problems_;
+  std::vector<Item> items_;
+  std::vector<bool> refused_;
+};
+
+}  // namespace
+}  // namespace lowering
+
+Expected<Module> lowerGraph(const aten::Graph& graph) {
+  Module module;
+  module.states = graph.states;
+  module.functions.resize(graph.methods.size());
+  std::string report;
+  size_t count = 0;
+  for (size_t i = 0; i < graph.methods.size(); ++i) {
+    std::vector<std::string> problems;
+    lowering::MethodLowering(graph.methods[i], module, module.functions[i], problems).run();
+    const std::string method = graph.methods.size() > 1 ? graph.methods[i].name + ": " : "";
+    for (const std::string& problem : problems) report += concat("\n  ", method, problem);
+    count += problems.size();
+  }
+  if (count == 0) return module;
+  return fail("cannot compile ", count, count == 1 ? " node" : " nodes", " of the graph:", report,
+              "\n`vkc ops` lists the supported operators and their limits. Rewrite these parts "
+              "of the model, or move them out of it.");
+}
+
+Expected<Module> importModel(llvm::StringRef path) {
+  Expected<aten::Graph> graph = readModel(path);
+  if (!graph) return graph.takeError();
+  Expected<Module> module = lowerGraph(*graph);
+  if (!module) return fail(path, ": ", llvm::toString(module.takeError()));
+  return module;
+}
+
+}  // namespace vkc

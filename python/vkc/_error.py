@@ -1,0 +1,5 @@
+"""The one exception that the package raises."""
+
+
+class Error(Exception):
+    """A failure of vkc. The message names the cause and the remedy."""

@@ -1,0 +1,23 @@
+"""vkc.export, which imports torch only when it is called."""
+
+import importlib.util
+import os
+from typing import Any
+
+from vkc._error import Error
+
+
+def export(
+    model: Any, example_inputs: Any, path: str | os.PathLike[str], dynamic_shapes: Any = None
+) -> None:
+    """Writes a PyTorch model to `path`, for `vkc compile`.
+
+    `model` is a module, with `example_inputs` a tuple of arguments or a dict of keywords, and
+    `dynamic_shapes` as for `torch.export.export`. Or it is an exported program, the path of a
+    `.pt2` file, or a dict of those by method name; then `example_inputs` is None.
+    """
+    if importlib.util.find_spec("torch") is None:
+        raise Error("vkc.export needs PyTorch 2.11 or later; install it with `pip install torch`")
+    from vkc._exporter import export_model
+
+    export_model(model, example_inputs, path, dynamic_shapes)

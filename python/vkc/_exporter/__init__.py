@@ -1,0 +1,48 @@
+"""vkc.export: from PyTorch to model.fb. Only this package needs torch."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping
+from typing import Any
+
+import torch
+from torch.export import ExportedProgram
+
+from vkc._error import Error
+from vkc._exporter.capture import capture, load_program
+from vkc._exporter.decompose import decompose
+from vkc._exporter.model_file import write_model
+from vkc._exporter.record import record_graph
+
+
+def export_model(
+    model: Any,
+    example_inputs: Any,
+    path: str | os.PathLike[str],
+    dynamic_shapes: Any,
+) -> None:
+    if isinstance(model, torch.nn.Module):
+        methods = {"forward": capture(model, example_inputs, dynamic_shapes)}
+    elif dynamic_shapes is not None:
+        raise Error(
+            "an exported program has its shapes already; give dynamic_shapes to torch.export"
+        )
+    elif isinstance(model, Mapping):
+        methods = {str(name): _as_program(program) for name, program in model.items()}
+    else:
+        methods = {"forward": _as_program(model)}
+    if not methods:
+        raise Error("there is no method to export")
+    write_model(record_graph({name: decompose(program) for name, program in methods.items()}), path)
+
+
+def _as_program(model: Any) -> ExportedProgram:
+    if isinstance(model, ExportedProgram):
+        return model
+    if isinstance(model, str | os.PathLike):
+        return load_program(model)
+    raise Error(
+        f"cannot export a {type(model).__name__}; give a torch.nn.Module, a program from "
+        "torch.export.export, the path of a .pt2 file, or a dict of programs"
+    )

@@ -1,0 +1,246 @@
+"""Records functional exported programs as one graph, with shared weights and state."""
+
+from __future__ import annotations
+
+import math
+import operator
+import warnings
+import zlib
+from collections import defaultdict
+from collections.abc import Mapping
+from typing import Any
+
+import torch
+from torch.export import ExportedProgram
+from torch.export.graph_signature import InputKind, OutputKind
+from torch.fx import Node
+
+from vkc._error import Error
+from vkc._exporter import names
+from vkc._exporter.graph import Call, Graph, Method, Port, State, Value, ValueRef, Weight, bytes_of
+from vkc._exporter.sizes import Sizes
+
+aten = torch.ops.aten
+
+_STATE_MUTATIONS = (OutputKind.BUFFER_MUTATION, OutputKind.PARAMETER_MUTATION)
+_STORED_INPUTS = (InputKind.PARAMETER, InputKind.BUFFER, InputKind.CONSTANT_TENSOR)
+# They ask how PyTorch laid a tensor out, which only PyTorch knows.
+_LAYOUT_QUERIES = (
+    aten.sym_stride.int,
+    aten.sym_storage_offset.default,
+    aten.sym_is_contiguous.default,
+)
+_NUMBER_OPERATORS = {
+    operator.and_: "and",
+    operator.or_: "or",
+    torch.sym_not: "not",
+    torch.sym_int: "trunc",
+    math.pow: "pow",
+}
+
+
+def record_graph(programs: Mapping[str, ExportedProgram]) -> Graph:
+    store = _Store(programs)
+    for name, program in programs.items():
+        store.graph.methods.append(_MethodRecorder(name, program, store).record())
+    return store.graph
+
+
+class _Store:
+    """The weights, each stored once however many names it has, and the states."""
+
+    def __init__(self, programs: Mapping[str, ExportedProgram]) -> None:
+        self.graph = Graph()
+        self._alike: dict[Any, list[int]] = defaultdict(list)
+        self._states: dict[str, int] = {}
+        self.mutated = {
+            spec.target
+            for program in programs.values()
+            for spec in program.graph_signature.output_specs
+            if spec.kind in _STATE_MUTATIONS
+        }
+
+    def weight(self, name: str, tensor: torch.Tensor) -> int:
+        if tensor.is_meta or tensor.layout != torch.strided:
+            raise Error(f"'{name}' is not a dense tensor with data; load it, or call to_dense()")
+        data = bytes_of(tensor)
+        crc = zlib.crc32(data)
+        alike = self._alike[tensor.dtype, tensor.shape, crc]
+        for index in alike:
+            stored = self.graph.weights[index].tensor
+            if stored.is_set_to(tensor) or bytes_of(stored) == data:
+                return index
+        alike.append(len(self.graph.weights))
+        self.graph.weights.append(Weight(name, tensor, crc))
+        return alike[-1]
+
+    def state(self, name: str, tensor: torch.Tensor) -> int:
+        if name not in self._states:
+            self._states[name] = len(self.graph.states)
+            initial = self.weight(name, tensor) if tensor.count_nonzero() else -1
+            self.graph.states.append(State(name, tensor.dtype, tuple(tensor.shape), initial))
+        state = self.graph.states[self._states[name]]
+        if (state.dtype, state.shape) != (tensor.dtype, tuple(tensor.shape)):
+            raise Error(
+                f"the buffer '{name}' is {state.dtype} {list(state.shape)} in one method and "
+                f"{tensor.dtype} {list(tensor.shape)} in another; buffers of one name are one state"
+            )
+        return self._states[name]
+
+
+class _MethodRecorder:
+    def __init__(self, name: str, program: ExportedProgram, store: _Store) -> None:
+        self.program = program
+        self.store = store
+        self.method = Method(name)
+        self.sizes = Sizes(program, self.method)
+        # What each node is as an argument: a value, a list of them, or a literal.
+        self.arguments: dict[Node, Any] = {}
+
+    def record(self) -> Method:
+        graph = self.program.graph
+        specs = self.program.graph_signature.input_specs
+        for node, spec in zip(graph.find_nodes(op="placeholder"), specs, strict=True):
+            if spec.kind == InputKind.USER_INPUT:
+                self.arguments[node] = self.add_input(node)
+            elif spec.kind in _STORED_INPUTS and (node.users or spec.target in self.store.mutated):
+                self.arguments[node] = self.add_stored(node, spec.target)
+        self.sizes.require_guards(self.program)
+        for node in graph.nodes:
+            if node.op == "call_function":
+                self.arguments[node] = self.add_call(node)
+        self.add_outputs(graph.output_node().args[0])
+        return self.method
+
+    def add_input(self, node: Node) -> Any:
+        """A number that was not marked dynamic is built into the program, and is no input."""
+        example = node.meta.get("val")
+        if not isinstance(example, torch.Tensor | torch.SymInt):
+            return example
+        value = Value(node.name, getattr(example, "dtype", torch.int64), [])
+        ref = self.method.add_value(value)
+        self.method.inputs.append(Port(node.name, ref.id))
+        if isinstance(example, torch.SymInt):
+            number = Value(node.name, bounds=self.sizes.bounds(example))
+            return self.method.add_call("aten._local_scalar_dense.default", ref, result=number)
+        value.shape = self.sizes.declare_input(node.name, ref, example)
+        return ref
+
+    def stored_tensor(self, name: str) -> torch.Tensor:
+        tensor = self.program.state_dict.get(name)
+        return self.program.constants[name] if tensor is None else tensor
+
+    def add_stored(self, node: Node, name: str) -> ValueRef:
+        tensor = self.stored_tensor(name)
+        value = self.describe(node.name, tensor)
+        if name in self.store.mutated:
+            value.state = self.store.state(name, tensor)
+        else:
+            value.weight = self.store.weight(name, tensor)
+        return self.method.add_value(value)
+
+    def describe(self, name: str, example: Any) -> Value:
+        if isinstance(example, torch.Tensor):
+            return Value(name, example.dtype, self.sizes.shape(example))
+        return Value(name, bounds=self.sizes.bounds(example))
+
+    def argument(self, given: Any) -> Any:
+        if isinstance(given, Node):
+            return self.arguments.get(given, given.name)
+        if isinstance(given, list | tuple):
+            return [self.argument(item) for item in given if not isinstance(item, list | tuple)]
+        if isinstance(given, torch.device | torch.layout | torch.memory_format):
+            return None
+        return given
+
+    def add_call(self, node: Node) -> Any:
+        example = node.meta.get("val")
+        if node.target is operator.getitem:
+            return self.arguments[node.args[0]][node.args[1]]
+        if node.target in _LAYOUT_QUERIES:
+            symbolic = isinstance(example, torch.SymInt | torch.SymBool)
+            if not symbolic or self.sizes.can_emit(example.node.expr):
+                return self.sizes.emit(example.node.expr) if symbolic else example
+        op, arguments = self.operator_and_arguments(node)
+        is_list = isinstance(example, list | tuple)
+        examples = example if is_list else [] if example is None else [example]
+        results = [self.method.add_value(self.describe(node.name, each)) for each in examples]
+        self.method.calls.append(
+            Call(
+                node.name,
+                op,
+                arguments,
+                [result.id for result in results],
+                names.module_path(node),
+                names.source_line(node),
+            )
+        )
+        return results if is_list or not results else results[0]
+
+    def operator_and_arguments(self, node: Node) -> tuple[str, list[Any]]:
+        target = node.target
+        arguments = [self.argument(given) for given in node.args]
+        if isinstance(target, torch._ops.OpOverload):
+            for formal in target._schema.arguments[len(arguments) :]:
+                arguments.append(self.argument(node.kwargs.get(formal.name, formal.default_value)))
+            if target is aten.as_strided.default:
+                self.address_whole_storage(node, arguments)
+            return str(target), arguments
+        if isinstance(target, torch._ops.HigherOrderOperator):
+            return f"higher_order.{target.name()}", []
+        if target is operator.neg:
+            return "sym.mul", [*arguments, -1]
+        if target is torch.sym_sum:
+            total = 0
+            for term in arguments[0] if len(arguments) == 1 else arguments:
+                total = self.method.add_call("sym.add", total, term)
+            return "sym.add", [total, 0]
+        name = _NUMBER_OPERATORS.get(target, target.__name__.lstrip("_").removeprefix("sym_"))
+        return f"sym.{name}", arguments
+
+    def address_whole_storage(self, node: Node, arguments: list[Any]) -> None:
+        """as_strided reads memory, so give it the tensor that owns that, in memory's order."""
+        owner = node.args[0]
+        if arguments[3] is None:
+            offset = owner.meta["val"].storage_offset()
+            arguments[3] = offset if isinstance(offset, int) else self.sizes.emit(offset.node.expr)
+        while owner.target is operator.getitem or getattr(owner.target, "is_view", False):
+            if owner.target is operator.getitem and not owner.args[0].target.is_view:
+                break
+            owner = owner.args[0]
+        tensor = owner.meta["val"]
+        order = list(tensor.dim_order())
+        with tensor.fake_mode:
+            in_order = tensor.permute(order)
+        if not in_order.is_contiguous():
+            raise Error(
+                f"{names.source_line(node)}: as_strided reads a tensor with gaps in its memory; "
+                "call contiguous() on it first"
+            )
+        result = self.describe(f"{node.name}_storage", in_order)
+        arguments[0] = self.method.add_call(
+            "aten.permute.default", self.arguments[owner], order, result=result
+        )
+
+    def add_outputs(self, results: list[Any]) -> None:
+        labels = iter(names.output_names(self.program.call_spec.out_spec))
+        for result, spec in zip(results, self.program.graph_signature.output_specs, strict=True):
+            value = self.argument(result)
+            if spec.kind in _STATE_MUTATIONS:
+                state = self.store.state(spec.target, self.stored_tensor(spec.target))
+                self.method.state_updates.append((state, value.id))
+            elif spec.kind == OutputKind.USER_INPUT_MUTATION:
+                warnings.warn(
+                    f"the model writes to its input '{spec.target}', which the caller will not "
+                    "see; return the new value, or make it a buffer",
+                    stacklevel=1,
+                )
+            elif spec.kind == OutputKind.USER_OUTPUT:
+                self.add_output(next(labels) or f"output{len(self.method.outputs)}", value)
+
+    def add_output(self, name: str, value: Any) -> None:
+        if isinstance(value, int | float):
+            literal = self.describe(name, torch.tensor(value))
+            value = self.method.add_call("aten.scalar_tensor.default", value, result=literal)
+        if isinstance(value, ValueRef):
+            self.method.outputs.append(Port(name, value.id))
