@@ -39,12 +39,15 @@ struct ShaderSource {
   /// Expressions of the symbols, each at most 65535.
   std::array<IntExpr, 3> groups;
   uint64_t flops = 0;
+  /// What tuning knows this dispatch by; empty if its kernel has one configuration.
+  std::string problem;
   /// Decisions for `vkc inspect`, as key and value.
   std::vector<std::pair<std::string, std::string>> notes;
 };
 
 /// The dispatches that compute `node`, which need no barrier between them. There is more than one
-/// where the best kernel depends on a symbol: all but one then have no workgroups.
+/// where the best kernel depends on a symbol: all but one then have no workgroups. An empty
+/// tensor has none.
 std::vector<ShaderSource> generateShaders(const Node& node, const ShaderInterface& interface,
                                           const Target& target, const Variant& variant);
 

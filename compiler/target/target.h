@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <string>
 #include <vector>
 
@@ -56,6 +57,14 @@ struct Preferences {
   uint32_t submissionGflops = 50;
 };
 
+/// Choices among a kernel's configurations, made by timing them on a device.
+struct Tuning {
+  /// The name of the fastest configuration for each problem, as ShaderSource gives both.
+  std::map<std::string, std::string> choices;
+  /// Any other problem takes the configuration with this place in its estimated ranking.
+  unsigned candidate = 0;
+};
+
 struct Target {
   std::string name;
   /// The PCI vendor for whose devices its programs are tried first; 0 for none.
@@ -66,6 +75,7 @@ struct Target {
   /// and shuffle operations.
   std::vector<uint32_t> subgroupSizes;
   Preferences preferences;
+  Tuning tuning;
 };
 
 /// One program of a target. Variants share all but their shaders.

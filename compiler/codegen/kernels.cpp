@@ -1,0 +1,116 @@
+#include "compiler/codegen/kernels.h"
+
+#include <bit>
+#include <cmath>
+#include <limits>
+
+#include "compiler/ir/rewrite.h"
+
+namespace vkc {
+
+Expr identityOf(Combiner combiner, ScalarType type) {
+  double infinity = std::numeric_limits<double>::infinity();
+  switch (operatorOf(combiner)) {
+    case ExprKind::Add:
+      return literal(type, 0);
+    case ExprKind::Mul:
+      return literal(type, 1);
+    case ExprKind::Max:
+      return literal(type, type == ScalarType::Float ? -infinity : INT32_MIN);
+    default:
+      return literal(type, type == ScalarType::Float ? infinity : INT32_MAX);
+  }
+}
+
+ExprKind operatorOf(Combiner combiner) {
+  if (combiner == Combiner::Sum) return ExprKind::Add;
+  if (combiner == Combiner::Product) return ExprKind::Mul;
+  return combiner == Combiner::Max || combiner == Combiner::ArgMax ? ExprKind::Max : ExprKind::Min;
+}
+
+Expr combineAll(Combiner combiner, ArrayRef<Expr> values) {
+  Expr total = values.front();
+  for (const Expr& value : values.drop_front()) total = apply(operatorOf(combiner), {total, value});
+  return total;
+}
+
+Expr reducedTerm(const Node& node) {
+  return node.primitive == Primitive::Contract ? node.operands[0] * node.operands[1]
+                                               : node.operands[0];
+}
+
+void defineCombiner(ShaderBuilder& shader, Combiner combiner, ScalarType type) {
+  shader.defineText("VALUE", glslType(type));
+  shader.defineText("VALUE4", glslVectorType(type));
+  shader.defineText("COMBINE", concat("op_", infoOf(operatorOf(combiner)).name));
+  shader.defineText("IDENTITY", glslLiteral(type, identityOf(combiner, type)->value));
+}
+
+std::vector<Expr> operandVector(const Node& node, unsigned operand, const AxisGroup& group,
+                                const Indices& point) {
+  std::vector<Expr> lanes;
+  Expr zero = floatLiteral(0);
+  for (const Indices& lane : group.lanes(point)) {
+    Expr value = reindex(node.operands[operand], lane);
+    bool masked = ((node.maskOperands >> operand) & 1) != 0;
+    lanes.push_back(masked ? select(isLive(node, lane, group.vectorAxis()), value, zero) : value);
+  }
+  lanes.resize(4, zero);
+  return lanes;
+}
+
+void storeResult(Accessor& accessor, const Node& node, const Indices& point,
+                 llvm::function_ref<Expr(size_t, const Indices&)> accumulatorOf) {
+  std::vector<Indices> points = resultVectors(node).lanes(point);
+  std::vector<Expr> values;
+  std::vector<Expr> live;
+  for (Indices& lane : points) {
+    Expr value = reindex(node.result, lane);
+    if (node.primitive != Primitive::Map) {
+      value = withAccumulator(value, accumulatorOf(values.size(), lane));
+    }
+    live.push_back(values.empty() ? boolLiteral(true)
+                                  : isLive(node, lane, node.layout->packedAxis));
+    values.push_back(node.maskResult ? select(live.back(), value, literal(value->type, 0)) : value);
+    lane.resize(node.rank());
+  }
+  accessor.store(points, std::move(values), live);
+}
+
+void storeAccumulators(Accessor& accessor, const Node& node, const Indices& point) {
+  std::vector<Expr> lanes = accessor.vector("accumulators", node.accumulatorType());
+  storeResult(accessor, node, point, [&](size_t lane, const Indices&) { return lanes[lane]; });
+  accessor.returnNothing();
+}
+
+Teams formTeams(ShaderBuilder& shader, llvm::StringRef kernel, const IntExpr& rows,
+                const IntExpr& steps, bool adjacent) {
+  auto rowCount = static_cast<double>(rows.max());
+  auto stepCount = static_cast<double>(std::max<int64_t>(steps.max(), 1));
+  double busy = shader.target.preferences.busyInvocations;
+  if (stepCount > 1 && (adjacent || rowCount < busy)) shader.useSubgroups();
+
+  // The cost is in steps of one invocation: those of a row, times the rounds that fill the GPU.
+  std::vector<Teams> candidates;
+  unsigned largest = shader.workgroupSize(512);
+  for (unsigned size = 1; size <= largest && size < 2 * stepCount; size *= 2) {
+    unsigned workgroup = shader.workgroupSize(std::max(adjacent ? size : 8 * size, 64U));
+    double perMember = std::ceil(stepCount / size);
+    double combining = 0.1 * std::log2(size) + (size > 32 ? 0.5 : 0);
+    // Neighbours that do not read neighbouring memory waste most of what they fetch.
+    double run = adjacent ? std::min<double>(size, stepCount) : workgroup / size;
+    double scattered = adjacent && perMember == 1 ? 1 : std::max(1.0, 8 / run);
+    double rounds = std::max(1.0, rowCount * size / busy);
+    candidates.push_back({size, workgroup, adjacent, rounds * (perMember * scattered + combining)});
+  }
+  Teams teams = shader.choose(
+      concat(kernel, " ", rows.max(), "x", steps.max(), adjacent ? " along" : " across"),
+      candidates);
+  shader.define("ROWS", rows);
+  shader.define("STEPS", steps);
+  shader.define("TEAM_SIZE", teams.size);
+  shader.define("TEAM_STRIDE", adjacent ? 1 : teams.perGroup());
+  return teams;
+}
+
+}  // namespace vkc

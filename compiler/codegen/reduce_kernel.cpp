@@ -1,0 +1,125 @@
+#include "compiler/codegen/kernels.h"
+#include "compiler/ir/geometry.h"
+#include "compiler/ir/rewrite.h"
+
+namespace vkc {
+namespace {
+
+/// The steps of a row. Where the largest input is packed along an inner axis, a step takes 16 bytes
+/// of it, or one vector if the rows are not aligned for more.
+AxisGroup stepsOf(const Node& node) {
+  std::vector<unsigned> inner = innerAxes(node);
+  Expr load = largestLoad(node.operands);
+  for (unsigned axis : inner) {
+    if (!load || !loadsVectorsAlong(load, axis)) continue;
+    unsigned width = 128 / bitWidth(Geometry(*load->source).storedType());
+    while (width > 4 && mod(node.inner[axis - node.rank()], width) != 0) width /= 2;
+    return groupOf(node, inner, axis, width);
+  }
+  return groupOf(node, inner);
+}
+
+void collectFactors(const Expr& expr, std::vector<Expr>& factors) {
+  if (expr->kind != ExprKind::Mul) return factors.push_back(expr);
+  for (const Expr& operand : expr->operands) collectFactors(operand, factors);
+}
+
+/// `varying` combined over the lanes of one step, and then multiplied by `common`.
+struct StepTerm {
+  Expr varying;
+  Expr common;
+};
+
+/// Takes the constants that a whole step shares, such as a group's scale, out of a dot product.
+StepTerm factorStep(const Node& node, const AxisGroup& steps) {
+  Expr term = reducedTerm(node);
+  StepTerm split{term, literal(term->type, 1)};
+  if (node.primitive != Primitive::Contract || steps.width == 1) return split;
+
+  Indices point = coordinatesOf(node.iterationSpace());
+  auto lane = static_cast<unsigned>(point.size());
+  const Axis& axis = steps.axes.back();
+  point[axis.id] = IntExpr::coordinate(axis.id, ceilDiv(axis.extent, steps.width)) * steps.width +
+                   IntExpr::coordinate(lane, steps.width);
+  std::vector<Expr> factors;
+  collectFactors(node.operands[1], factors);
+  split.varying = split.common;
+  for (const Expr& factor : factors) {
+    bool shared = readsOnlyConstants(factor) && !dependsOn(reindex(factor, point), lane);
+    Expr& side = shared ? split.common : split.varying;
+    side = side * factor;
+  }
+  split.varying = node.operands[0] * split.varying;
+  return split;
+}
+
+/// Ends `accessor`, which gives for each lane of a row the combination of `term` over one step.
+void returnStep(Accessor& accessor, const Node& node, const AxisGroup& steps, const Indices& start,
+                Combiner combiner, const Expr& common,
+                llvm::function_ref<Expr(size_t, const Indices&)> term) {
+  std::vector<Expr> lanes;
+  for (const Indices& lane : resultVectors(node).lanes(start)) {
+    std::vector<Expr> terms;
+    for (const Indices& point : steps.lanes(lane)) {
+      Expr value = term(lanes.size(), point);
+      Expr live = terms.empty() ? boolLiteral(true) : isLive(node, point, steps.vectorAxis());
+      terms.push_back(select(live, value, identityOf(combiner, value->type)));
+    }
+    lanes.push_back(combineAll(combiner, terms) * reindex(common, lane));
+  }
+  accessor.returnVector(lanes);
+}
+
+}  // namespace
+
+ShaderSource generateReduce(ShaderBuilder& shader, const IntExpr& enabled) {
+  const Node& node = shader.node;
+  AxisGroup rows = resultVectors(node);
+  AxisGroup steps = stepsOf(node);
+  StepTerm term = factorStep(node, steps);
+  ScalarType type = term.varying->type;
+  auto startOf = [&](Accessor& accessor) {
+    IntExpr row = accessor.position("row", rows.count());
+    return pointAt(node, {{rows, row}, {steps, accessor.position("step", steps.count())}});
+  };
+
+  Accessor partial(shader, "combineStep");
+  returnStep(partial, node, steps, startOf(partial), node.combiner, term.common,
+             [&](size_t, const Indices& point) { return reindex(term.varying, point); });
+
+  bool findsPosition = node.combiner == Combiner::ArgMax || node.combiner == Combiner::ArgMin;
+  if (findsPosition) {
+    Accessor match(shader, "firstMatch");
+    Indices start = startOf(match);
+    std::vector<Expr> best = match.vector("best", type);
+    returnStep(match, node, steps, start, Combiner::Min, intLiteral(1),
+               [&](size_t lane, const Indices& point) {
+                 Expr value = reindex(term.varying, point);
+                 Expr found = apply(ExprKind::Eq, {value, best[lane]});
+                 if (type == ScalarType::Float) {
+                   found = apply(ExprKind::Or, {found, apply(ExprKind::IsNan, {value})});
+                 }
+                 IntExpr position = flatten(ArrayRef(point).drop_front(node.rank()), node.inner);
+                 return select(found, indexValue(position), intLiteral(INT32_MAX));
+               });
+  }
+
+  Accessor store(shader, "store");
+  storeAccumulators(store, node, pointAt(node, {{rows, store.position("row", rows.count())}}));
+
+  defineCombiner(shader, node.combiner, type);
+  shader.define("FINDS_POSITION", findsPosition ? 1 : 0);
+  std::string kernel = node.primitive == Primitive::Contract ? "dot" : nameOf(node.combiner).str();
+  IntExpr rowCount = rows.count();
+  if (enabled != 1) {
+    // This dispatch runs only for few rows, so it is sized for those.
+    MatmulPlan plan = *planMatmul(node, node.layout->packedAxis);
+    rowCount = min(rowCount, plan.batches.count() * plan.columns.count() * kMostVectorRows);
+  }
+  Teams teams =
+      formTeams(shader, concat(kernel, steps.width), rowCount, steps.count(), steps.width > 1);
+  return shader.finish(concat(kernel, " ", teams.name()), {"team.glsl", "reduce.glsl"},
+                       teams.workgroupSize, ceilDiv(rowCount, teams.perGroup()) * enabled);
+}
+
+}  // namespace vkc

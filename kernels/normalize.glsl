@@ -1,0 +1,86 @@
+// Softmax, log-softmax, layer and group norm, and RMS norm, over any axes.
+//
+// A team takes one row if the vectors lie along it (ALONG_LANES), and otherwise four rows, one in
+// each lane. A member reads its steps once into registers, unless there are too many to keep.
+
+DEFINE_TEAM_REDUCTION(sumOfTeam, vec4, op_add)
+DEFINE_TEAM_REDUCTION(maxOfTeam, vec4, max)
+
+#if ALONG_LANES
+vec4 rowSum(vec4 v, int invocation) {
+  return sumOfTeam(vec4(v.x + v.y + v.z + v.w), invocation).xxxx;
+}
+vec4 rowMax(vec4 v, int invocation) {
+  return maxOfTeam(vec4(max(max(v.x, v.y), max(v.z, v.w))), invocation).xxxx;
+}
+#else
+#define rowSum sumOfTeam
+#define rowMax maxOfTeam
+#endif
+
+#if defined(SOFTMAX) || defined(LOG_SOFTMAX)
+#define FILLER vec4(-INFINITY)
+#else
+#define FILLER vec4(0.0)
+#endif
+
+// Runs `body` for each of this member's steps, with the step's vector as `x`.
+#if KEPT_VECTORS > 0
+#define FOR_EACH_STEP(body)                           \
+  [[unroll]] for (int i = 0; i < KEPT_VECTORS; ++i) { \
+    int step = member + i * TEAM_SIZE;                \
+    vec4 x = kept[i];                                 \
+    if (step < STEPS) body;                           \
+  }
+#else
+#define FOR_EACH_STEP(body)                                  \
+  for (int step = member; step < STEPS; step += TEAM_SIZE) { \
+    vec4 x = load(row, step, FILLER);                        \
+    body;                                                    \
+  }
+#endif
+
+vec4 exponential(vec4 x) { return vec4(op_exp(x.x), op_exp(x.y), op_exp(x.z), op_exp(x.w)); }
+vec4 square(vec4 x) { return x * x; }
+
+void run(int group, int invocation) {
+  int wanted = group * TEAMS + teamOf(invocation);
+  int row = min(wanted, ROWS - 1);
+  int member = memberOf(invocation);
+#if KEPT_VECTORS > 0
+  vec4 kept[KEPT_VECTORS];
+  [[unroll]] for (int i = 0; i < KEPT_VECTORS; ++i) {
+    kept[i] = load(row, min(member + i * TEAM_SIZE, STEPS - 1), FILLER);
+  }
+#endif
+
+  vec4 total = vec4(0.0);
+#if defined(SOFTMAX) || defined(LOG_SOFTMAX)
+  vec4 peak = FILLER;
+  FOR_EACH_STEP(peak = max(peak, x))
+  peak = rowMax(peak, invocation);
+  FOR_EACH_STEP(total += exponential(x - peak))
+  total = rowSum(total, invocation);
+#ifdef SOFTMAX
+  vec4 share = 1.0 / total;
+#define NORMALIZED exponential(x - peak) * share
+#else
+  vec4 logTotal = vec4(op_log(total.x), op_log(total.y), op_log(total.z), op_log(total.w));
+#define NORMALIZED x - peak - logTotal
+#endif
+#else
+  vec4 mean = vec4(0.0);
+#ifdef STANDARDIZE
+  FOR_EACH_STEP(mean += x)
+  mean = rowSum(mean, invocation) / float(ROW_LENGTH);
+#endif
+  FOR_EACH_STEP(total += mix(vec4(0.0), square(x - mean), liveLanes(row, step)))
+  total = rowSum(total, invocation) / float(ROW_LENGTH) + EPSILON;
+  vec4 scale = vec4(op_rsqrt(total.x), op_rsqrt(total.y), op_rsqrt(total.z), op_rsqrt(total.w));
+#define NORMALIZED (x - mean) * scale
+#endif
+
+  if (wanted == row) {
+    FOR_EACH_STEP(store(row, step, NORMALIZED))
+  }
+}

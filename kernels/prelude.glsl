@@ -1,0 +1,63 @@
+// The start of every shader: the entry point, and the helpers that accessors are written with.
+//
+// Workgroups are one-dimensional, which avoids the 8x8 and 4x16 shapes that Adreno 840 miscomputes.
+// A kernel defines run(), and takes its place in the work from the two arguments alone.
+
+layout(local_size_x = WORKGROUP_SIZE) in;
+
+#define LEAST_INT (-2147483647 - 1)
+#define GREATEST_INT 2147483647
+#define INFINITY uintBitsToFloat(0x7f800000u)
+#define NOT_A_NUMBER uintBitsToFloat(0x7fc00000u)
+
+void run(int group, int invocation);
+
+void main() {
+#if SUBGROUP_SIZE > 0
+  // Vulkan does not promise that subgroups follow the order of local invocations.
+  int invocation = int(gl_SubgroupID) * SUBGROUP_SIZE + int(gl_SubgroupInvocationID);
+#else
+  int invocation = int(gl_LocalInvocationID.x);
+#endif
+#if GROUP_LAYERS > 1
+  int group = int(gl_WorkGroupID.x) * GROUP_LAYERS + int(gl_WorkGroupID.y);
+  if (group < GROUPS) run(group, invocation);
+#else
+  run(int(gl_WorkGroupID.x), invocation);
+#endif
+}
+
+int divideUp(int a, int b) { return int(uint(a + b - 1) / uint(b)); }
+
+// Adreno corrupts data when a variable indexes a vector, so a lane is chosen among literals.
+#define DEFINE_LANE_ACCESS(Vector, Scalar)                               \
+  Scalar safe_idx(Vector v, int lane) {                                  \
+    Scalar low = mix(v.x, v.y, lane == 1);                               \
+    return mix(low, mix(v.z, v.w, lane == 3), lane >= 2);                \
+  }                                                                      \
+  Vector safe_set(Vector v, int lane, Scalar value) {                    \
+    return mix(v, Vector(value), equal(ivec4(lane), ivec4(0, 1, 2, 3))); \
+  }
+DEFINE_LANE_ACCESS(vec4, float)
+DEFINE_LANE_ACCESS(ivec4, int)
+DEFINE_LANE_ACCESS(uvec4, uint)
+
+uvec4 toWords(vec4 v) { return floatBitsToUint(v); }
+uvec4 toWords(ivec4 v) { return uvec4(v); }
+uvec2 toHalves(vec4 v) { return uvec2(packHalf2x16(v.xy), packHalf2x16(v.zw)); }
+vec4 fromHalves(uvec2 v) { return vec4(unpackHalf2x16(v.x), unpackHalf2x16(v.y)); }
+
+// The signed field of `bits` bits that starts at bit `offset`.
+int fieldAsInt(uint word, int offset, int bits) {
+  return int(word << (32 - offset - bits)) >> (32 - bits);
+}
+
+// Converting an int is slow on most GPUs. Instead the field, with its sign bit flipped, becomes
+// part of the mantissa of a float whose exponent makes it count in ones; subtracting the rest is
+// exact.
+float fieldAsFloat(uint word, int offset, int bits) {
+  int place = offset & 15;
+  uint field = (word >> (offset & 16)) & (((1u << bits) - 1u) << place);
+  uint frame = (uint(150 - place) << 23) | (1u << (place + bits - 1));
+  return uintBitsToFloat(field ^ frame) - uintBitsToFloat(frame);
+}
