@@ -1,0 +1,179 @@
+// Up to here every tensor is a value. This pass decides which of them live in memory that means
+// something: the app's outputs, the state, and the tensor that a scatter overwrites.
+#include "compiler/ir/rewrite.h"
+#include "compiler/passes/passes.h"
+#include "compiler/passes/views.h"
+#include "llvm/ADT/DenseSet.h"
+#include "llvm/ADT/STLExtras.h"
+
+namespace vkc {
+namespace {
+
+using Users = std::vector<std::vector<Node*>>;
+
+bool reads(const Expr& root, const Node* source) {
+  return llvm::any_of(loadsOf(root), [&](const Expr& load) { return load->source == source; });
+}
+
+Node* baseOf(const Node& scatter) { return scatter.operands[0]->source; }
+
+/// The first of a chain of scatters' tensors, which they all overwrite.
+Node* chainStart(Node* node) {
+  while (node->primitive == Primitive::Scatter) node = baseOf(*node);
+  return node;
+}
+
+/// A result that is a mere copy need not be made, if its source can be written in its place.
+void skipCopies(Function& function) {
+  for (Node** root : function.roots()) {
+    while (isCopy(**root) && (*root)->result->source->isComputed()) *root = (*root)->result->source;
+  }
+}
+
+/// Gives each scatter a tensor that nothing needs afterwards.
+void protectScatterBases(Function& function) {
+  Users users = function.users();
+  llvm::DenseSet<const Node*> roots;
+  for (Node** root : function.roots()) roots.insert(*root);
+  // State may be overwritten only on the way to its next value.
+  llvm::DenseSet<const Node*> updatesState;
+  for (const StateUpdate& update : function.stateUpdates) {
+    Node* start = chainStart(update.value);
+    if (start->primitive != Primitive::State || start->index != update.state) continue;
+    for (Node* node = update.value; node != start; node = baseOf(*node)) updatesState.insert(node);
+  }
+
+  for (Node* node : function.nodes().vec()) {
+    if (node->primitive != Primitive::Scatter) continue;
+    const Expr destination = node->operands[0];
+    Node* base = destination->source;
+    bool writable = base->isComputed() || (base->primitive == Primitive::State && updatesState.contains(node));
+    bool readsOwnMemory = reads(node->operands[1], base) ||
+                          llvm::any_of(destination->operands, [&](auto& e) { return reads(e, base); });
+    if (writable && !readsOwnMemory && !roots.contains(base) && users[base->id].back() == node &&
+        base->dtype == node->dtype) {
+      continue;
+    }
+    Node* copy = addCopy(function, base);
+    copy->dtype = node->dtype;
+    copy->origins = node->origins;
+    node->operands[0] = load(copy, destination->indices, destination->operands);
+  }
+  function.sortNodes();
+}
+
+void bindStateUpdates(Function& function, const Module& module) {
+  Users users = function.users();
+  std::vector<unsigned> lastRead(module.states.size());
+  for (Node* node : function.nodes()) {
+    if (node->primitive != Primitive::State) continue;
+    node->placement = {Placement::State, node->index};
+    for (Node* user : users[node->id]) {
+      lastRead[node->index] = std::max(lastRead[node->index], user->id);
+    }
+  }
+
+  std::vector<StateUpdate*> copied;
+  for (StateUpdate& update : function.stateUpdates) {
+    Node* start = chainStart(update.value);
+    bool own = start->primitive == Primitive::State && start->index == update.state;
+    bool free = start->isComputed() && start->placement.space == Placement::None &&
+                start->id > lastRead[update.state] && update.value->dtype == module.states[update.state].dtype;
+    if (!own && !free) {
+      // Another state may be overwritten too, so its old value is set aside first.
+      if (update.value->primitive == Primitive::State) update.value = addCopy(function, update.value);
+      copied.push_back(&update);
+      continue;
+    }
+    for (Node* node = update.value; node != start; node = baseOf(*node)) {
+      node->placement = {Placement::State, update.state};
+    }
+    start->placement = {Placement::State, update.state};
+  }
+  for (StateUpdate* update : copied) {
+    update->value = addCopy(function, update->value);
+    update->value->dtype = dtypeOf(scalarTypeOf(module.states[update->state].dtype));
+    if (module.states[update->state].dtype == DType::F16) update->value->dtype = DType::F16;
+    update->value->placement = {Placement::State, update->state};
+  }
+}
+
+/// The app's memory is write-only, so a result that is also read needs a second node. They go right
+/// after the first, before anything can overwrite what it reads.
+void bindOutputs(Function& function) {
+  Users users = function.users();
+  llvm::DenseSet<const Node*> updates;
+  for (const StateUpdate& update : function.stateUpdates) updates.insert(update.value);
+  std::vector<Node*> original = function.nodes().vec();
+  std::vector<std::vector<Node*>> followers(original.size());
+
+  auto bind = [&](Node*& node, Placement placement) {
+    bool taken = !users[node->id].empty() || updates.contains(node) ||
+                 node->placement.space != Placement::None;
+    if (taken || !node->isComputed() || node->primitive == Primitive::Scatter) {
+      // Doing light work twice, side by side, is quicker than waiting to copy it.
+      bool light = node->primitive == Primitive::Map || node->primitive == Primitive::Normalize;
+      unsigned leader = node->id;
+      node = light ? function.add(*node) : addCopy(function, node);
+      followers[leader].push_back(node);
+    }
+    node->placement = placement;
+  };
+  for (const auto& output : llvm::enumerate(function.outputs)) {
+    bind(output.value().node, {Placement::Output, static_cast<unsigned>(output.index())});
+  }
+  for (const auto& check : llvm::enumerate(function.checks)) {
+    bind(check.value().fault, {Placement::Check, static_cast<unsigned>(check.index())});
+  }
+
+  std::vector<Node*> order;
+  for (Node* node : original) {
+    order.push_back(node);
+    llvm::append_range(order, followers[node->id]);
+  }
+  function.setNodes(std::move(order));
+}
+
+/// Tensors of one buffer can share a binding, but each input has a buffer of its own. A node that
+/// reads more of them than it can bind reads copies instead.
+void limitInputBindings(Function& function, const Limits& limits) {
+  llvm::DenseMap<Node*, Node*> copies;
+  for (Node* node : function.nodes().vec()) {
+    std::vector<Node*> inputs;
+    llvm::SmallDenseSet<int, 4> buffers;
+    for (Node* input : node->inputs()) {
+      if (input->primitive == Primitive::Input) {
+        inputs.push_back(input);
+      } else {
+        buffers.insert(input->primitive == Primitive::Constant ? -1 : input->placement.space);
+      }
+    }
+    while (!inputs.empty() && 1 + inputs.size() + buffers.size() > limits.storageBuffers) {
+      Node*& copy = copies[inputs.back()];
+      if (!copy) copy = addCopy(function, inputs.back());
+      node->updateExprs([&](const Expr& root) { return redirect(root, inputs.back(), copy); });
+      inputs.pop_back();
+      buffers.insert(Placement::None);
+    }
+  }
+  function.sortNodes();
+}
+
+}  // namespace
+
+Error bindResults(Module& module, const PassOptions& options) {
+  for (Function& function : module.functions) skipCopies(function);
+  if (Error error = eliminateDeadCode(module, options)) return error;
+  for (Function& function : module.functions) {
+    for (Node* node : function.nodes()) {
+      if (node->primitive == Primitive::Input) node->placement = {Placement::Input, node->index};
+    }
+    protectScatterBases(function);
+    bindOutputs(function);
+    bindStateUpdates(function, module);
+    limitInputBindings(function, options.target.limits);
+  }
+  return Error::success();
+}
+
+}  // namespace vkc

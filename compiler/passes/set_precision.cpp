@@ -1,0 +1,93 @@
+// Arithmetic is always in fp32; precision is about what is stored. With fp16 that is halves, but for
+// what is small enough not to matter to speed, and what is known to need the range.
+#include <cmath>
+
+#include "compiler/ir/half.h"
+#include "compiler/ir/rewrite.h"
+#include "compiler/passes/passes.h"
+#include "llvm/ADT/STLExtras.h"
+
+namespace vkc {
+namespace {
+
+/// A reduction over more than this is a statistic, such as a sum of squares, and not a pooling.
+constexpr int64_t kLargestPoolingWindow = 25;
+
+bool overflowsHalf(double value) { return std::isfinite(value) && std::abs(value) > kLargestF16; }
+
+bool overflowsHalf(const Tensor& tensor) {
+  if (tensor.dtype() == DType::F16) return false;
+  for (int64_t i = 0; i < tensor.elementCount(); ++i) {
+    if (overflowsHalf(tensor.get(i))) return true;
+  }
+  return false;
+}
+
+bool isExempt(const Node& node, ArrayRef<std::string> submodules) {
+  return llvm::any_of(node.origins, [&](const Origin* origin) {
+    return llvm::any_of(submodules, [&](llvm::StringRef submodule) {
+      llvm::StringRef path = origin->modulePath;
+      return path.consume_front(submodule) && (path.empty() || path.front() == '.');
+    });
+  });
+}
+
+/// Whether the result may hold an Int as a float, or a huge constant such as a mask's.
+bool needsRange(const Node& node, const std::vector<bool>& wide) {
+  bool needs = false;
+  walk(node.result, [&](const Expr& expr) {
+    needs |= expr->kind == ExprKind::Literal && expr->type == ScalarType::Float &&
+             overflowsHalf(expr->value);
+    needs |= expr->kind == ExprKind::Load && wide[expr->source->id];
+  });
+  const Expr& root = node.result;
+  return needs || (root->kind == ExprKind::ToFloat && root->operands[0]->type == ScalarType::Int);
+}
+
+void narrow(Function& function, const PassOptions& options) {
+  std::vector<std::vector<Node*>> users = function.users();
+  std::vector<bool> wide(function.nodes().size());
+  auto exempt = [&](const Node* node) { return isExempt(*node, options.keepFp32); };
+  for (Node* node : function.nodes()) {
+    if (scalarTypeOf(node->dtype) != ScalarType::Float) continue;
+    bool kept = llvm::any_of(users[node->id], exempt);
+    if (node->primitive == Primitive::Constant) {
+      wide[node->id] = overflowsHalf(node->data);
+      // A bias or a norm's scale is one vector: nothing to save, and much to lose.
+      bool matrix = llvm::count_if(node->shape, [](auto& extent) { return extent != 1; }) > 1;
+      if (matrix && !kept && !wide[node->id]) node->dtype = DType::F16;
+    } else if (node->isComputed()) {
+      bool statistic = node->primitive == Primitive::Reduce &&
+                       elementCount(node->inner).max() > kLargestPoolingWindow;
+      wide[node->id] = needsRange(*node, wide);
+      if (!kept && !exempt(node) && !statistic && !wide[node->id]) node->dtype = DType::F16;
+    }
+  }
+}
+
+}  // namespace
+
+Error setPrecision(Module& module, const PassOptions& options) {
+  for (State& state : module.states) {
+    if (scalarTypeOf(state.dtype) != ScalarType::Float) continue;
+    bool half = options.precision == Precision::Graph ? state.dtype == DType::F16
+                                                      : options.precision == Precision::Fp16;
+    state.dtype = half && !(state.initial && overflowsHalf(state.initial)) ? DType::F16 : DType::F32;
+  }
+  for (Function& function : module.functions) {
+    if (options.precision == Precision::Fp16) narrow(function, options);
+    for (Node* node : function.nodes()) {
+      if (options.precision == Precision::Fp32 && node->isComputed() && node->dtype == DType::F16) {
+        node->dtype = DType::F32;
+      }
+      if (node->primitive == Primitive::State) node->dtype = module.states[node->index].dtype;
+      if (node->primitive == Primitive::Scatter) {
+        const Node& base = *node->operands[0]->source;
+        node->dtype = base.dtype == DType::F16 ? DType::F16 : dtypeOf(scalarTypeOf(base.dtype));
+      }
+    }
+  }
+  return Error::success();
+}
+
+}  // namespace vkc
