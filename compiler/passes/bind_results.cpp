@@ -47,9 +47,11 @@ void protectScatterBases(Function& function) {
     if (node->primitive != Primitive::Scatter) continue;
     const Expr destination = node->operands[0];
     Node* base = destination->source;
-    bool writable = base->isComputed() || (base->primitive == Primitive::State && updatesState.contains(node));
-    bool readsOwnMemory = reads(node->operands[1], base) ||
-                          llvm::any_of(destination->operands, [&](auto& e) { return reads(e, base); });
+    bool writable =
+        base->isComputed() || (base->primitive == Primitive::State && updatesState.contains(node));
+    bool readsOwnMemory =
+        reads(node->operands[1], base) ||
+        llvm::any_of(destination->operands, [&](auto& e) { return reads(e, base); });
     if (writable && !readsOwnMemory && !roots.contains(base) && users[base->id].back() == node &&
         base->dtype == node->dtype) {
       continue;
@@ -73,15 +75,21 @@ void bindStateUpdates(Function& function, const Module& module) {
     }
   }
 
+  for (const StateUpdate& update : function.stateUpdates) {
+    if (update.value->primitive == Primitive::State) lastRead[update.value->index] = UINT_MAX;
+  }
+
   std::vector<StateUpdate*> copied;
   for (StateUpdate& update : function.stateUpdates) {
     Node* start = chainStart(update.value);
     bool own = start->primitive == Primitive::State && start->index == update.state;
     bool free = start->isComputed() && start->placement.space == Placement::None &&
-                start->id > lastRead[update.state] && update.value->dtype == module.states[update.state].dtype;
+                start->id > lastRead[update.state] &&
+                update.value->dtype == module.states[update.state].dtype;
     if (!own && !free) {
       // Another state may be overwritten too, so its old value is set aside first.
-      if (update.value->primitive == Primitive::State) update.value = addCopy(function, update.value);
+      if (update.value->primitive == Primitive::State)
+        update.value = addCopy(function, update.value);
       copied.push_back(&update);
       continue;
     }

@@ -37,7 +37,8 @@ class SortExpansion {
     if (value->type == ScalarType::Float) {
       Expr bits = apply(ExprKind::FloatToBits, {value});
       Expr magnitude = apply(ExprKind::And, {bits, intLiteral(INT32_MAX)});
-      key = select(apply(ExprKind::Lt, {bits, intLiteral(0)}), apply(ExprKind::Neg, {magnitude}), magnitude);
+      key = select(apply(ExprKind::Lt, {bits, intLiteral(0)}), apply(ExprKind::Neg, {magnitude}),
+                   magnitude);
       key = select(apply(ExprKind::IsNan, {value}), intLiteral(INT32_MAX), key);
     }
     return sort_.descending ? apply(ExprKind::Not, {key}) : key;
@@ -55,7 +56,8 @@ class SortExpansion {
     Expr otherKey = load(keys_, lineAt(IntExpr::lookup(0, length_)), {other});
     Expr ownKey = loadInPlace(keys_);
     Expr earlier = apply(ExprKind::Lt, {other, indexValue(coordinatesOf(sort_.shape)[axis_])});
-    return select(earlier, apply(ExprKind::Le, {otherKey, ownKey}), apply(ExprKind::Lt, {otherKey, ownKey}));
+    return select(earlier, apply(ExprKind::Le, {otherKey, ownKey}),
+                  apply(ExprKind::Lt, {otherKey, ownKey}));
   }
 
   Expr positionAt(Node* order, const IntExpr& place, std::vector<Expr> lookups = {}) const {
@@ -76,9 +78,10 @@ class SortExpansion {
     Indices element = coordinatesOf(sort_.shape, shape.size());
     Indices destination = lineAt(IntExpr::lookup(0, length_), shape.size());
     destination.emplace_back(0);
-    Node scatter = makeNode(Primitive::Scatter, ScalarType::Int, shape, sort_.shape,
-                            {load(add(makeMap(shape, intLiteral(0))), destination, {load(places, element)}),
-                             indexValue(element[axis_])});
+    Node scatter =
+        makeNode(Primitive::Scatter, ScalarType::Int, shape, sort_.shape,
+                 {load(add(makeMap(shape, intLiteral(0))), destination, {load(places, element)}),
+                  indexValue(element[axis_])});
     scatter.unique = true;
     return add(std::move(scatter));
   }
@@ -87,7 +90,8 @@ class SortExpansion {
     IntExpr extent = min(length_, kRunLength);
     IntExpr first = floorDiv(coordinatesOf(sort_.shape)[axis_], kRunLength) * kRunLength;
     IntExpr other = first + IntExpr::coordinate(sort_.rank(), extent);
-    Expr counted = apply(ExprKind::And, {nonNegative(length_ - 1 - other), precedes(indexValue(other))});
+    Expr counted =
+        apply(ExprKind::And, {nonNegative(length_ - 1 - other), precedes(indexValue(other))});
     return placeBy(first, extent, convert(counted, ScalarType::Int));
   }
 
@@ -99,7 +103,8 @@ class SortExpansion {
     for (int32_t step = kRunLength; step > 0; step /= 2) {
       Expr trial = count + intLiteral(step);
       Expr last = positionAt(order, IntExpr::lookup(0, length_), {trial + indexValue(first - 1)});
-      count = select(apply(ExprKind::And, {apply(ExprKind::Le, {trial, size}), precedes(last)}), trial, count);
+      count = select(apply(ExprKind::And, {apply(ExprKind::Le, {trial, size}), precedes(last)}),
+                     trial, count);
     }
     return placeBy(0, runs, count);
   }
@@ -117,7 +122,8 @@ Error expandSorts(Module& module, const PassOptions& /*options*/) {
   for (Function& function : module.functions) {
     for (Node* node : function.nodes().vec()) {
       if (node->primitive != Primitive::Sort) continue;
-      Expr positions = elementCount(node->shape) == 0 ? intLiteral(0) : SortExpansion(function, *node).positions();
+      Expr positions = elementCount(node->shape) == 0 ? intLiteral(0)
+                                                      : SortExpansion(function, *node).positions();
       node->becomeMap(withAccumulator(node->result, positions));
     }
     function.sortNodes();

@@ -11,8 +11,8 @@ namespace vkc {
 namespace {
 
 bool isConstantLoad(const Expr& expr) {
-  return expr->kind == ExprKind::Load && expr->operands.empty() && expr->type == ScalarType::Float &&
-         expr->source->primitive == Primitive::Constant;
+  return expr->kind == ExprKind::Load && expr->operands.empty() &&
+         expr->type == ScalarType::Float && expr->source->primitive == Primitive::Constant;
 }
 
 /// A product `(accumulator [+ bias]) * scale` in an epilogue.
@@ -30,7 +30,8 @@ std::optional<Scaling> findScaling(const Expr& result) {
     const Expr& scaled = expr->operands[0];
     if (scaled->kind == ExprKind::Accumulator) {
       found = {expr, floatLiteral(0), expr->operands[1]};
-    } else if (scaled->kind == ExprKind::Add && scaled->operands[0]->kind == ExprKind::Accumulator &&
+    } else if (scaled->kind == ExprKind::Add &&
+               scaled->operands[0]->kind == ExprKind::Accumulator &&
                isConstantLoad(scaled->operands[1])) {
       found = {expr, scaled->operands[1], expr->operands[1]};
     }
@@ -38,7 +39,8 @@ std::optional<Scaling> findScaling(const Expr& result) {
   if (!found) return std::nullopt;
   bool usedElsewhere = false;
   Expr stand = load(found->scale->source, found->scale->indices);
-  walk(rewrite(result, [&](const Expr& expr) { return sameExpr(expr, found->product) ? stand : Expr(); }),
+  walk(rewrite(result,
+               [&](const Expr& expr) { return sameExpr(expr, found->product) ? stand : Expr(); }),
        [&](const Expr& expr) { usedElsewhere |= expr->kind == ExprKind::Accumulator; });
   return usedElsewhere ? std::nullopt : found;
 }

@@ -85,7 +85,8 @@ bool isSmallEnough(const Node& node) {
 /// The result, each tensor that it reads, and one for all its constants.
 unsigned bindingsOf(const Node& node) {
   std::vector<Node*> inputs = node.inputs();
-  auto constants = llvm::count_if(inputs, [](Node* n) { return n->primitive == Primitive::Constant; });
+  auto constants =
+      llvm::count_if(inputs, [](Node* n) { return n->primitive == Primitive::Constant; });
   return 1 + inputs.size() - constants + std::min<unsigned>(constants, 1);
 }
 
@@ -152,7 +153,8 @@ class Fuser {
       Node fused = node;
       fused.updateExprs([&](const Expr& root) {
         return rewrite(root, [&](const Expr& expr) {
-          return expr->source == input ? reindex(input->result, expr->indices, expr->operands) : Expr();
+          return expr->source == input ? reindex(input->result, expr->indices, expr->operands)
+                                       : Expr();
         });
       });
       if (!fits(fused, bindingsOf(node))) continue;

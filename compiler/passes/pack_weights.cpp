@@ -11,7 +11,8 @@
 namespace vkc {
 namespace {
 
-/// The columns that the invocations of one workgroup of the register-tiled matmul read side by side.
+/// The columns that the invocations of one workgroup of the register-tiled matmul read side by
+/// side.
 constexpr unsigned kColumnBlock = 64;
 
 struct Demand {
@@ -55,28 +56,34 @@ class Demands {
     unsigned packed = reader.layout->packedAxis;
     Kernel kernel = chooseKernel(reader, packed);
     std::optional<MatmulPlan> plan;
-    if (reader.primitive == Primitive::Contract && kernel != Kernel::Map) plan = planMatmul(reader, packed);
+    if (reader.primitive == Primitive::Contract && kernel != Kernel::Map)
+      plan = planMatmul(reader, packed);
     if (plan) {
       // The matrix-vector kernel is the one that is bound by its weights, so it has the last word.
       double weight = kernel == Kernel::Matmul ? 1e30 : 1e31;
       for (const Expr& load : loadsOf(reader.operands[plan->right])) {
-        if (auto layout = matmulLayout(reader, *plan, load, target_)) add(*load->source, *layout, weight);
+        if (auto layout = matmulLayout(reader, *plan, load, target_))
+          add(*load->source, *layout, weight);
       }
     }
     for (const Read& read : readsOf(reader, packed)) {
-      if (!read.vectorAxes.empty()) add(*read.source, {.packedAxis = read.vectorAxes[0]}, read.elements);
+      if (!read.vectorAxes.empty())
+        add(*read.source, {.packedAxis = read.vectorAxes[0]}, read.elements);
     }
   }
 
   Layout layoutOf(const Node& constant) const {
     auto found = demands_.find(keyOf(constant));
-    return found != demands_.end() ? found->second.layout : Layout{.packedAxis = tightestAxis(constant)};
+    return found != demands_.end() ? found->second.layout
+                                   : Layout{.packedAxis = tightestAxis(constant)};
   }
 
  private:
   /// Constants with the same bytes and shape, in any method, get one layout and are stored once.
   using Key = std::pair<const uint8_t*, llvm::ArrayRef<int64_t>>;
-  static Key keyOf(const Node& constant) { return {constant.data.bytes().data(), constant.data.shape()}; }
+  static Key keyOf(const Node& constant) {
+    return {constant.data.bytes().data(), constant.data.shape()};
+  }
 
   void add(const Node& source, Layout layout, double weight) {
     if (source.primitive != Primitive::Constant) return;

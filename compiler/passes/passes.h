@@ -34,14 +34,16 @@ Error eliminateDeadCode(Module& module, const PassOptions& options);
 Error mergeDuplicates(Module& module, const PassOptions& options);
 /// Evaluates the nodes that depend on constants alone, unless that would make the weights larger.
 Error foldConstants(Module& module, const PassOptions& options);
+/// Turns each sort into reductions that count and scatters that place.
+Error expandSorts(Module& module, const PassOptions& options);
+/// Moves views and elementwise work into the loads and the epilogues of their neighbours.
+Error fuse(Module& module, const PassOptions& options);
 /// Moves a constant scale that follows a contraction, such as a batch norm's, into its weights.
 Error foldScales(Module& module, const PassOptions& options);
 /// Gives floating nodes, constants and state the type that `precision` asks for.
 Error setPrecision(Module& module, const PassOptions& options);
 /// Cuts each constant that is too large for a binding into pieces, by rows.
 Error splitConstants(Module& module, const PassOptions& options);
-/// Moves views and elementwise work into the loads and the epilogues of their neighbours.
-Error fuse(Module& module, const PassOptions& options);
 /// Gives each output, check and state update a node that writes it in place, and makes each
 /// scatter the last reader of the tensor that it overwrites. It adds a copy where it must.
 Error bindResults(Module& module, const PassOptions& options);

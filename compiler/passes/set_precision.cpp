@@ -1,5 +1,5 @@
-// Arithmetic is always in fp32; precision is about what is stored. With fp16 that is halves, but for
-// what is small enough not to matter to speed, and what is known to need the range.
+// Arithmetic is always in fp32; precision is about what is stored. With fp16 that is halves, but
+// for what is small enough not to matter to speed, and what is known to need the range.
 #include <cmath>
 
 #include "compiler/ir/half.h"
@@ -72,7 +72,8 @@ Error setPrecision(Module& module, const PassOptions& options) {
     if (scalarTypeOf(state.dtype) != ScalarType::Float) continue;
     bool half = options.precision == Precision::Graph ? state.dtype == DType::F16
                                                       : options.precision == Precision::Fp16;
-    state.dtype = half && !(state.initial && overflowsHalf(state.initial)) ? DType::F16 : DType::F32;
+    state.dtype =
+        half && !(state.initial && overflowsHalf(state.initial)) ? DType::F16 : DType::F32;
   }
   for (Function& function : module.functions) {
     if (options.precision == Precision::Fp16) narrow(function, options);

@@ -36,8 +36,9 @@ std::vector<Piece> cutRows(Function& function, const Node& constant, int64_t row
   for (int64_t first = 0; first < rows; first += rowsPerPiece) {
     std::vector<int64_t> shape = data.shape().vec();
     shape[0] = std::min(rowsPerPiece, rows - first);
-    Node piece = makeConstant(Tensor(data.dtype(), shape, data.bytes().data() + first * bitsPerRow / 8,
-                                     std::make_shared<Tensor>(data)));
+    Node piece =
+        makeConstant(Tensor(data.dtype(), shape, data.bytes().data() + first * bitsPerRow / 8,
+                            std::make_shared<Tensor>(data)));
     piece.dtype = constant.dtype;
     piece.origins = constant.origins;
     pieces.push_back({function.add(std::move(piece)), first});
@@ -71,14 +72,17 @@ class ReaderSplit {
     llvm::erase_if(loads, [&](const Expr& load) { return load->source != &constant_; });
     const IntExpr& row = loads.front()->indices[0];
     const Atom* axis = row.asAtom();
-    bool independentRows = reader_.primitive == Primitive::Map || reader_.primitive == Primitive::Contract ||
+    bool independentRows = reader_.primitive == Primitive::Map ||
+                           reader_.primitive == Primitive::Contract ||
                            reader_.primitive == Primitive::Reduce;
     if (loads.size() == 1 && independentRows && axis && axis->kind == Atom::Coordinate &&
         axis->id < reader_.rank() && axis->a == constant_.shape[0]) {
       splitAlong(axis->id);
     } else {
       reader_.updateExprs([&](const Expr& root) {
-        return rewrite(root, [&](const Expr& expr) { return expr->source == &constant_ ? gather(expr) : Expr(); });
+        return rewrite(root, [&](const Expr& expr) {
+          return expr->source == &constant_ ? gather(expr) : Expr();
+        });
       });
     }
   }

@@ -59,7 +59,8 @@ void addOrigins(Node& node, const Node& merged) {
   constexpr size_t kMostOrigins = 256;
   std::vector<const Origin*> origins = node.origins;
   for (const Origin* origin : merged.origins) {
-    if (origins.size() < kMostOrigins && !llvm::is_contained(origins, origin)) origins.push_back(origin);
+    if (origins.size() < kMostOrigins && !llvm::is_contained(origins, origin))
+      origins.push_back(origin);
   }
   node.origins = std::move(origins);
 }

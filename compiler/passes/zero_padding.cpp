@@ -41,7 +41,8 @@ Known applyToKnown(const Expr& expr, ArrayRef<Known> operands) {
   }
   // Zero times an unknown is unknown too: it may be infinite or NaN.
   if (!operands.front() || !operands.back()) return std::nullopt;
-  double value = evaluateScalar(expr->kind, expr->operands[0]->type, *operands.front(), *operands.back());
+  double value =
+      evaluateScalar(expr->kind, expr->operands[0]->type, *operands.front(), *operands.back());
   bool exact = !isApproximate(expr->kind) || (value == 0 && *operands.front() == 0);
   return exact ? Known(value) : std::nullopt;
 }
