@@ -1,6 +1,7 @@
 #include "compiler/passes/arena.h"
 
 #include <numeric>
+#include <random>
 
 #include "compiler/support/range_set.h"
 #include "llvm/ADT/STLExtras.h"
@@ -77,8 +78,9 @@ constexpr double (*kPriorities[])(const LiveBlock&) = {
     [](const LiveBlock& block) { return -1.0 * block.firstWave; },
 };
 
-/// How often an order is retried with the block that ended highest moved to the front.
-constexpr unsigned kRetries = 8;
+/// An order is retried, with the blocks that ended highest moved forward, until this many blocks
+/// have been placed. So small graphs get a search, and large ones stay quick.
+constexpr size_t kPlacementsPerOrder = 8192;
 
 }  // namespace
 
@@ -97,12 +99,13 @@ std::vector<uint64_t> packArena(llvm::ArrayRef<LiveBlock> blocks, uint64_t bound
   const uint64_t goodEnough = peak + peak / 100;
   std::vector<uint64_t> best, offsets(blocks.size());
   uint64_t bestSize = ~0ull;
+  std::minstd_rand random;
   for (const auto priority : kPriorities) {
     std::vector<unsigned> order(blocks.size());
     std::iota(order.begin(), order.end(), 0);
     llvm::stable_sort(
         order, [&](unsigned a, unsigned b) { return priority(blocks[a]) > priority(blocks[b]); });
-    for (unsigned attempt = 0; attempt <= kRetries; ++attempt) {
+    for (size_t placed = 0; placed < kPlacementsPerOrder; placed += blocks.size()) {
       Occupancy occupancy(countWaves(blocks));
       uint64_t size = 0;
       for (const unsigned i : order) {
@@ -114,7 +117,7 @@ std::vector<uint64_t> packArena(llvm::ArrayRef<LiveBlock> blocks, uint64_t bound
         best = offsets;
       }
       if (bestSize <= goodEnough) return best;
-      std::stable_partition(order.begin(), order.end(),
+      std::stable_partition(order.begin() + random() % (order.size() / 4 + 1), order.end(),
                             [&](unsigned i) { return offsets[i] + blocks[i].size == size; });
     }
   }

@@ -26,24 +26,19 @@ unsigned countLoopsToUnroll(const Words& module) {
   return count;
 }
 
-Words floatControlsExtension() {
-  constexpr char kName[] = "SPV_KHR_float_controls";
-  Words name((sizeof(kName) + 3) / 4);
-  std::memcpy(name.data(), kName, sizeof(kName));
-  return name;
+/// The capabilities and the extensions, which come first in a module.
+llvm::ArrayRef<uint32_t> preambleOf(const Words& module, bool withExtensions = true) {
+  size_t size = 0;
+  forEachInstruction(module, [&](spv::Op op, llvm::ArrayRef<uint32_t> words) {
+    if (op == spv::OpCapability || (withExtensions && op == spv::OpExtension)) size += words.size();
+  });
+  return {&module[kHeaderWords], size};
 }
 
-Words withoutNanPreserved(const Words& module) {
-  const Words extension = floatControlsExtension();
+Words withPreamble(const Words& module, llvm::ArrayRef<uint32_t> preamble) {
   Words out(module.begin(), module.begin() + kHeaderWords);
-  forEachInstruction(module, [&](spv::Op op, llvm::ArrayRef<uint32_t> words) {
-    if ((op == spv::OpCapability && words[1] == spv::CapabilitySignedZeroInfNanPreserve) ||
-        (op == spv::OpExtension && words.drop_front().equals(extension)) ||
-        (op == spv::OpExecutionMode && words[2] == spv::ExecutionModeSignedZeroInfNanPreserve)) {
-      return;
-    }
-    out.insert(out.end(), words.begin(), words.end());
-  });
+  out.insert(out.end(), preamble.begin(), preamble.end());
+  out.insert(out.end(), module.begin() + kHeaderWords + preambleOf(module).size(), module.end());
   return out;
 }
 
@@ -100,8 +95,11 @@ constexpr PassFactory kFinish[] = {
 }  // namespace
 
 Expected<Words> optimize(const Words& original, bool keepLines) {
-  // The declaration keeps SPIRV-Tools from folding x * 0 and from reassociating sums.
-  Words module = withNanPreserved(original);
+  // The capability keeps SPIRV-Tools from folding x * 0 and from reassociating sums. Extensions are
+  // hidden from it, because its passes silently do nothing on meeting one that they do not list.
+  Words capabilities = preambleOf(original, /*withExtensions=*/false).vec();
+  emit(capabilities, spv::OpCapability, {spv::CapabilitySignedZeroInfNanPreserve});
+  Words module = withPreamble(original, capabilities);
   std::vector<PassFactory> first(std::begin(kFlatten), std::end(kFlatten));
   if (!keepLines) first.insert(first.begin(), CreateStripDebugInfoPass);
   if (Error error = runPasses(module, first)) return error;
@@ -111,7 +109,7 @@ Expected<Words> optimize(const Words& original, bool keepLines) {
     if (Error error = runPasses(module, kUnroll)) return error;
   }
   if (Error error = runPasses(module, kFinish)) return error;
-  return withoutNanPreserved(module);
+  return withPreamble(module, preambleOf(original));
 }
 
 Error validate(const Words& module) {
@@ -122,12 +120,16 @@ Error validate(const Words& module) {
 }
 
 Words withNanPreserved(const Words& module) {
+  constexpr char kExtension[] = "SPV_KHR_float_controls";
+  Words extension((sizeof(kExtension) + 3) / 4);
+  std::memcpy(extension.data(), kExtension, sizeof(kExtension));
+
   Words out(module.begin(), module.begin() + kHeaderWords);
   spv::Op previous = spv::OpCapability;
   forEachInstruction(module, [&](spv::Op op, llvm::ArrayRef<uint32_t> words) {
     if (previous == spv::OpCapability && op != spv::OpCapability) {
       emit(out, spv::OpCapability, {spv::CapabilitySignedZeroInfNanPreserve});
-      emit(out, spv::OpExtension, floatControlsExtension());
+      emit(out, spv::OpExtension, extension);
     }
     out.insert(out.end(), words.begin(), words.end());
     if (op == spv::OpEntryPoint) {

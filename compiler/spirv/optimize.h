@@ -5,7 +5,8 @@
 
 namespace vkc::spirv {
 
-/// Inlines every call, unrolls each `[[unroll]]` loop that has a literal count, and turns private
+/// Inlines every call, unrolls each `[[unroll]]` loop that has a literal count and holds no other
+/// kind of loop, and turns private
 /// arrays with literal indices into values. The rest is left to the driver. Floating-point results
 /// do not change.
 Expected<Words> optimize(const Words& module, bool keepLines = false);
