@@ -1,0 +1,109 @@
+"""Reads a .vkb file's schedules and SPIR-V, using none of vkc's code."""
+
+import struct
+from dataclasses import dataclass
+from pathlib import Path
+
+SPACES = ("buffer", "image", "input", "output", "check", "symbols")
+LIFETIMES = ("constant", "scratch", "state")
+
+
+class Table:
+    """A FlatBuffers table, whose fields are numbered in the order of schema/bundle.fbs."""
+
+    def __init__(self, data, position):
+        self.data, self.position = data, position
+
+    def _unpack(self, layout, position):
+        return struct.unpack_from("<" + layout, self.data, position)
+
+    def _follow(self, position):
+        return position + self._unpack("I", position)[0]
+
+    def locate(self, field):
+        vtable = self.position - self._unpack("i", self.position)[0]
+        entry = 4 + 2 * field
+        offset = entry < self._unpack("H", vtable)[0] and self._unpack("H", vtable + entry)[0]
+        return self.position + offset if offset else None
+
+    def scalar(self, field, layout):
+        position = self.locate(field)
+        return self._unpack(layout, position)[0] if position else 0
+
+    def struct(self, field, layout):
+        return self._unpack(layout, self.locate(field))
+
+    def _elements(self, field, size):
+        start = self._follow(self.locate(field))
+        return range(start + 4, start + 4 + size * self._unpack("I", start)[0], size)
+
+    def structs(self, field, layout):
+        size = struct.calcsize("<" + layout)
+        return [self._unpack(layout, position) for position in self._elements(field, size)]
+
+    def tables(self, field):
+        return [Table(self.data, self._follow(position)) for position in self._elements(field, 4)]
+
+    def string(self, field):
+        span = self._elements(field, 1)
+        return bytes(self.data[span.start : span.stop]).decode()
+
+
+@dataclass(frozen=True)
+class Binding:
+    space: str
+    index: int
+    offset: int
+    size: int
+
+
+@dataclass
+class Dispatch:
+    name: str
+    spirv: bytes
+    bindings: list
+    barrier_before: bool
+    # Where in the file barrier_before is stored; None if it is false.
+    barrier_position: int | None
+
+
+@dataclass
+class Program:
+    name: str
+    # (space, index) of each buffer and image, to its lifetime.
+    lifetimes: dict
+    # The name of each method, to its dispatches.
+    schedules: dict
+
+
+def read_programs(path):
+    with Path(path).open("rb") as file:
+        file.seek(-24, 2)
+        (metadata_bytes,) = struct.unpack("<Q", file.read(8))
+        file.seek(0)
+        data = file.read(metadata_bytes)
+        bundle = Table(data, struct.unpack_from("<I", data)[0])
+        shaders = []
+        for shader in bundle.tables(3):
+            offset, size = shader.struct(0, "QQ")
+            file.seek(-(-metadata_bytes // 256) * 256 + offset)
+            shaders.append(file.read(size))
+    methods = [method.string(0) for method in bundle.tables(2)]
+    return [_read_program(program, methods, shaders) for program in bundle.tables(4)]
+
+
+def _read_program(program, methods, shaders):
+    pipelines = [(each.string(2), shaders[each.scalar(0, "I")]) for each in program.tables(3)]
+    lifetimes = {
+        (space, index): LIFETIMES[resource.scalar(0, "B")]
+        for space, field in (("buffer", 4), ("image", 5))
+        for index, resource in enumerate(program.tables(field))
+    }
+
+    def read_dispatch(table):
+        bindings = [Binding(SPACES[space], *rest) for space, *rest in table.structs(1, "IIQQ")]
+        name, spirv = pipelines[table.scalar(0, "I")]
+        return Dispatch(name, spirv, bindings, bool(table.scalar(3, "B")), table.locate(3))
+
+    schedules = [[read_dispatch(each) for each in table.tables(0)] for table in program.tables(6)]
+    return Program(program.string(0), lifetimes, dict(zip(methods, schedules, strict=True)))
