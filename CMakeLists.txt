@@ -28,3 +28,7 @@ add_subdirectory(tools/vkc)
 if(VKC_BUILD_TESTS)
   add_subdirectory(tests/unit)
 endif()
+
+# What a user of a checkout needs.
+add_custom_target(vkc-tools)
+add_dependencies(vkc-tools vkc)
