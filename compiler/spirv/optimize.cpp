@@ -73,8 +73,9 @@ constexpr PassFactory kFlatten[] = {
     CreateInlineExhaustivePass, CreateEliminateDeadFunctionsPass,
     CreatePrivateToLocalPass,   CreateLocalSingleBlockLoadStoreElimPass,
     createSplitArraysPass,      CreateLocalAccessChainConvertPass,
-    CreateSSARewritePass,       CreateSimplificationPass,
-    CreateDeadBranchElimPass,   createDeadCodePass,
+    createDeadCodePass,         CreateSSARewritePass,
+    CreateSimplificationPass,   CreateDeadBranchElimPass,
+    createDeadCodePass,
 };
 
 constexpr PassFactory kUnroll[] = {
@@ -87,9 +88,10 @@ constexpr PassFactory kUnroll[] = {
 /// Runs once the indices of arrays and vectors are literals.
 constexpr PassFactory kFinish[] = {
     createSplitArraysPass,    CreateLocalAccessChainConvertPass,
-    CreateSSARewritePass,     CreateSimplificationPass,
-    CreateDeadBranchElimPass, createDeadCodePass,
-    CreateBlockMergePass,     CreateCompactIdsPass,
+    createDeadCodePass,       CreateSSARewritePass,
+    CreateSimplificationPass, CreateDeadBranchElimPass,
+    createDeadCodePass,       CreateBlockMergePass,
+    CreateCompactIdsPass,
 };
 
 }  // namespace
