@@ -26,7 +26,9 @@ endif()
 add_subdirectory(tools/vkc)
 
 if(VKC_BUILD_TESTS)
+  add_subdirectory(tests/support)
   add_subdirectory(tests/unit)
+  add_subdirectory(bench)
 endif()
 
 # What a user of a checkout needs.

@@ -48,7 +48,7 @@ IntExpr rejoinDivisions(const IntExpr& expr) {
   if (!anyFactor(expr, [](const Atom& atom) { return atom.kind == Atom::FloorDiv; })) return expr;
   for (const IntExpr::Term& term : expr.terms()) {
     for (const AtomRef& factor : term.factors) {
-      if (factor->kind != Atom::Mod) continue;
+      if (factor->kind != Atom::Mod || factor->b.range().min < 0) continue;
       IntExpr::Term others = term;
       others.factors.erase(llvm::find(others.factors, factor));
       IntExpr scale = fromTerm(others);
