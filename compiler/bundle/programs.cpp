@@ -4,6 +4,7 @@
 #include "compiler/bundle/bindings.h"
 #include "compiler/bundle/notes.h"
 #include "compiler/ir/print.h"
+#include "compiler/ir/signature.h"
 #include "compiler/spirv/driver_rules.h"
 #include "compiler/support/parallel.h"
 #include "compiler/target/variants.h"
@@ -18,6 +19,8 @@ struct Task {
   size_t method;
   const Work* work;
   ShaderInterface interface;
+  /// The first task that has the same shaders, which may be this one.
+  size_t original;
 };
 
 /// One shader of a task. Its text has moved into the cache.
@@ -29,6 +32,24 @@ struct Kernel {
   ShaderCache::Entry* entry;
 };
 
+/// All that generateShaders may look at. Models repeat their layers, so few nodes have a new key.
+std::string shaderKey(const Node& node, const ShaderInterface& interface, Signature& signature) {
+  signature.read(node);
+  std::vector<uint64_t> decisions = {node.maskResult, node.maskOperands, node.placement.space};
+  const auto add = [&](const Node* tensor) {
+    const Layout& layout = *tensor->layout;
+    const ShaderInterface::Location location = interface.tensors.lookup(tensor);
+    decisions.insert(decisions.end(),
+                     {static_cast<uint64_t>(std::min(tensor->primitive, Primitive::Map)),
+                      static_cast<uint64_t>(layout.storage), layout.packedAxis, layout.block,
+                      location.binding, location.byteOffset});
+  };
+  add(&node);
+  llvm::for_each(signature.inputs(), add);
+  return signature.key().str().append(reinterpret_cast<const char*>(decisions.data()),
+                                      decisions.size() * sizeof(uint64_t));
+}
+
 Expected<std::vector<Task>> bindNodes(const Module& module, const Target& target, DataSection& data,
                                       Compilation& compilation) {
   DeviceMemory memory(module, data, compilation);
@@ -39,12 +60,16 @@ Expected<std::vector<Task>> bindNodes(const Module& module, const Target& target
     std::vector<Work>& work = compilation.work[method];
     // Tasks point into it.
     work.reserve(nodes.size());
+    llvm::StringMap<size_t> originals;
+    Signature signature;
     for (const Node* node : nodes) {
       if (!node->isComputed()) continue;
       Expected<BoundNode> bound = assignBindings(*node, target, memory);
       if (!bound) return bound.takeError();
       work.emplace_back(describeWork(*node)).bindings = std::move(bound->bindings);
-      tasks.push_back({node, method, &work.back(), std::move(bound->interface)});
+      const auto original =
+          originals.try_emplace(shaderKey(*node, bound->interface, signature), tasks.size()).first;
+      tasks.push_back({node, method, &work.back(), std::move(bound->interface), original->second});
     }
   }
   return tasks;
@@ -56,6 +81,7 @@ std::vector<Kernel> generateKernels(ArrayRef<Task> tasks, const Target& target,
                                     const Variant& variant, ShaderCache& shaders) {
   std::vector<std::vector<Kernel>> byTask(tasks.size());
   parallelFor(tasks.size(), [&](size_t i) {
+    if (tasks[i].original != i) return;
     for (ShaderSource& source :
          generateShaders(*tasks[i].node, tasks[i].interface, target, variant)) {
       ShaderCache::Entry& entry = shaders.intern(std::string(std::move(source.glsl)));
@@ -63,8 +89,9 @@ std::vector<Kernel> generateKernels(ArrayRef<Task> tasks, const Target& target,
     }
   });
   std::vector<Kernel> kernels;
-  for (std::vector<Kernel>& each : byTask)
-    std::move(each.begin(), each.end(), std::back_inserter(kernels));
+  for (const Task& task : tasks) {
+    for (const Kernel& kernel : byTask[task.original]) kernels.emplace_back(kernel).task = &task;
+  }
   const auto order = [](const Kernel& kernel) {
     return std::tuple(kernel.task->method, kernel.task->work->wave, kernel.alternative);
   };
