@@ -83,9 +83,7 @@ void run(int group, int invocation) {
     }
     newPeak = maxOfTeam(newPeak, invocation);
     [[unroll]] for (int k = 0; k < KEYS_PER_MEMBER; ++k) {
-      vec4 x = scores[k] - newPeak;
-      weights[team * BLOCK + k * TEAM_SIZE + member] =
-          vec4(op_exp(x.x), op_exp(x.y), op_exp(x.z), op_exp(x.w));
+      weights[team * BLOCK + k * TEAM_SIZE + member] = exponential(scores[k] - newPeak);
     }
     vec4 decay = exp(peak - newPeak);
     peak = newPeak;

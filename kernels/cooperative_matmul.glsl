@@ -18,6 +18,7 @@
 #define BAND_ROWS (DOWN * MATRIX_M)
 #define BAND_VECTORS (TILE_COLUMNS / 4)
 #define BAND_PITCH (BAND_VECTORS + 1)
+#define BAND_STORES ((BAND_ROWS * BAND_VECTORS + WORKGROUP_SIZE - 1) / WORKGROUP_SIZE)
 
 shared uvec4 tiles[max((TILE_ROWS + TILE_COLUMNS) * PITCH, SLICES* BAND_ROWS* BAND_PITCH)];
 
@@ -99,7 +100,9 @@ void run(int group, int invocation) {
       coopMatStore(sums[i * FRAGMENTS_ACROSS + j], tiles, place, BAND_PITCH, ROW_MAJOR);
     }
     barrier();
-    for (int at = invocation; at < BAND_ROWS * BAND_VECTORS; at += WORKGROUP_SIZE) {
+    [[unroll]] for (int n = 0; n < BAND_STORES; ++n) {
+      int wanted = invocation + n * WORKGROUP_SIZE;
+      int at = min(wanted, BAND_ROWS * BAND_VECTORS - 1);
       vec4 total = vec4(0.0);
       [[unroll]] for (int s = 0; s < SLICES; ++s) {
         total += uintBitsToFloat(
@@ -107,7 +110,7 @@ void run(int group, int invocation) {
       }
       int row = corner.y + i * BAND_ROWS + at / BAND_VECTORS;
       int column = corner.x / 4 + at % BAND_VECTORS;
-      if (row < ROWS && column < COLUMNS) store(batch, row, column, total);
+      if (wanted == at && row < ROWS && column < COLUMNS) store(batch, row, column, total);
     }
   }
 }

@@ -132,6 +132,7 @@ float op_rsqrt(float x) {
 }
 
 float op_exp(float x) { return unlessNan(x, exp2(x * 1.44269504089)); }
+vec4 exponential(vec4 x) { return vec4(op_exp(x.x), op_exp(x.y), op_exp(x.z), op_exp(x.w)); }
 float op_expm1(float x) {
   float series = 1.0 / 24.0 + x * (1.0 / 120.0 + x * (1.0 / 720.0 + x * (1.0 / 5040.0)));
   series = x + x * x * (0.5 + x * (1.0 / 6.0 + x * series));

@@ -40,7 +40,6 @@ vec4 rowMax(vec4 v, int invocation) {
   }
 #endif
 
-vec4 exponential(vec4 x) { return vec4(op_exp(x.x), op_exp(x.y), op_exp(x.z), op_exp(x.w)); }
 vec4 square(vec4 x) { return x * x; }
 
 void run(int group, int invocation) {

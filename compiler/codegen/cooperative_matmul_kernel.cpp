@@ -161,6 +161,4 @@ std::optional<ShaderSource> generateCooperativeMatmul(ShaderBuilder& shader, con
                        tiling.groups(plan) * enabled);
 }
 
-std::optional<ShaderSource> generateCooperativeAttention(ShaderBuilder&) { return std::nullopt; }
-
 }  // namespace vkc

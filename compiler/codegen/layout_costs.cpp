@@ -43,14 +43,16 @@ void addReads(std::vector<Read>& reads, const Expr& root, ArrayRef<unsigned> vec
 
 std::optional<double> computeCost(const Node& node, unsigned packedAxis, const Target& /*target*/) {
   double points = pointsOf(node.iterationSpace());
+  if (node.primitive == Primitive::Contract) {
+    if (std::optional<MatmulPlan> plan = planMatmul(node, packedAxis)) {
+      // Weights can be packed to suit the columns, and a bias is then one vector for a whole tile.
+      bool constantColumns = readsOnlyConstants(node.operands[plan->right]);
+      return points / kTileReuse * (paddingFactor(node, packedAxis) + (constantColumns ? 0 : 1));
+    }
+  }
   switch (chooseKernel(node, packedAxis)) {
     case Kernel::Attention:
       return packedAxis + 1 == node.rank() ? std::optional(0.0) : std::nullopt;
-    case Kernel::Matmul: {
-      // Weights can be packed to suit the columns, and a bias is then one vector for a whole tile.
-      bool constantColumns = readsOnlyConstants(node.operands[planMatmul(node, packedAxis)->right]);
-      return points / kTileReuse * (paddingFactor(node, packedAxis) + (constantColumns ? 0 : 1));
-    }
     case Kernel::Scatter:
       return pointsOf(node.inner) * (planScatter(node, packedAxis).sharesVectors ? 256 : 4);
     case Kernel::Map:

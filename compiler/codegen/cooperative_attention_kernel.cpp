@@ -1,0 +1,105 @@
+#include <cmath>
+
+#include "compiler/codegen/kernels.h"
+
+namespace vkc {
+namespace {
+
+/// With fewer queries than this for each set of keys, most of a fragment would be padding.
+constexpr int64_t kFewestRows = 8;
+
+struct Tiling {
+  int64_t rows = 0;
+  int64_t subgroups = 0;
+  double cost = 0;
+
+  std::string name() const { return concat(rows, " by ", subgroups); }
+};
+
+struct Fragments {
+  int64_t key = 0;
+  int64_t value = 0;
+};
+
+/// The sum of the arrays in cooperative_attention.glsl.
+int64_t sharedBytes(const Tiling& tiling, const Fragments& fragments, const MatrixShape& shape) {
+  int64_t block = tiling.subgroups * shape.n;
+  int64_t keyPitch = fragments.key * shape.k / 8 + 1;
+  int64_t valuePairs = fragments.value * shape.n / 8;
+  int64_t tiles = std::max(block * (keyPitch + valuePairs + 1),
+                           tiling.rows * std::max(keyPitch, 2 * valuePairs + 1));
+  return 16 * (tiles + tiling.rows * (block / 4 + block / 8 + 2 + shape.n / 4) + 2);
+}
+
+std::vector<Tiling> tilingsOf(const ShaderBuilder& shader, const AttentionPlan& plan,
+                              const Fragments& fragments, const MatrixShape& shape) {
+  const Limits& limits = shader.target.limits;
+  int64_t width = shader.variant.subgroupSize;
+  std::vector<Tiling> tilings;
+  for (int64_t subgroups : {2, 4, 8}) {
+    for (int64_t down : {1, 2, 4}) {
+      Tiling tiling{down * shape.m, subgroups};
+      int64_t block = subgroups * shape.n;
+      if (subgroups * width > limits.workgroupInvocations ||
+          subgroups > limits.workgroupSubgroups || block / 8 > width || block % shape.k != 0 ||
+          tiling.rows * shape.n % (8 * width) != 0 ||
+          sharedBytes(tiling, fragments, shape) > limits.sharedMemoryBytes) {
+        continue;
+      }
+      // The blocks of one workgroup, times the rounds that it takes to run them all.
+      auto groups = (plan.batches.count() * ceilDiv(plan.rows.count(), tiling.rows)).max();
+      double rounds = std::max(1.0, static_cast<double>(groups * subgroups * width * 2) /
+                                        shader.target.preferences.busyInvocations);
+      auto blocks = static_cast<double>(ceilDiv(plan.keys.count(), block).max());
+      tiling.cost = rounds * (blocks + 1) * static_cast<double>(2 + down);
+      tilings.push_back(tiling);
+    }
+  }
+  return tilings;
+}
+
+}  // namespace
+
+std::optional<ShaderSource> generateCooperativeAttention(ShaderBuilder& shader) {
+  const Node& node = shader.node;
+  const MatrixShape* shape = matrixShapeFor(shader);
+  AttentionPlan plan = planAttention(node);
+  if (!shape || plan.rows.count().max() < kFewestRows || plan.keyWidth.count().range().min == 0) {
+    return std::nullopt;
+  }
+  Fragments fragments{ceilDiv(plan.keyWidth.count(), shape->k / 4).max(),
+                      ceilDiv(plan.valueWidth.count(), shape->n / 4).max()};
+  std::vector<Tiling> tilings = tilingsOf(shader, plan, fragments, *shape);
+  if (tilings.empty()) return std::nullopt;
+  Tiling tiling = shader.choose(concat("matrix attention ", node.iterationSpace()), tilings);
+  useCooperativeMatrices(shader, *shape);
+
+  auto defineLoad = [&](const char* name, unsigned operand, const AxisGroup& lines,
+                        const AxisGroup& width) {
+    Accessor accessor(shader, name);
+    IntExpr batch = accessor.position("batch", plan.batches.count());
+    Indices point =
+        pointAt(node, {{plan.batches, batch}, {lines, accessor.position("line", lines.count())}});
+    returnOperandHalves(accessor, node, operand, width, point,
+                        accessor.position("pair", ceilDiv(width.count(), 2)));
+  };
+  defineLoad("loadQuery", 0, plan.rows, plan.keyWidth);
+  defineLoad("loadKey", 1, plan.keys, plan.keyWidth);
+  defineLoad("loadValue", 2, plan.keys, plan.valueWidth);
+  defineAttentionCommon(shader, plan);
+
+  shader.define("BATCHES", plan.batches.count());
+  shader.define("TILE_ROWS", tiling.rows);
+  shader.define("KEY_FRAGMENTS", fragments.key);
+  shader.define("VALUE_FRAGMENTS", fragments.value);
+  shader.define("LIVE_KEY_PAIRS", ceilDiv(plan.keyWidth.count(), 2));
+  shader.define("LIVE_VALUE_PAIRS", ceilDiv(plan.valueWidth.count(), 2));
+  shader.define("TEAM_SIZE", tiling.subgroups * shape->n / 8);
+  shader.define("TEAM_STRIDE", 1);
+  return shader.finish("matrix attention " + tiling.name(),
+                       {"team.glsl", "cooperative.glsl", "cooperative_attention.glsl"},
+                       tiling.subgroups * shader.variant.subgroupSize,
+                       plan.batches.count() * ceilDiv(plan.rows.count(), tiling.rows));
+}
+
+}  // namespace vkc
