@@ -53,4 +53,4 @@ int memberOf(int invocation) { return (invocation / TEAM_STRIDE) % TEAM_SIZE; }
   }
 
 #define DEFINE_TEAM_REDUCTION(name, Type, op) \
-  DEFINE_REDUCTION(name, Type, op, TEAM_STRIDE, TEAM_STRIDE* TEAM_SIZE)
+  DEFINE_REDUCTION(name, Type, op, TEAM_STRIDE, (TEAM_STRIDE) * (TEAM_SIZE))

@@ -158,7 +158,7 @@ class Fuser {
         });
       });
       if (!fits(fused, bindingsOf(node))) continue;
-      addOrigins(fused, *input);
+      fused.origins = joinOrigins(*input, node);
       replace(node, std::move(fused));
     }
   }
@@ -190,7 +190,7 @@ class Fuser {
       return expr->source == &producer ? producer.result : Expr();
     });
     if (!fits(fused, bindingsOf(producer))) return false;
-    addOrigins(fused, map);
+    fused.origins = joinOrigins(producer, map);
 
     Indices indices = load->indices;
     replace(producer, std::move(fused));

@@ -54,15 +54,13 @@ Expr redirect(const Expr& root, const Node* from, Node* to) {
   });
 }
 
-void addOrigins(Node& node, const Node& merged) {
+std::vector<const Origin*> joinOrigins(const Node& producer, const Node& user) {
   // An endless chain of views is one node, whose list must not grow with it.
   constexpr size_t kMostOrigins = 256;
-  std::vector<const Origin*> origins = node.origins;
-  for (const Origin* origin : merged.origins) {
-    if (origins.size() < kMostOrigins && !llvm::is_contained(origins, origin))
-      origins.push_back(origin);
-  }
-  node.origins = std::move(origins);
+  std::vector<const Origin*> origins = ArrayRef(producer.origins).take_back(kMostOrigins).vec();
+  llvm::erase_if(origins, [&](const Origin* origin) { return llvm::is_contained(user.origins, origin); });
+  llvm::append_range(origins, user.origins);
+  return origins;
 }
 
 }  // namespace vkc

@@ -22,7 +22,7 @@ Node* addCopy(Function& function, Node* source);
 /// `root` reading `to` wherever it read `from`, which has the same shape.
 Expr redirect(const Expr& root, const Node* from, Node* to);
 
-/// Records that `node` now does the work of `merged` too.
-void addOrigins(Node& node, const Node& merged);
+/// The origins of a node that does the work of both.
+std::vector<const Origin*> joinOrigins(const Node& producer, const Node& user);
 
 }  // namespace vkc
