@@ -1,5 +1,6 @@
 #include "compiler/codegen/layout_costs.h"
 
+#include <algorithm>
 #include <cmath>
 
 #include "compiler/codegen/kernel_choice.h"
@@ -25,6 +26,13 @@ double paddingFactor(const Node& node, unsigned packedAxis) {
   return std::ceil(extent / 4) * 4 / extent;
 }
 
+/// How many times a tile uses each element of an operand that `shared` does not vary.
+double reuseAcross(const AxisGroup& shared) {
+  double count = 1;
+  for (const Axis& axis : shared.axes) count *= static_cast<double>(axis.extent.max());
+  return std::clamp(count, 1.0, kTileReuse);
+}
+
 void addReads(std::vector<Read>& reads, const Expr& root, ArrayRef<unsigned> vectorAxes,
               double elements) {
   for (const Expr& load : loadsOf(root)) {
@@ -47,7 +55,8 @@ std::optional<double> computeCost(const Node& node, unsigned packedAxis, const T
     if (std::optional<MatmulPlan> plan = planMatmul(node, packedAxis)) {
       // Weights can be packed to suit the columns, and a bias is then one vector for a whole tile.
       bool constantColumns = readsOnlyConstants(node.operands[plan->right]);
-      return points / kTileReuse * (paddingFactor(node, packedAxis) + (constantColumns ? 0 : 1));
+      double fetches = (1 / reuseAcross(plan->rows) + 1 / reuseAcross(plan->columns)) / 2;
+      return points * fetches * (paddingFactor(node, packedAxis) + (constantColumns ? 0 : 1));
     }
   }
   switch (chooseKernel(node, packedAxis)) {
@@ -74,8 +83,9 @@ std::vector<Read> readsOf(const Node& node, unsigned packedAxis) {
     case Kernel::Matmul: {
       MatmulPlan plan = *planMatmul(node, packedAxis);
       unsigned depth = plan.depth.vectorAxis();
-      addReads(reads, node.operands[plan.left], depth, points / kTileReuse);
-      addReads(reads, node.operands[plan.right], {depth, packedAxis}, points / kTileReuse);
+      addReads(reads, node.operands[plan.left], depth, points / reuseAcross(plan.columns));
+      addReads(reads, node.operands[plan.right], {depth, packedAxis},
+               points / reuseAcross(plan.rows));
       break;
     }
     case Kernel::Attention: {
