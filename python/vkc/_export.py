@@ -16,8 +16,12 @@ def export(
     `dynamic_shapes` as for `torch.export.export`. Or it is an exported program, the path of a
     `.pt2` file, or a dict of those by method name; then `example_inputs` is None.
     """
-    if importlib.util.find_spec("torch") is None:
-        raise Error("vkc.export needs PyTorch 2.11 or later; install it with `pip install torch`")
+    require_torch()
     from vkc._exporter import export_model
 
     export_model(model, example_inputs, path, dynamic_shapes)
+
+
+def require_torch() -> None:
+    if importlib.util.find_spec("torch") is None:
+        raise Error("exporting needs PyTorch 2.11 or later; install it with `pip install torch`")

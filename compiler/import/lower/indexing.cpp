@@ -1,6 +1,7 @@
 #include "compiler/import/lower/indexing.h"
 
 #include "llvm/ADT/STLExtras.h"
+#include "llvm/ADT/Sequence.h"
 
 namespace vkc::lowering {
 namespace {
@@ -22,6 +23,18 @@ std::optional<std::pair<IntExpr, IntExpr>> extremesOf(const IntExpr& formula, co
   return linear == formula ? std::optional(extremes) : std::nullopt;
 }
 
+/// True if `x` is a view of a constant, all of whose elements are in [0, extent).
+bool isConstantWithin(const Value& x, int64_t extent) {
+  const Node* node = x.node;
+  while (node->primitive == Primitive::Map && node->result->kind == ExprKind::Load) {
+    node = node->result->source;
+  }
+  if (node->primitive != Primitive::Constant) return false;
+  return llvm::all_of(llvm::seq<int64_t>(0, node->data.elementCount()), [&](int64_t i) {
+    return node->data.get(i) >= 0 && node->data.get(i) < static_cast<double>(extent);
+  });
+}
+
 }  // namespace
 
 IndexTensor::IndexTensor(Builder& b, const Value& positions, IntExpr extent, Sign sign)
@@ -40,6 +53,7 @@ IndexTensor::IndexTensor(Builder& b, const Value& positions, IntExpr extent, Sig
     formula_ = formula;
     return;
   }
+  if (isConstantWithin(positions, extent_.range().min)) return;
   b.check(
       shape(),
       [&](const Indices& at) {

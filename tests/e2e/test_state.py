@@ -1,0 +1,109 @@
+"""Mutated buffers persist between runs, and methods share them."""
+
+import copy
+
+import pytest
+import torch
+import torch.nn.functional as F
+from torch import nn
+from torch.export import Dim
+
+import vkc
+from e2e.harness import assert_matches, build, eager, exported, load
+
+
+class Recurrence(nn.Module):
+    """Its buffers swap, so neither may be overwritten before the other is read."""
+
+    def __init__(self):
+        super().__init__()
+        self.register_buffer("previous", torch.zeros(3, 5))
+        self.register_buffer("current", torch.randn(3, 5))
+        self.register_buffer("steps", torch.tensor(10))
+
+    def forward(self, x):
+        before = self.previous.clone()
+        self.previous.copy_(self.current)
+        self.current.copy_(before.flip(1) + x)
+        self.steps += 1
+        return before, self.current * 2, self.steps.clone()
+
+
+class Cache(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.project = nn.Linear(6, 6)
+        self.register_buffer("keys", torch.zeros(1, 2, 11, 6))
+
+    def forward(self, x, position):
+        start, length = position.item(), x.shape[2]
+        torch._check(start >= 0)
+        torch._check(start + length <= 11)
+        self.keys.index_copy_(2, torch.arange(length) + start, self.project(x))
+        seen = self.keys.narrow(2, 0, start + length)
+        return F.scaled_dot_product_attention(x, seen, seen)
+
+
+def test_state_persists_until_it_is_reset():
+    module = Recurrence().eval()
+    model = build(module, (torch.ones(3, 5),))
+    for _ in range(2):
+        reference = copy.deepcopy(module)
+        for x in torch.randn(3, 3, 5):
+            assert_matches(model(x), eager(reference, (x,)))
+        model.reset()
+
+
+def test_methods_share_a_cache():
+    module, start = Cache().eval(), torch.tensor([0])
+    length = {"x": {2: Dim("length", min=2, max=8)}, "position": None}
+    programs = {
+        "prefill": torch.export.export(
+            module, (torch.ones(1, 2, 3, 6), start), dynamic_shapes=length
+        ),
+        "decode": torch.export.export(module, (torch.ones(1, 2, 1, 6), start)),
+    }
+    with exported(programs, None) as graph:
+        model = load(graph)
+    steps = [
+        ("prefill", 0, 8),
+        ("decode", 8, 1),
+        ("prefill", 2, 3),
+        ("decode", 5, 1),
+        ("decode", 10, 1),
+    ]
+    for method, position, count in steps:
+        inputs = (torch.randn(1, 2, count, 6), torch.tensor([position]))
+        assert_matches(model(*inputs, method=method), eager(module, inputs))
+    with pytest.raises(vkc.Error):
+        model(torch.ones(1, 2, 4, 6), torch.tensor([8]), method="prefill")
+    inputs = (torch.randn(1, 2, 1, 6), torch.tensor([10]))
+    assert_matches(model(*inputs, method="decode"), eager(module, inputs))
+
+
+def test_a_method_reads_what_only_another_writes():
+    class Total(nn.Module):
+        def __init__(self, adds, size=3):
+            super().__init__()
+            self.adds = adds
+            self.register_buffer("total", torch.ones(size))
+
+        def forward(self, x):
+            return self.total.add_(x).sum() if self.adds else self.total * x
+
+    x = torch.tensor([1.0, 2.0, 3.0])
+    programs = {
+        "read": torch.export.export(Total(False), (x,)),
+        "add": torch.export.export(Total(True), (x,)),
+    }
+    with exported(programs, None) as graph:
+        model = load(graph)
+    model(x, method="add")
+    assert_matches(model(x, method="read"), [(1 + x) * x])
+
+    programs["read"] = torch.export.export(Total(False, size=1), (x,))
+    with (
+        pytest.raises(vkc.Error, match="buffers of one name are one state"),
+        exported(programs, None),
+    ):
+        pass
