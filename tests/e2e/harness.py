@@ -18,6 +18,7 @@ from torch.utils import _pytree as pytree
 
 import vkc
 from barrier_verifier import verify_barriers
+from hooks import poison
 from vkc._cli import run_cli
 
 ON_CPU = os.environ.get("VKC_TEST_ON_CPU") == "1"
@@ -105,10 +106,24 @@ def compile_bundle(graph, **flags):
     return bundle
 
 
+class Poisoned:
+    """A model whose scratch memory is all NaN at the start of each run."""
+
+    def __init__(self, model):
+        self.model = model
+
+    def __getattr__(self, name):
+        return getattr(self.model, name)
+
+    def __call__(self, *inputs, **named):
+        poison(self.model)
+        return self.model(*inputs, **named)
+
+
 def load(graph, **flags):
     if ON_CPU:
         return lambda *inputs, **options: evaluate(graph, *inputs, **options)
-    return vkc.load(compile_bundle(graph, **flags))
+    return Poisoned(vkc.load(compile_bundle(graph, **flags)))
 
 
 @contextmanager
