@@ -30,7 +30,7 @@ _UNINITIALISED = (
     "new_empty_strided",
 )
 # Which of several equal elements the positions name is unspecified, so the values are compared.
-_ANY_OF_TIES = ("topk", "kthvalue")
+_ANY_OF_TIES = ("topk", "kthvalue", "median")
 
 
 def tolerance_of(name):
@@ -51,7 +51,7 @@ def _case(name, sample):
         result = ENTRIES[name].op(first, *args, **kwargs)
         if name in _UNINITIALISED:
             return result.fill_(1)
-        if name in _ANY_OF_TIES:
+        if name in _ANY_OF_TIES and not isinstance(result, torch.Tensor):
             return _through_positions(first, result, args, kwargs)
         return pytree.tree_leaves(result)
 
@@ -61,7 +61,8 @@ def _case(name, sample):
 def _through_positions(x, result, args, kwargs):
     """The values, and the elements that the positions name."""
     values, positions = result
-    dim = args[1] if len(args) > 1 else kwargs.get("dim", -1)
+    place = 0 if isinstance(result, torch.return_types.median) else 1
+    dim = args[place] if len(args) > place else kwargs.get("dim", -1)
     if positions.dim() < x.dim():
         positions = positions.unsqueeze(dim)
     return values, x.gather(dim, positions)

@@ -34,17 +34,20 @@ Expr blend(const Value& x, const Indices& leading, ArrayRef<Neighbours> axes,
   return sum;
 }
 
+/// Keys' cubic convolution kernel with the parameter `a`, at a distance `d` of at most 2.
+Expr cubicWeight(const Expr& d, double a) {
+  return where(d <= 1, ((a + 2) * d - (a + 3)) * d * d + 1, (((d - 5) * d + 8) * d - 4) * a);
+}
+
 /// The neighbours of the Float `position`, with no regard to the ends of the axis.
 Neighbours neighboursOf(const Expr& position, Filter filter) {
   const Expr below = floor(position);
   const Expr t = position - below;
   const Expr first = toInt(clamp(below, -1e9, 1e9));
   if (filter == Filter::Linear) return {{first, 1 - t}, {first + 1, t}};
-  constexpr double a = -0.75;
-  const auto near = [&](const Expr& d) { return ((a + 2) * d - (a + 3)) * d * d + 1; };
-  const auto far = [&](const Expr& d) { return ((a * d - 5 * a) * d + 8 * a) * d - 4 * a; };
-  return {
-      {first - 1, far(t + 1)}, {first, near(t)}, {first + 1, near(1 - t)}, {first + 2, far(2 - t)}};
+  Neighbours neighbours;
+  for (int i = -1; i <= 2; ++i) neighbours.push_back({first + i, cubicWeight(abs(t - i), -0.75)});
+  return neighbours;
 }
 
 /// One axis of an upsampling.
@@ -57,6 +60,10 @@ struct Stretch {
   /// The distance in the input from one output to the next, rounded as PyTorch rounds it.
   Expr step() const {
     return factor > 0 ? floatLiteral(static_cast<float>(1 / factor)) : floatOf(from) / floatOf(to);
+  }
+  /// The same, if the first and the last output fall on the first and the last input.
+  Expr alignedStep() const {
+    return floatOf((from - 1) * min(to - 1, 1)) / floatOf(max(to - 1, 1));
   }
 
   /// Set if the size grows by a power of two, for which integer division gives PyTorch's positions.
@@ -78,9 +85,7 @@ struct Stretch {
       return {{toInt((filter == Filter::Nearest ? position : position + 0.5) * step())}};
     }
     if (filter == Filter::Linear && from == to) return {{indexValue(index)}};
-    if (alignCorners) {
-      return neighboursOf(position * (floatOf(from - 1) / floatOf(max(to - 1, 1))), filter);
-    }
+    if (alignCorners) return neighboursOf(position * alignedStep(), filter);
     const Expr source = (position + 0.5) * step() - 0.5;
     return neighboursOf(filter == Filter::Linear ? maximum(source, 0) : source, filter);
   }
@@ -98,26 +103,32 @@ IntExpr scaledSize(const IntExpr& size, double factor) {
 }
 
 /// The `.vec` overloads have a size or a list of factors; the others a size and a factor an axis.
+std::vector<Stretch> readStretches(const Arguments& args, unsigned rank, bool interpolates) {
+  const Value x = args.tensor(0);
+  refuseUnless(x.rank() == rank + 2, "the input has the wrong number of dimensions");
+  refuseUnless(!interpolates || x.type() == ScalarType::Float, "it needs a floating type");
+  std::vector<double> factors;
+  for (unsigned i = interpolates ? 3 : 2; i < args.count(); ++i) {
+    const std::vector<double> given = args.has(i) ? args.reals(i) : std::vector<double>{0};
+    factors.insert(factors.end(), given.begin(), given.end());
+  }
+  factors.resize(rank);
+  std::vector<Stretch> stretches;
+  for (unsigned axis = 0; axis < rank; ++axis) {
+    const IntExpr from = x.extent(axis + 2);
+    const IntExpr to = args.has(1) ? args.perAxis(1, rank)[axis] : scaledSize(from, factors[axis]);
+    stretches.push_back({from, to, factors[axis]});
+  }
+  return stretches;
+}
+
 Lowering upsample(unsigned rank, Filter filter) {
   return [=](Builder& b, const Arguments& args) -> Results {
     const Value x = args.tensor(0);
-    refuseUnless(x.rank() == rank + 2, "the input has the wrong number of dimensions");
     const bool interpolates = filter == Filter::Linear || filter == Filter::Cubic;
-    refuseUnless(!interpolates || x.type() == ScalarType::Float, "it needs a floating type");
-    std::vector<double> factors;
-    for (unsigned i = interpolates ? 3 : 2; i < args.count(); ++i) {
-      const std::vector<double> given = args.has(i) ? args.reals(i) : std::vector<double>{0};
-      factors.insert(factors.end(), given.begin(), given.end());
-    }
-    factors.resize(rank);
-
-    std::vector<Stretch> stretches;
+    const std::vector<Stretch> stretches = readStretches(args, rank, interpolates);
     Shape shape = {x.extent(0), x.extent(1)};
-    for (unsigned axis = 0; axis < rank; ++axis) {
-      const IntExpr from = x.extent(axis + 2);
-      shape.push_back(args.has(1) ? args.perAxis(1, rank)[axis] : scaledSize(from, factors[axis]));
-      stretches.push_back({from, shape.back(), factors[axis]});
-    }
+    for (const Stretch& stretch : stretches) shape.push_back(stretch.to);
     return {b.map(x.dtype, shape, [&](const Indices& at) {
       std::vector<Neighbours> axes;
       for (unsigned axis = 0; axis < rank; ++axis) {
@@ -125,6 +136,46 @@ Lowering upsample(unsigned rank, Filter filter) {
       }
       return blend(x, {at[0], at[1]}, axes);
     })};
+  };
+}
+
+/// Resizes one axis with a filter that widens as the axis shrinks.
+Value resizeSmoothly(Builder& b, const Value& x, unsigned axis, const Stretch& stretch,
+                     Filter filter, bool alignCorners) {
+  if (stretch.from == stretch.to) return x;
+  const Expr step = alignCorners ? stretch.alignedStep() : stretch.step();
+  const Expr width = maximum(step, 1);
+  const Expr radius = width * (filter == Filter::Linear ? 1 : 2);
+  const IntExpr taps = radius->kind == ExprKind::Literal
+                           ? min(stretch.from, static_cast<int64_t>(2 * radius->value) + 2)
+                           : stretch.from;
+  const auto tap = [&](const IntExpr& index, const IntExpr& offset) -> Neighbour {
+    const Expr centre = (floatOf(index) + 0.5) * step;
+    const Expr position = maximum(toInt(centre - radius + 0.5), 0) + indexValue(offset);
+    const Expr distance = abs(toFloat(position) + 0.5 - centre);
+    return {position,
+            filter == Filter::Linear ? 1 - distance / width : cubicWeight(distance / width, -0.5),
+            (distance < radius) & (position < indexValue(stretch.from))};
+  };
+
+  const Space line({stretch.to}, {taps});
+  const Neighbour counted = tap(line.outer[0], line.inner[0]);
+  const Value total =
+      b.reduce(Combiner::Sum, DType::F32, line, where(counted.isInside, counted.weight, 0));
+  const Space space(replaced(x.shape(), axis, stretch.to), {taps});
+  const Neighbour read = tap(space.outer[axis], space.inner[0]);
+  Lookups lookups;
+  const IntExpr position = lookups.index(read.position, stretch.from);
+  const Expr element = x.at(replaced(space.outer, axis, position), lookups.operands);
+  return b.reduce(Combiner::Sum, x.dtype, space, where(read.isInside, element * read.weight, 0),
+                  accumulator(ScalarType::Float) / total.at({space.outer[axis]}));
+}
+
+Lowering upsampleWithAntialiasing(Filter filter) {
+  return [=](Builder& b, const Arguments& args) -> Results {
+    const std::vector<Stretch> stretches = readStretches(args, 2, true);
+    const Value rows = resizeSmoothly(b, args.tensor(0), 3, stretches[1], filter, args.flag(2));
+    return {resizeSmoothly(b, rows, 2, stretches[0], filter, args.flag(2))};
   };
 }
 
@@ -199,19 +250,21 @@ Results gridSample(Builder& b, const Arguments& args) {
 }  // namespace
 
 void addResampling(OperatorTable& table) {
-  const auto addUpsample = [&](const std::string& name, unsigned rank, Filter filter) {
-    table.add({name, name + ".vec"}, upsample(rank, filter),
+  const auto add = [&](const std::string& name, const Lowering& lower) {
+    table.add({name, name + ".vec"}, lower,
               "Over a dynamic size, a scale factor is a multiple of 1/64. Only the nearest modes "
               "take integers.");
   };
   for (unsigned rank = 1; rank <= 3; ++rank) {
-    addUpsample(concat("aten.upsample_nearest", rank, "d"), rank, Filter::Nearest);
-    addUpsample(concat("aten._upsample_nearest_exact", rank, "d"), rank, Filter::NearestExact);
+    add(concat("aten.upsample_nearest", rank, "d"), upsample(rank, Filter::Nearest));
+    add(concat("aten._upsample_nearest_exact", rank, "d"), upsample(rank, Filter::NearestExact));
   }
-  addUpsample("aten.upsample_linear1d", 1, Filter::Linear);
-  addUpsample("aten.upsample_bilinear2d", 2, Filter::Linear);
-  addUpsample("aten.upsample_trilinear3d", 3, Filter::Linear);
-  addUpsample("aten.upsample_bicubic2d", 2, Filter::Cubic);
+  add("aten.upsample_linear1d", upsample(1, Filter::Linear));
+  add("aten.upsample_bilinear2d", upsample(2, Filter::Linear));
+  add("aten.upsample_trilinear3d", upsample(3, Filter::Linear));
+  add("aten.upsample_bicubic2d", upsample(2, Filter::Cubic));
+  add("aten._upsample_bilinear2d_aa", upsampleWithAntialiasing(Filter::Linear));
+  add("aten._upsample_bicubic2d_aa", upsampleWithAntialiasing(Filter::Cubic));
   table.add({"aten.grid_sampler_2d", "aten.grid_sampler_3d"}, gridSample);
 }
 

@@ -52,6 +52,50 @@ Results kthValue(Builder& b, const Arguments& args) {
   return results;
 }
 
+/// The lower median along `axis`, or a NaN if there is one, and its position.
+Results medianOf(Builder& b, const Value& x, unsigned axis, const Shape& shape) {
+  const IntExpr length = x.extent(axis);
+  b.require(length - 1, "there is no element to choose from");
+  const Results order = sorted(b, x, axis, false, {0, length});
+  Results results;
+  for (const Item& each : order) {
+    const Value chosen =
+        b.map(each.tensor.dtype, replaced(x.shape(), axis, 1), [&](const Indices& at) {
+          const Indices last = replaced(at, axis, length - 1);
+          return select(isNan(order[0].tensor.at(last)), each.tensor.at(last),
+                        each.tensor.at(replaced(at, axis, floorDiv(length - 1, 2))));
+        });
+    results.emplace_back(b.reshape(chosen, shape));
+  }
+  return results;
+}
+
+Results median(Builder& b, const Arguments& args) {
+  const Value x = args.tensor(0);
+  if (!args.has(1) || x.rank() == 0) {
+    return medianOf(b, b.reshape(x, {elementCount(x.shape())}), 0, {});
+  }
+  const unsigned axis = args.axis(1, x.rank());
+  return medianOf(b, x, axis,
+                  args.flag(2) ? replaced(x.shape(), axis, 1) : removed(x.shape(), axis));
+}
+
+/// Counts the boundaries that lie before each value; NaN is the largest.
+Results searchSorted(Builder& b, const Arguments& args) {
+  const Value boundaries = args.tensor(0);
+  const Item values = args.item(1);
+  refuseUnless(boundaries.rank() > 0, "the boundaries have no dimension");
+  const Space space(values.shape(), {boundaries.shape().back()});
+  const Indices row =
+      boundaries.rank() == 1 ? Indices() : removed(space.outer, boundaries.rank() - 1);
+  const ScalarType type = std::max({boundaries.type(), values.type(), ScalarType::Int});
+  const Expr boundary = convert(boundaries.at(joined(row, space.inner)), type);
+  const Expr value = values.broadcastAt(space.outer, type);
+  const bool right = args.flag(3) || args.text(4) == "right";
+  return {b.reduce(Combiner::Sum, args.resultType(), space,
+                   isNan(value) | (right ? boundary <= value : boundary < value))};
+}
+
 }  // namespace
 
 void addSorting(OperatorTable& table) {
@@ -59,6 +103,8 @@ void addSorting(OperatorTable& table) {
   table.add({"aten.sort.stable"}, sort(2));
   table.add({"aten.topk"}, topk);
   table.add({"aten.kthvalue"}, kthValue);
+  table.add({"aten.median", "aten.median.dim"}, median);
+  table.add({"aten.searchsorted.Tensor", "aten.searchsorted.Scalar"}, searchSorted);
 }
 
 }  // namespace vkc::lowering
