@@ -4,6 +4,7 @@ With VKC_TEST_ON_CPU=1 the CPU evaluator stands in for the GPU, which tells a wr
 wrong kernel.
 """
 
+import functools
 import json
 import os
 import tempfile
@@ -86,9 +87,11 @@ def eager(module, inputs):
         return flatten(module(**copies) if isinstance(copies, dict) else module(*copies))
 
 
-def evaluate(graph, *inputs, method=None):
-    """Runs model.fb on the CPU evaluator."""
+def evaluate(model_file, *inputs, method=None):
+    """Runs the bytes of a model.fb on the CPU evaluator."""
     with tempfile.TemporaryDirectory() as folder:
+        graph = Path(folder, "model.fb")
+        graph.write_bytes(model_file)
         arguments = ["--method", method] if method else []
         for i, value in enumerate(inputs):
             np.save(f"{folder}/input{i}.npy", as_array(value))
@@ -122,7 +125,7 @@ class Poisoned:
 
 def load(graph, **flags):
     if ON_CPU:
-        return lambda *inputs, **options: evaluate(graph, *inputs, **options)
+        return functools.partial(evaluate, Path(graph).read_bytes())
     return Poisoned(vkc.load(compile_bundle(graph, **flags)))
 
 

@@ -10,7 +10,7 @@ import torch
 from torch import nn
 
 import vkc
-from e2e.harness import Case, assert_matches, build, eager, evaluate, exported
+from e2e.harness import Case, assert_matches, build, eager, exported, load
 
 
 @dataclasses.dataclass
@@ -43,7 +43,7 @@ def test_keyword_inputs_and_named_outputs():
 def test_one_example_tensor_for_two_inputs():
     x = torch.ones(3)
     with exported(Case(torch.sub), (x, x)) as graph:
-        assert_matches(evaluate(graph, x * 3, x), [x * 2])
+        assert_matches(load(graph)(x * 3, x), [x * 2])
 
 
 def test_tied_weights_are_stored_once():
@@ -53,7 +53,7 @@ def test_tied_weights_are_stored_once():
     program = torch.export.export(case, case.inputs)
     with exported({"one": program, "two": program}, None) as graph:
         assert graph.stat().st_size < 1.1 * table.weight.nbytes
-        assert_matches(evaluate(graph, *case.inputs, method="two"), eager(case, case.inputs))
+        assert_matches(load(graph)(*case.inputs, method="two"), eager(case, case.inputs))
 
 
 def test_tensors_in_any_memory_order():
@@ -119,7 +119,7 @@ def test_the_command_exports_a_saved_program(tmp_path):
     done = export_command(tmp_path / "model.pt2", "-o", tmp_path / "model.fb")
     assert done.returncode == 0, done.stderr
     x = torch.randn(7, 3)
-    assert_matches(evaluate(tmp_path / "model.fb", x), eager(layer, (x,)))
+    assert_matches(load(tmp_path / "model.fb")(x), eager(layer, (x,)))
 
 
 def test_the_command_exports_a_transformers_folder(tmp_path):
@@ -135,7 +135,7 @@ def test_the_command_exports_a_transformers_folder(tmp_path):
     arguments = ["export", str(tmp_path / "saved"), "-o", str(tmp_path / "model.fb")]
     assert main([*arguments, "--batch", "1:4", "--length", "2:16"]) == 0
     inputs = (torch.randint(50, (3, 7)), torch.ones(3, 7, dtype=torch.int64))
-    assert_matches(evaluate(tmp_path / "model.fb", *inputs), eager(module, inputs))
+    assert_matches(load(tmp_path / "model.fb")(*inputs), eager(module, inputs))
 
 
 def test_the_command_exports_a_timm_model_by_name(tmp_path, capsys):
@@ -144,6 +144,6 @@ def test_the_command_exports_a_timm_model_by_name(tmp_path, capsys):
     path = tmp_path / "model.fb"
     assert main(["export", "timm/resnet18.a1_in1k", "-o", str(path), "--size", "32"]) == 0
     assert "[1, 3, 32, 32]" in capsys.readouterr().out
-    assert evaluate(path, torch.zeros(1, 3, 32, 32))[0].shape == (1, 1000)
+    assert load(path)(torch.zeros(1, 3, 32, 32))[0].shape == (1, 1000)
     assert main(["export", str(tmp_path / "missing.pt2"), "-o", str(path)]) == 1
     assert "missing.pt2" in capsys.readouterr().err
