@@ -27,6 +27,7 @@ add_subdirectory(tools/vkc)
 
 if(VKC_BUILD_TESTS)
   add_subdirectory(tests/support)
+  add_subdirectory(tests/runtime)
   add_subdirectory(tests/unit)
   add_subdirectory(bench)
 endif()

@@ -195,9 +195,7 @@ Expected<Target> readTargetFile(StringRef path) {
   return parseTarget((*buffer)->getBuffer());
 }
 
-}  // namespace
-
-Expected<Target> parseTarget(StringRef text) {
+Expected<Target> parseOver(Target target, StringRef text) {
   text.consume_front("\xEF\xBB\xBF");
   if (text.count('[') + text.count('{') > kMaxBrackets) {
     return fail("a target may hold at most ", kMaxBrackets, " lists and objects");
@@ -209,10 +207,17 @@ Expected<Target> parseTarget(StringRef text) {
   // What `vkc device` adds for people to read.
   object->erase("device");
 
-  Target target;
   if (Error error = readFields(*object, "", target)) return error;
   if (Error error = checkValues(target)) return error;
   return target;
+}
+
+}  // namespace
+
+Expected<Target> parseTarget(StringRef text) {
+  Expected<Target> plain = parseOver({}, text);
+  if (!plain) return plain;
+  return parseOver({.preferences = preferencesOfVendor(plain->vendorId)}, text);
 }
 
 std::string writeTarget(const Target& target) {
@@ -227,7 +232,7 @@ const std::vector<Target>& builtinTargets() {
   static const std::vector<Target> targets = [] {
     std::vector<Target> parsed;
     for (const EmbeddedFile& file : targetFiles()) {
-      parsed.push_back(llvm::cantFail(parseTarget(file.text)));
+      parsed.push_back(llvm::cantFail(parseOver({}, file.text)));
     }
     return parsed;
   }();

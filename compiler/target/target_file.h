@@ -9,7 +9,8 @@
 
 namespace vkc {
 
-/// A key that is left out keeps its default. An error names the key.
+/// A key that is left out keeps its default, which for a preference is the vendor's. An error names
+/// the key.
 Expected<Target> parseTarget(llvm::StringRef json);
 std::string writeTarget(const Target& target);
 

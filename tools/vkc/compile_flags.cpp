@@ -6,18 +6,15 @@
 #include "llvm/Support/MathExtras.h"
 #include "llvm/Support/MemoryBuffer.h"
 #include "llvm/Support/Path.h"
+#include "tools/vkc/native_target.h"
 
 namespace vkc {
-Expected<Target> nativeTarget();
 namespace {
 
 namespace cl = llvm::cl;
 
 Expected<Target> findTarget(llvm::StringRef name) {
-  if (name != "native") return loadTarget(name);
-  Expected<Target> target = nativeTarget();
-  if (target) target->preferences = preferencesOfVendor(target->vendorId);
-  return target;
+  return name == "native" ? nativeTarget() : loadTarget(name);
 }
 
 }  // namespace

@@ -1,0 +1,206 @@
+"""Loads a bundle and runs it."""
+
+import contextlib
+import ctypes
+import os
+import threading
+import weakref
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from vkc._error import Error
+from vkc._runtime import DTYPES, ContextOptions, DeviceLostError, ModelOptions, library
+
+_DTYPE_CODES = {np.dtype(name): code for code, name in enumerate(DTYPES)}
+
+
+class _Context:
+    def __init__(self, device: str) -> None:
+        self.handle = ctypes.c_void_p()
+        options = ContextOptions(ctypes.sizeof(ContextOptions), device.encode())
+        library().vkc_context_create(options, self.handle)
+        # A finaliser also runs at exit, while the driver is still whole.
+        weakref.finalize(self, library().vkc_context_destroy, self.handle)
+
+
+# Opening a GPU is slow, so models share one context for each.
+_contexts: dict[str, _Context] = {}
+
+
+@contextlib.contextmanager
+def _forgetting_lost_devices() -> Iterator[None]:
+    try:
+        yield
+    except DeviceLostError:
+        _contexts.clear()
+        raise
+
+
+def _to_array(name: str, value: Any) -> NDArray[Any]:
+    """Dense and in the machine's byte order. A bfloat16 tensor becomes float32."""
+    try:
+        if hasattr(value, "detach"):
+            value = value.float() if str(value.dtype) == "torch.bfloat16" else value
+            value = value.detach().resolve_neg().numpy()
+        array = np.asarray(value, order="C")
+    except (TypeError, ValueError, RuntimeError) as error:
+        raise Error(f"input '{name}' is not an array or a CPU tensor: {error}") from None
+    return array if array.dtype.isnative else array.astype(array.dtype.newbyteorder("="))
+
+
+class _Method:
+    def __init__(self, handle: ctypes.c_void_p) -> None:
+        api = library()
+        self.handle = handle
+        self.inputs = [
+            api.vkc_method_input(handle, i).contents
+            for i in range(api.vkc_method_input_count(handle))
+        ]
+        self.outputs = [
+            api.vkc_method_output(handle, i).contents
+            for i in range(api.vkc_method_output_count(handle))
+        ]
+        self.input_names: list[str] = [info.name.decode(errors="replace") for info in self.inputs]
+        self.output_names: list[str] = [info.name.decode(errors="replace") for info in self.outputs]
+
+    def arrange(self, positional: tuple[Any, ...], named: dict[str, Any]) -> list[Any]:
+        """The arguments of a call, in the order of the inputs."""
+        names = self.input_names
+        rest = names[len(positional) :]
+        if len(positional) > len(names):
+            fault = f"{len(positional)} inputs are too many"
+        elif unwanted := [name for name in named if name not in rest]:
+            name = unwanted[0]
+            fault = (
+                f"input '{name}' is given twice" if name in names else f"there is no input '{name}'"
+            )
+        elif missing := [name for name in rest if name not in named]:
+            fault = f"input '{missing[0]}' is missing"
+        else:
+            return [*positional, *(named[name] for name in rest)]
+        raise Error(f"{fault}; the model takes {', '.join(map(repr, names)) or 'none'}")
+
+    def run(self, values: list[Any]) -> list[NDArray[Any]]:
+        api = library()
+        for index, (name, value) in enumerate(zip(self.input_names, values, strict=True)):
+            array = _to_array(name, value)
+            code = _DTYPE_CODES.get(array.dtype)
+            if code is None:
+                wanted = DTYPES[self.inputs[index].dtype]
+                raise Error(f"input '{name}' has type {array.dtype}, but the model takes {wanted}")
+            shape = (ctypes.c_int64 * array.ndim)(*array.shape)
+            api.vkc_method_set_input_shape(self.handle, index, shape, array.ndim)
+            api.vkc_method_set_input(self.handle, index, code, array.ctypes.data, array.nbytes)
+        api.vkc_method_run(self.handle)
+        results = [np.empty(info.shape[: info.rank], DTYPES[info.dtype]) for info in self.outputs]
+        for index, result in enumerate(results):
+            api.vkc_method_get_output(self.handle, index, result.ctypes.data, result.nbytes)
+        return results
+
+
+class Model:
+    """A bundle on a GPU, as `load` gives it. Calls from several threads take turns."""
+
+    def __init__(self, handle: ctypes.c_void_p, device_name: str) -> None:
+        api = library()
+        self._handle = handle
+        self._destroy = weakref.finalize(self, api.vkc_model_destroy, handle)
+        self._lock = threading.Lock()
+        self._methods: dict[str | None, _Method] = {}
+        self.device_name = device_name
+        # The program that suits this GPU, such as "portable/subgroup32".
+        self.program_name: str = api.vkc_model_program_name(handle).decode(errors="replace")
+        self.method_names: list[str] = [
+            api.vkc_method_name(api.vkc_model_method(handle, i)).decode(errors="replace")
+            for i in range(api.vkc_model_method_count(handle))
+        ]
+
+    def __call__(
+        self, /, *inputs: Any, method: str | None = None, **named: Any
+    ) -> list[NDArray[Any]]:
+        """Runs a method on arrays or CPU tensors, and gives its outputs as a flat list.
+
+        `method` may be left out if there is only one, or for the one named "forward".
+        """
+        with self._lock, _forgetting_lost_devices():
+            found = self._find(method)
+            return found.run(found.arrange(inputs, named))
+
+    @property
+    def input_names(self) -> list[str]:
+        return self.input_names_of(None)
+
+    @property
+    def output_names(self) -> list[str]:
+        return self.output_names_of(None)
+
+    def input_names_of(self, method: str | None) -> list[str]:
+        with self._lock:
+            return list(self._find(method).input_names)
+
+    def output_names_of(self, method: str | None) -> list[str]:
+        with self._lock:
+            return list(self._find(method).output_names)
+
+    def reset(self) -> None:
+        """Gives the state, such as a KV cache, the values that it had at load."""
+        with self._lock, _forgetting_lost_devices():
+            library().vkc_model_reset(self._open_handle())
+
+    def close(self) -> None:
+        """Frees the GPU's memory now, instead of when the model is collected."""
+        with self._lock:
+            self._destroy()
+
+    def __enter__(self) -> "Model":
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def _open_handle(self) -> ctypes.c_void_p:
+        if not self._destroy.alive:
+            raise Error("the model has been closed")
+        return self._handle
+
+    def _find(self, name: str | None) -> _Method:
+        model = self._open_handle()
+        if name not in self._methods:
+            handle = ctypes.c_void_p()
+            library().vkc_model_find_method(model, None if name is None else name.encode(), handle)
+            self._methods[name] = _Method(handle)
+        return self._methods[name]
+
+
+def load(
+    path: str | os.PathLike[str],
+    *,
+    device: str | int | None = None,
+    pipeline_cache: str | os.PathLike[str] | None = None,
+    poll: bool = False,
+    check_weights: bool = True,
+) -> Model:
+    """Loads a bundle onto a GPU.
+
+    `device` is a GPU's index or part of its name. `pipeline_cache` is a file that makes later loads
+    faster. `poll` waits for runs by spinning instead of sleeping. `check_weights` compares the
+    weights' checksums, which reads them a second time.
+    """
+    api = library()
+    bundle, model = ctypes.c_void_p(), ctypes.c_void_p()
+    api.vkc_bundle_open_file(os.fsencode(path), bundle)
+    try:
+        if check_weights:
+            api.vkc_bundle_check_weights(bundle)
+        key = "" if device is None else str(device)
+        context = _contexts.get(key) or _contexts.setdefault(key, _Context(key))
+        cache = None if pipeline_cache is None else os.fsencode(pipeline_cache)
+        options = ModelOptions(ctypes.sizeof(ModelOptions), cache, 1, poll)
+        with _forgetting_lost_devices():
+            api.vkc_model_load(context.handle, bundle, options, model)
+    finally:
+        api.vkc_bundle_close(bundle)
+    return Model(model, api.vkc_context_device_name(context.handle).decode(errors="replace"))

@@ -1,0 +1,93 @@
+"""runtime-lite's C API, as ctypes sees it."""
+
+import ctypes
+import functools
+from ctypes import POINTER, c_bool, c_char_p, c_int, c_int64, c_size_t, c_uint32, c_void_p
+from typing import Any
+
+from vkc._error import Error
+from vkc._native import library_path
+
+# By vkc_dtype.
+DTYPES = ("float32", "float16", "float64", "bool", "uint8", "int8", "int16", "int32", "int64")
+_DEVICE_LOST = 7
+
+
+class DeviceLostError(Error):
+    """The context that saw this is of no further use."""
+
+
+class ContextOptions(ctypes.Structure):
+    _fields_ = (
+        ("struct_size", c_size_t),
+        ("device", c_char_p),
+        ("log", c_void_p),
+        ("log_user_data", c_void_p),
+    )
+
+
+class ModelOptions(ctypes.Structure):
+    _fields_ = (
+        ("struct_size", c_size_t),
+        ("pipeline_cache_path", c_char_p),
+        ("self_test_runs", c_uint32),
+        ("poll", c_bool),
+    )
+
+
+class TensorInfo(ctypes.Structure):
+    _fields_ = (
+        ("name", c_char_p),
+        ("dtype", c_int),
+        ("rank", c_uint32),
+        ("shape", POINTER(c_int64)),
+        ("max_shape", POINTER(c_int64)),
+        ("element_count", c_size_t),
+        ("byte_size", c_size_t),
+    )
+
+
+def _check(status: int) -> None:
+    if status != 0:
+        message = library().vkc_last_error().decode(errors="replace")
+        raise DeviceLostError(message) if status == _DEVICE_LOST else Error(message)
+
+
+# A result of `_check` is a vkc_status, which raises an error unless it is VKC_OK.
+_SIGNATURES: dict[str, tuple[Any, ...]] = {
+    "vkc_last_error": (c_char_p,),
+    "vkc_context_create": (_check, POINTER(ContextOptions), POINTER(c_void_p)),
+    "vkc_context_destroy": (None, c_void_p),
+    "vkc_context_device_name": (c_char_p, c_void_p),
+    "vkc_bundle_open_file": (_check, c_char_p, POINTER(c_void_p)),
+    "vkc_bundle_check_weights": (_check, c_void_p),
+    "vkc_bundle_close": (None, c_void_p),
+    "vkc_model_load": (_check, c_void_p, c_void_p, POINTER(ModelOptions), POINTER(c_void_p)),
+    "vkc_model_destroy": (None, c_void_p),
+    "vkc_model_program_name": (c_char_p, c_void_p),
+    "vkc_model_reset": (_check, c_void_p),
+    "vkc_model_method_count": (c_uint32, c_void_p),
+    "vkc_model_method": (c_void_p, c_void_p, c_uint32),
+    "vkc_model_find_method": (_check, c_void_p, c_char_p, POINTER(c_void_p)),
+    "vkc_method_name": (c_char_p, c_void_p),
+    "vkc_method_input_count": (c_uint32, c_void_p),
+    "vkc_method_output_count": (c_uint32, c_void_p),
+    "vkc_method_input": (POINTER(TensorInfo), c_void_p, c_uint32),
+    "vkc_method_output": (POINTER(TensorInfo), c_void_p, c_uint32),
+    "vkc_method_set_input_shape": (_check, c_void_p, c_uint32, c_void_p, c_uint32),
+    "vkc_method_set_input": (_check, c_void_p, c_uint32, c_int, c_void_p, c_size_t),
+    "vkc_method_run": (_check, c_void_p),
+    "vkc_method_get_output": (_check, c_void_p, c_uint32, c_void_p, c_size_t),
+}
+
+
+@functools.cache
+def library() -> ctypes.CDLL:
+    try:
+        loaded = ctypes.CDLL(str(library_path("vkc-runtime-lite")))
+    except OSError as error:
+        raise Error(f"cannot load runtime-lite: {error}") from None
+    for name, (result, *arguments) in _SIGNATURES.items():
+        function = getattr(loaded, name)
+        function.restype, function.argtypes = result, arguments
+    return loaded

@@ -1,0 +1,109 @@
+/* runtime-lite for an app that uses Vulkan itself: its own device, buffers and semaphores.
+ * An app that uses volk includes volk.h first.
+ */
+#ifndef VKC_RUNTIME_VULKAN_H_
+#define VKC_RUNTIME_VULKAN_H_
+
+#include <vulkan/vulkan_core.h>
+
+#include "vkc/runtime.h"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* NOLINTBEGIN: the checks are made for C++. */
+
+/* Optional features of a device. Each names what must be enabled for it. */
+typedef enum vkc_feature {
+  /* shaderFloat16. */
+  VKC_FEATURE_FLOAT16 = 1 << 0,
+  /* storageBuffer16BitAccess. */
+  VKC_FEATURE_STORAGE16 = 1 << 1,
+  /* shaderInt8. */
+  VKC_FEATURE_INT8 = 1 << 2,
+  /* shaderIntegerDotProduct. */
+  VKC_FEATURE_INTEGER_DOT_PRODUCT = 1 << 3,
+  /* cooperativeMatrix and vulkanMemoryModel. */
+  VKC_FEATURE_COOPERATIVE_MATRIX = 1 << 4,
+  /* VK_KHR_shader_float_controls alone. */
+  VKC_FEATURE_FLOAT_CONTROLS = 1 << 5,
+  /* subgroupSizeControl and computeFullSubgroups. */
+  VKC_FEATURE_SUBGROUP_SIZE_CONTROL = 1 << 16,
+  VKC_FEATURE_MAX_ENUM = 0x7fffffff
+} vkc_feature;
+
+/* The app's Vulkan objects, which must outlive the context and its models. */
+typedef struct vkc_vulkan_device {
+  /* sizeof(vkc_vulkan_device). Start from zeros and set this. */
+  size_t struct_size;
+  /* NULL takes the system's loader. */
+  PFN_vkGetInstanceProcAddr get_instance_proc_addr;
+  /* If this is NULL the rest is ignored, and the context makes its own instance and device. */
+  VkInstance instance;
+  /* The instance's VkApplicationInfo.apiVersion: 1.1 or later. */
+  uint32_t api_version;
+  VkPhysicalDevice physical_device;
+  VkDevice device;
+  /* The vkc_feature bits that `device` was created with. Programs that need others are skipped. */
+  uint32_t enabled_features;
+  /* A queue that supports compute. */
+  uint32_t queue_family_index;
+  VkQueue queue;
+  /* Called around each use of `queue`. NULL if the app never uses it during a call to vkc. */
+  void (*lock_queue)(void* user_data);
+  void (*unlock_queue)(void* user_data);
+  void* queue_user_data;
+} vkc_vulkan_device;
+
+VKC_API vkc_status vkc_context_create_vulkan(const vkc_vulkan_device* device,
+                                             const vkc_context_options* options,
+                                             vkc_context** out_context);
+
+typedef struct vkc_vulkan_needs {
+  /* vkc_feature bits. */
+  uint32_t features;
+  /* The device extensions that those features come from. The strings are static. */
+  uint32_t extension_count;
+  const char* extensions[32];
+} vkc_vulkan_needs;
+
+/* Says what to enable in vkCreateDevice so that each of the bundle's programs that suits the GPU
+ * can run. Reads `device` only as far as `physical_device`. */
+VKC_API vkc_status vkc_bundle_vulkan_needs(const vkc_bundle* bundle,
+                                           const vkc_vulkan_device* device,
+                                           vkc_vulkan_needs* out_needs);
+
+/* Records `method` again with the app's buffers, and gives that recording as a method of its own.
+ *
+ * `inputs` and `outputs` have an entry for each input and output, or are NULL. An entry with a null
+ * buffer keeps memory that is set and read from the host. The others are storage buffers that the
+ * context's queue family may use. Their elements are float or int32_t, and `range` must hold the
+ * largest shape, rounded up to 16 bytes. The run is ordered against the commands before and after
+ * it on the same queue, so the app needs no barrier for them. */
+VKC_API vkc_status vkc_method_bind_buffers(vkc_method* method, const VkDescriptorBufferInfo* inputs,
+                                           const VkDescriptorBufferInfo* outputs,
+                                           vkc_method** out_method);
+/* Waits for and destroys a method that vkc_method_bind_buffers made, so that its buffers can go.
+ * Destroying the model does this too. Other methods, and NULL, are ignored. */
+VKC_API void vkc_method_unbind_buffers(vkc_method* method);
+
+typedef struct vkc_vulkan_semaphores {
+  uint32_t count;
+  const VkSemaphore* semaphores;
+  /* A value for each if any is a timeline semaphore, and NULL otherwise. */
+  const uint64_t* values;
+} vkc_vulkan_semaphores;
+
+/* As vkc_method_submit, but the GPU starts after `wait` and then signals `signal`. Either may be
+ * NULL, and each has at most 16 semaphores. */
+VKC_API vkc_status vkc_method_submit_vulkan(vkc_method* method, const vkc_vulkan_semaphores* wait,
+                                            const vkc_vulkan_semaphores* signal);
+
+/* NOLINTEND */
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

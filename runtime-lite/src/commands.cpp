@@ -1,0 +1,122 @@
+#include "runtime-lite/src/commands.h"
+
+#include <algorithm>
+#include <chrono>
+
+namespace vkc::lite {
+namespace {
+
+constexpr uint32_t kMaxSemaphores = 16;
+
+}  // namespace
+
+Commands::~Commands() {
+  if (pending_) static_cast<void>(wait());
+  if (fence_) context_.vk.vkDestroyFence(context_.device, fence_, nullptr);
+  if (pool_) context_.vk.vkDestroyCommandPool(context_.device, pool_, nullptr);
+}
+
+vkc_status Commands::create(uint32_t count) {
+  const DeviceFunctions& vk = context_.vk;
+  const VkFenceCreateInfo fenceInfo = {VK_STRUCTURE_TYPE_FENCE_CREATE_INFO};
+  VKC_TRY(context_.make(vk.vkCreateFence, fenceInfo, fence_, "create a fence"));
+  const VkCommandPoolCreateInfo poolInfo = {VK_STRUCTURE_TYPE_COMMAND_POOL_CREATE_INFO, nullptr, 0,
+                                            context_.queueFamily};
+  VKC_TRY(context_.make(vk.vkCreateCommandPool, poolInfo, pool_, "create a command pool"));
+  VKC_TRY(buffers_.allocate(count));
+  const VkCommandBufferAllocateInfo info = {VK_STRUCTURE_TYPE_COMMAND_BUFFER_ALLOCATE_INFO, nullptr,
+                                            pool_, VK_COMMAND_BUFFER_LEVEL_PRIMARY, count};
+  return check(vk.vkAllocateCommandBuffers(context_.device, &info, buffers_.data()),
+               "allocate command buffers");
+}
+
+vkc_status Commands::begin() {
+  if (begun_ > 0) VKC_TRY(end());
+  const VkCommandBufferBeginInfo info = {VK_STRUCTURE_TYPE_COMMAND_BUFFER_BEGIN_INFO};
+  return check(context_.vk.vkBeginCommandBuffer(buffers_[begun_++], &info), "record commands");
+}
+
+void Commands::barrier(Scope before, Scope after) const {
+  const VkMemoryBarrier barrier = {VK_STRUCTURE_TYPE_MEMORY_BARRIER, nullptr, before.accesses,
+                                   after.accesses};
+  context_.vk.vkCmdPipelineBarrier(current(), before.stages, after.stages, 0, 1, &barrier, 0,
+                                   nullptr, 0, nullptr);
+}
+
+vkc_status Commands::end() {
+  return check(context_.vk.vkEndCommandBuffer(current()), "record commands");
+}
+
+vkc_status Commands::clear() {
+  begun_ = 0;
+  return check(context_.vk.vkResetCommandPool(context_.device, pool_, 0), "reset commands");
+}
+
+vkc_status Commands::submit(const vkc_vulkan_semaphores& wait,
+                            const vkc_vulkan_semaphores& signal) {
+  if (std::max(wait.count, signal.count) > kMaxSemaphores || (wait.count && !wait.semaphores) ||
+      (signal.count && !signal.semaphores)) {
+    return fail(VKC_ERROR_INVALID_ARGUMENT, "a list of semaphores is null or longer than 16");
+  }
+  VkPipelineStageFlags stages[kMaxSemaphores];
+  std::fill_n(stages, wait.count, VK_PIPELINE_STAGE_ALL_COMMANDS_BIT);
+  VKC_TRY(check(context_.vk.vkResetFences(context_.device, 1, &fence_), "reset a fence"));
+
+  const Context::QueueLock lock(context_);
+  for (uint32_t i = 0; i < begun_; ++i) {
+    const bool last = i + 1 == begun_;
+    VkSubmitInfo info = {VK_STRUCTURE_TYPE_SUBMIT_INFO};
+    info.commandBufferCount = 1;
+    info.pCommandBuffers = &buffers_[i];
+    info.waitSemaphoreCount = i == 0 ? wait.count : 0;
+    info.pWaitSemaphores = wait.semaphores;
+    info.pWaitDstStageMask = stages;
+    info.signalSemaphoreCount = last ? signal.count : 0;
+    info.pSignalSemaphores = signal.semaphores;
+    const VkTimelineSemaphoreSubmitInfo timeline = {
+        VK_STRUCTURE_TYPE_TIMELINE_SEMAPHORE_SUBMIT_INFO, nullptr,
+        wait.values ? info.waitSemaphoreCount : 0,        wait.values,
+        signal.values ? info.signalSemaphoreCount : 0,    signal.values};
+    if (wait.values || signal.values) info.pNext = &timeline;
+
+    const VkResult result =
+        context_.vk.vkQueueSubmit(lock.queue(), 1, &info, last ? fence_ : VK_NULL_HANDLE);
+    if (result != VK_SUCCESS) {
+      // The earlier parts are running, with no fence to tell when their memory is free.
+      if (i > 0) context_.vk.vkQueueWaitIdle(lock.queue());
+      return check(result, "submit work");
+    }
+  }
+  pending_ = true;
+  return VKC_OK;
+}
+
+VkResult Commands::pollFence(uint64_t timeoutNs) const {
+  const auto start = std::chrono::steady_clock::now();
+  while (true) {
+    const VkResult result = context_.vk.vkGetFenceStatus(context_.device, fence_);
+    if (result != VK_NOT_READY) return result;
+    const std::chrono::nanoseconds elapsed = std::chrono::steady_clock::now() - start;
+    if (static_cast<uint64_t>(elapsed.count()) >= timeoutNs) return VK_TIMEOUT;
+  }
+}
+
+vkc_status Commands::wait(uint64_t timeoutNs, bool poll) {
+  VkResult result = VK_SUCCESS;
+  // Some drivers cap the time limit, even the one that means none.
+  do {
+    result = poll ? pollFence(timeoutNs)
+                  : context_.vk.vkWaitForFences(context_.device, 1, &fence_, VK_TRUE, timeoutNs);
+  } while (result == VK_TIMEOUT && timeoutNs == VKC_WAIT_FOREVER);
+  if (result == VK_TIMEOUT) return fail(VKC_ERROR_TIMEOUT, "the run has not finished yet");
+
+  pending_ = false;
+  if (result != VK_SUCCESS) {
+    // The work may still be running, and the caller is about to free what it uses.
+    const Context::QueueLock lock(context_);
+    context_.vk.vkQueueWaitIdle(lock.queue());
+  }
+  return check(result, "wait for the GPU");
+}
+
+}  // namespace vkc::lite

@@ -1,0 +1,65 @@
+// Command buffers that are submitted in order, and the fence that tells when they have finished.
+#pragma once
+
+#include "runtime-lite/src/context.h"
+
+namespace vkc::lite {
+
+/// The stages and accesses on one side of a barrier.
+struct Scope {
+  VkPipelineStageFlags stages;
+  VkAccessFlags accesses;
+};
+
+constexpr Scope kShaders = {VK_PIPELINE_STAGE_COMPUTE_SHADER_BIT,
+                            VK_ACCESS_SHADER_READ_BIT | VK_ACCESS_SHADER_WRITE_BIT};
+constexpr Scope kTransfers = {VK_PIPELINE_STAGE_TRANSFER_BIT,
+                              VK_ACCESS_TRANSFER_READ_BIT | VK_ACCESS_TRANSFER_WRITE_BIT};
+constexpr Scope kHost = {VK_PIPELINE_STAGE_HOST_BIT,
+                         VK_ACCESS_HOST_READ_BIT | VK_ACCESS_HOST_WRITE_BIT};
+/// Whatever else may be on the queue, the app's commands included.
+constexpr Scope kAnyCommand = {VK_PIPELINE_STAGE_ALL_COMMANDS_BIT,
+                               VK_ACCESS_MEMORY_READ_BIT | VK_ACCESS_MEMORY_WRITE_BIT};
+
+constexpr Scope operator|(Scope a, Scope b) {
+  return {a.stages | b.stages, a.accesses | b.accesses};
+}
+
+class Commands {
+ public:
+  explicit Commands(Context& context) : context_(context) {}
+  Commands(const Commands&) = delete;
+  Commands& operator=(const Commands&) = delete;
+  /// Waits for work that is still running.
+  ~Commands();
+
+  /// Makes room for `count` command buffers, each of which is a submission of its own.
+  [[nodiscard]] vkc_status create(uint32_t count);
+
+  /// Ends the command buffer being recorded, if any, and begins the next.
+  [[nodiscard]] vkc_status begin();
+  VkCommandBuffer current() const { return buffers_[begun_ - 1]; }
+  void barrier(Scope before, Scope after) const;
+  [[nodiscard]] vkc_status end();
+  /// Discards the recording.
+  [[nodiscard]] vkc_status clear();
+
+  [[nodiscard]] vkc_status submit(const vkc_vulkan_semaphores& wait = {},
+                                  const vkc_vulkan_semaphores& signal = {});
+  /// Submitted, and not yet seen to finish.
+  bool pending() const { return pending_; }
+  /// After any result but a timeout, nothing is pending.
+  [[nodiscard]] vkc_status wait(uint64_t timeoutNs = VKC_WAIT_FOREVER, bool poll = false);
+
+ private:
+  VkResult pollFence(uint64_t timeoutNs) const;
+
+  Context& context_;
+  VkCommandPool pool_ = VK_NULL_HANDLE;
+  VkFence fence_ = VK_NULL_HANDLE;
+  Array<VkCommandBuffer> buffers_;
+  uint32_t begun_ = 0;
+  bool pending_ = false;
+};
+
+}  // namespace vkc::lite

@@ -1,0 +1,65 @@
+// A GPU with one queue, which several models and threads share.
+#pragma once
+
+#include <mutex>
+
+#include "runtime-lite/src/capabilities.h"
+
+struct vkc_context {};
+
+namespace vkc::lite {
+
+class Context : public vkc_context, public Shared<Context> {
+ public:
+  ~Context();
+
+  /// Of the features that no program needs, those in `extraFeatures` are enabled if offered.
+  [[nodiscard]] vkc_status create(const vkc_vulkan_device& app, const vkc_context_options& options,
+                                  uint32_t extraFeatures = 0);
+
+  void log(vkc_log_level level, const Text& message) const;
+
+  /// Calls a vkCreate function. `handle` is left alone on failure, when Vulkan leaves it undefined.
+  template <typename Create, typename Info, typename Handle>
+  [[nodiscard]] vkc_status make(Create create, const Info& info, Handle& handle,
+                                const char* action) const {
+    Handle created = VK_NULL_HANDLE;
+    VKC_TRY(check(create(device, &info, nullptr, &created), action));
+    handle = created;
+    return VKC_OK;
+  }
+
+  /// Holds the queue for as long as it lives.
+  class QueueLock {
+   public:
+    explicit QueueLock(Context& context);
+    QueueLock(const QueueLock&) = delete;
+    QueueLock& operator=(const QueueLock&) = delete;
+    ~QueueLock();
+
+    VkQueue queue() const { return context_.queue_; }
+
+   private:
+    Context& context_;
+  };
+
+  Instance instance;
+  VkPhysicalDevice physicalDevice = VK_NULL_HANDLE;
+  Capabilities capabilities;
+  VkDevice device = VK_NULL_HANDLE;
+  uint32_t queueFamily = 0;
+  DeviceFunctions vk = {};
+
+ private:
+  vkc_status choosePhysicalDevice(const char* wanted);
+  vkc_status chooseQueueFamily();
+  vkc_status createDevice();
+  vkc_status borrowDevice();
+
+  vkc_vulkan_device app_ = {};
+  vkc_context_options options_ = {};
+  std::mutex queueMutex_;
+  VkQueue queue_ = VK_NULL_HANDLE;
+};
+
+}  // namespace vkc::lite

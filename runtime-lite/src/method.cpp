@@ -1,0 +1,146 @@
+// What a method does on each run. None of it allocates or records.
+#include "runtime-lite/src/method.h"
+
+#include <cstring>
+
+#include "runtime-lite/src/convert.h"
+#include "runtime-lite/src/model.h"
+#include "runtime-lite/src/validate.h"
+
+namespace vkc::lite {
+
+vkc_status Method::checkIdle() const {
+  if (!commands_.pending()) return VKC_OK;
+  return fail(VKC_ERROR_INVALID_ARGUMENT, "method '%s' is still running; wait for it first",
+              signature_.name()->c_str());
+}
+
+vkc_status Method::checkIndex(uint32_t index, bool isInput, bool onHost) const {
+  const Array<vkc_tensor_info>& tensors = isInput ? shapes_.inputs() : shapes_.outputs();
+  const char* kind = isInput ? "input" : "output";
+  if (index >= tensors.size()) {
+    return fail(VKC_ERROR_INVALID_ARGUMENT, "there is no %s %u: method '%s' has %zu", kind, index,
+                signature_.name()->c_str(), tensors.size());
+  }
+  if (onHost && (isInput ? !inputData_[index] : !outputs_[index].host)) {
+    return fail(VKC_ERROR_INVALID_ARGUMENT, "%s '%s' is bound to a buffer of the app's", kind,
+                tensors[index].name);
+  }
+  return VKC_OK;
+}
+
+vkc_status Method::setInputShape(uint32_t index, const int64_t* shape, uint32_t rank) {
+  VKC_TRY(checkIdle());
+  VKC_TRY(checkIndex(index, /*isInput=*/true, /*onHost=*/false));
+  bool changed = false;
+  VKC_TRY(shapes_.setInput(index, shape, rank, changed));
+  if (changed && inputStates_[index] == InputState::Copied) inputStates_[index] = InputState::Unset;
+  return VKC_OK;
+}
+
+vkc_status Method::setInput(uint32_t index, vkc_dtype dtype, const void* data, size_t size) {
+  VKC_TRY(checkIdle());
+  VKC_TRY(checkIndex(index, /*isInput=*/true, /*onHost=*/true));
+  const vkc_tensor_info& input = shapes_.inputs()[index];
+  if (!converts(dtype, input.dtype)) {
+    return fail(VKC_ERROR_INVALID_ARGUMENT, "input '%s' has type %s, but the model takes %s",
+                input.name, nameOf(dtype) ? nameOf(dtype) : "unknown", nameOf(input.dtype));
+  }
+  if (size % bytesOf(dtype) != 0 || size / bytesOf(dtype) != input.element_count) {
+    return fail(VKC_ERROR_INVALID_ARGUMENT,
+                "input '%s' has %zu bytes, but its shape takes %zu elements of %s", input.name,
+                size, input.element_count, nameOf(dtype));
+  }
+  const vkc_status status = toGpu(dtype, input.dtype, data, inputData_[index], input.element_count);
+  if (status != VKC_OK) {
+    inputStates_[index] = InputState::Unset;
+    return fail(status, "input '%s': %s", input.name, lastError());
+  }
+  if (inputStates_[index] == InputState::Unset) inputStates_[index] = InputState::Copied;
+  return VKC_OK;
+}
+
+vkc_status Method::mapInput(uint32_t index, void** data) {
+  VKC_TRY(checkIndex(index, /*isInput=*/true, /*onHost=*/true));
+  inputStates_[index] = InputState::KeptByApp;
+  *data = inputData_[index];
+  return VKC_OK;
+}
+
+vkc_status Method::writeSizes() {
+  VKC_TRY(shapes_.resolve(inputData_));
+  std::memcpy(symbolBlock_->mapped, shapes_.symbols().data(),
+              shapes_.symbols().size() * sizeof(int32_t));
+  auto* groups = reinterpret_cast<uint32_t*>(indirectGroups_->mapped);
+  for (const uint32_t size : indirectSizes_) {
+    const int64_t count = shapes_.size(size);
+    if (count < 0 || count > kMaxGroups) {
+      return fail(VKC_ERROR_INVALID_ARGUMENT,
+                  "these inputs put a count of workgroups outside 0 to %d", kMaxGroups);
+    }
+    *groups++ = static_cast<uint32_t>(count);
+  }
+  return VKC_OK;
+}
+
+vkc_status Method::submit(const vkc_vulkan_semaphores& wait, const vkc_vulkan_semaphores& signal) {
+  VKC_TRY(checkIdle());
+  hasResult_ = false;
+  for (uint32_t i = 0; i < inputStates_.size(); ++i) {
+    if (inputStates_[i] == InputState::Unset && shapes_.inputs()[i].element_count > 0) {
+      return fail(VKC_ERROR_INVALID_ARGUMENT, "input '%s' has not been set",
+                  shapes_.inputs()[i].name);
+    }
+  }
+  VKC_TRY(writeSizes());
+  VKC_TRY(hostWrites_.flush());
+  if (const uint32_t checks = signature_.checks()->size()) {
+    for (uint32_t i = 0; i < checks; ++i) std::memset(hostReads_[i].mapped, 0, sizeof(int32_t));
+    VKC_TRY(hostReads_.flush());
+  }
+  return commands_.submit(wait, signal);
+}
+
+vkc_status Method::wait(uint64_t timeoutNs) {
+  if (!commands_.pending()) {
+    return hasResult_ ? VKC_OK : fail(VKC_ERROR_INVALID_ARGUMENT, "there is no run to wait for");
+  }
+  VKC_TRY(commands_.wait(timeoutNs, model_.polls()));
+  VKC_TRY(hostReads_.invalidate());
+  for (uint32_t i = 0; i < signature_.checks()->size(); ++i) {
+    if (*reinterpret_cast<const int32_t*>(hostReads_[i].mapped) != 0) {
+      return fail(VKC_ERROR_INVALID_ARGUMENT, "%s", signature_.checks()->Get(i)->c_str());
+    }
+  }
+  hasResult_ = true;
+  return VKC_OK;
+}
+
+vkc_status Method::run() {
+  VKC_TRY(submit());
+  return wait(VKC_WAIT_FOREVER);
+}
+
+vkc_status Method::getOutput(uint32_t index, void* data, size_t size) const {
+  VKC_TRY(checkIdle());
+  VKC_TRY(checkIndex(index, /*isInput=*/false, /*onHost=*/true));
+  const vkc_tensor_info& output = shapes_.outputs()[index];
+  if (!hasResult_) {
+    return fail(VKC_ERROR_INVALID_ARGUMENT, "output '%s' has no value until a run succeeds",
+                output.name);
+  }
+  if (size < output.byte_size) {
+    return fail(VKC_ERROR_INVALID_ARGUMENT, "output '%s' has %zu bytes, and there is room for %zu",
+                output.name, output.byte_size, size);
+  }
+  fromGpu(output.dtype, outputs_[index].host->mapped, data, output.element_count);
+  return VKC_OK;
+}
+
+vkc_status Method::mapOutput(uint32_t index, const void** data) const {
+  VKC_TRY(checkIndex(index, /*isInput=*/false, /*onHost=*/true));
+  *data = outputs_[index].host->mapped;
+  return VKC_OK;
+}
+
+}  // namespace vkc::lite

@@ -1,0 +1,99 @@
+// One entry point of a model: its inputs and outputs, and the commands that were recorded for it.
+#pragma once
+
+#include "runtime-lite/src/commands.h"
+#include "runtime-lite/src/memory.h"
+#include "runtime-lite/src/shapes.h"
+
+struct vkc_method {};
+
+namespace vkc::lite {
+
+class Model;
+
+class Method : public vkc_method {
+ public:
+  Method(Model& model, uint32_t index);
+  ~Method();
+
+  /// Allocates and records. `appInputs` and `appOutputs` are as in vkc_method_bind_buffers.
+  [[nodiscard]] vkc_status create(const VkDescriptorBufferInfo* appInputs = nullptr,
+                                  const VkDescriptorBufferInfo* appOutputs = nullptr);
+  /// Records the dispatches into `commands`. With `timestamps`, they run one at a time, and queries
+  /// n and n + 1 are written before and after dispatch n.
+  [[nodiscard]] vkc_status record(Commands& commands, VkQueryPool timestamps) const;
+
+  Model& model() const { return model_; }
+  uint32_t index() const { return index_; }
+  const vkb::Method& signature() const { return signature_; }
+  const vkb::Schedule& schedule() const { return schedule_; }
+  const Shapes& shapes() const { return shapes_; }
+  uint64_t allocatedBytes() const;
+  /// The memory that a binding of this method stands for, unless it is an image.
+  VkDescriptorBufferInfo rangeOf(const vkb::Binding& binding) const;
+
+  // These are the calls of the C API.
+  [[nodiscard]] vkc_status setInputShape(uint32_t index, const int64_t* shape, uint32_t rank);
+  [[nodiscard]] vkc_status setInput(uint32_t index, vkc_dtype dtype, const void* data, size_t size);
+  [[nodiscard]] vkc_status mapInput(uint32_t index, void** data);
+  [[nodiscard]] vkc_status submit(const vkc_vulkan_semaphores& wait = {},
+                                  const vkc_vulkan_semaphores& signal = {});
+  [[nodiscard]] vkc_status wait(uint64_t timeoutNs);
+  [[nodiscard]] vkc_status run();
+  [[nodiscard]] vkc_status getOutput(uint32_t index, void* data, size_t size) const;
+  [[nodiscard]] vkc_status mapOutput(uint32_t index, const void** data) const;
+
+  /// The model's next recording that has buffers of the app's.
+  std::unique_ptr<Method> nextBound;
+
+ private:
+  enum class InputState : uint8_t { Unset, Copied, KeptByApp };
+
+  struct Output {
+    /// What the shaders write.
+    VkDescriptorBufferInfo bound = {};
+    /// What the host reads; null if the buffer is the app's. It is a copy if it is not `bound`.
+    const Resources::Entry* host = nullptr;
+  };
+
+  // In method_setup.cpp.
+  vkc_status checkAppBuffer(const VkDescriptorBufferInfo& given, const vkb::Tensor& tensor) const;
+  vkc_status createInputs(const VkDescriptorBufferInfo* appInputs);
+  vkc_status createOutputs(const VkDescriptorBufferInfo* appOutputs);
+  vkc_status createDescriptors();
+  void writeDescriptors(const vkb::Dispatch& dispatch, VkDescriptorSet set) const;
+  void recordEnd(const Commands& commands) const;
+
+  vkc_status checkIdle() const;
+  vkc_status checkIndex(uint32_t index, bool isInput, bool onHost) const;
+  vkc_status writeSizes();
+
+  Model& model_;
+  Context& context_;
+  const uint32_t index_;
+  const vkb::Method& signature_;
+  const vkb::Schedule& schedule_;
+  Shapes shapes_;
+
+  Resources hostWrites_;
+  /// The checks come first.
+  Resources hostReads_;
+  Resources gpuOutputs_;
+  Array<VkDescriptorBufferInfo> inputRanges_;
+  /// Null where the buffer is the app's.
+  Array<uint8_t*> inputData_;
+  Array<InputState> inputStates_;
+  Array<Output> outputs_;
+  const Resources::Entry* symbolBlock_ = nullptr;
+  /// The sizes of the indirect dispatches' workgroup counts, three for each, and where they go.
+  Array<uint32_t> indirectSizes_;
+  const Resources::Entry* indirectGroups_ = nullptr;
+  bool sharesWithApp_ = false;
+  bool hasResult_ = false;
+
+  VkDescriptorPool descriptorPool_ = VK_NULL_HANDLE;
+  Array<VkDescriptorSet> descriptorSets_;
+  Commands commands_;
+};
+
+}  // namespace vkc::lite

@@ -1,0 +1,113 @@
+#include "runtime-lite/src/model.h"
+
+#include <cstring>
+
+#include "runtime-lite/src/pipeline_cache.h"
+#include "runtime-lite/src/program_choice.h"
+#include "runtime-lite/src/self_test.h"
+
+namespace vkc::lite {
+
+vkc_status Model::load(Context& context, Bundle& bundle, const vkc_model_options& options,
+                       std::unique_ptr<Model>& model) {
+  ProgramChoice choice(bundle, context.capabilities);
+  vkc_status status = VKC_OK;
+  Text failure;
+  while (choice.next()) {
+    if (status != VKC_OK) {
+      context.log(VKC_LOG_WARNING, Text().append("%s; trying the next", failure.str()));
+    }
+    const char* name = choice.program().name()->c_str();
+    VKC_TRY(make(model, context, bundle, choice.index(), options.poll));
+    status = model->create(options);
+    if (status == VKC_OK) {
+      context.log(VKC_LOG_INFO, Text().append("loaded program '%s'", name));
+      return VKC_OK;
+    }
+    failure = Text().append("program '%s': %s", name, lastError());
+    model.reset();
+    // Lack of memory counts too: that is how some shader compilers give up.
+    const bool anotherMayWork = status == VKC_ERROR_DRIVER || status == VKC_ERROR_SELF_TEST ||
+                                status == VKC_ERROR_OUT_OF_MEMORY;
+    if (!anotherMayWork) break;
+  }
+  return status == VKC_OK ? choice.refuse() : fail(status, "%s", failure.str());
+}
+
+Model::Model(Context& context, Bundle& bundle, uint32_t programIndex, bool poll)
+    : context_(context.retain()),
+      bundle_(bundle.retain()),
+      programIndex_(programIndex),
+      program_(*bundle.root().programs()->Get(programIndex)),
+      poll_(poll),
+      pipelines_(context, bundle, program_),
+      storage_(context, bundle, program_) {}
+
+Model::~Model() {
+  // The methods go first, since they wait for runs that use the rest.
+  while (firstBound_) unbind(*firstBound_);
+  for (std::unique_ptr<Method>& method : methods_) method.reset();
+  if (sampler_) context_->vk.vkDestroySampler(context_->device, sampler_, nullptr);
+}
+
+vkc_status Model::create(const vkc_model_options& options) {
+  PipelineCache cache(*context_, options.pipeline_cache_path, bundle_->checksum(), programIndex_);
+  VKC_TRY(pipelines_.create(cache.handle(), [&] { return storage_.create(); }));
+
+  if (program_.images()->size() > 0) {
+    const VkSamplerCreateInfo nearest = {VK_STRUCTURE_TYPE_SAMPLER_CREATE_INFO};
+    VKC_TRY(context_->make(context_->vk.vkCreateSampler, nearest, sampler_, "create a sampler"));
+  }
+  VKC_TRY(methods_.allocate(program_.schedules()->size()));
+  for (uint32_t i = 0; i < methods_.size(); ++i) {
+    VKC_TRY(make(methods_[i], *this, i));
+    VKC_TRY(methods_[i]->create());
+  }
+  VKC_TRY(runSelfTest(*this, options.self_test_runs));
+  cache.save();
+  return VKC_OK;
+}
+
+const vkb::Shader& Model::shaderOf(const vkb::Dispatch& dispatch) const {
+  return *bundle_->root().shaders()->Get(program_.pipelines()->Get(dispatch.pipeline())->shader());
+}
+
+vkc_status Model::findMethod(const char* name, Method*& method) const {
+  for (const std::unique_ptr<Method>& candidate : methods_) {
+    if ((!name && methods_.size() == 1) ||
+        std::strcmp(candidate->signature().name()->c_str(), name ? name : "forward") == 0) {
+      method = candidate.get();
+      return VKC_OK;
+    }
+  }
+  Text names;
+  for (const std::unique_ptr<Method>& candidate : methods_) {
+    names.separate(", ").append("'%s'", candidate->signature().name()->c_str());
+  }
+  if (!name) return fail(VKC_ERROR_INVALID_ARGUMENT, "name one of the methods: %s", names.str());
+  return fail(VKC_ERROR_INVALID_ARGUMENT, "there is no method '%s'; the model has %s", name,
+              names.str());
+}
+
+vkc_status Model::bind(uint32_t index, const VkDescriptorBufferInfo* inputs,
+                       const VkDescriptorBufferInfo* outputs, Method*& method) {
+  std::unique_ptr<Method> bound;
+  VKC_TRY(make(bound, *this, index));
+  VKC_TRY(bound->create(inputs, outputs));
+  method = bound.get();
+  bound->nextBound = std::move(firstBound_);
+  firstBound_ = std::move(bound);
+  return VKC_OK;
+}
+
+void Model::unbind(const Method& method) {
+  for (std::unique_ptr<Method>* link = &firstBound_; *link; link = &(*link)->nextBound) {
+    if (link->get() == &method) {
+      const std::unique_ptr<Method> removed = std::move(*link);
+      *link = std::move(removed->nextBound);
+      return;
+    }
+  }
+}
+
+}  // namespace vkc::lite

@@ -1,0 +1,179 @@
+#include "runtime-lite/src/storage.h"
+
+#include <algorithm>
+#include <cstring>
+
+namespace vkc::lite {
+namespace {
+
+/// One large upload has hung phones, and would be a second copy of the weights in memory.
+constexpr uint64_t kPieceBytes = 8 << 20;
+/// A read from the file goes through this much ordinary memory, since not every system lets the
+/// kernel write to memory that a driver has mapped.
+constexpr size_t kBounceBytes = 128 << 10;
+
+/// Copies blobs to the GPU through a small buffer, and submits whenever that is full.
+class Uploader {
+ public:
+  Uploader(Context& context, const Bundle& bundle)
+      : vk_(context.vk),
+        bundle_(bundle),
+        staging_(context, Access::HostReads),
+        commands_(context) {}
+
+  /// `totalBytes` is about how much will be copied.
+  vkc_status create(uint64_t totalBytes) {
+    if (totalBytes > 0) {
+      VKC_TRY(bounce_.allocate(kBounceBytes));
+      VKC_TRY(staging_.reserve(1));
+      VKC_TRY(staging_.addBuffer(std::min(totalBytes, kPieceBytes), 0));
+      VKC_TRY(staging_.commit());
+    }
+    VKC_TRY(commands_.create(1));
+    return begin();
+  }
+
+  const Commands& commands() const { return commands_; }
+
+  vkc_status copy(const vkb::Upload& upload, VkBuffer buffer) {
+    for (uint64_t done = 0, size = 0; done < upload.data().size(); done += size) {
+      VkBufferCopy region = {0, upload.offset() + done};
+      VKC_TRY(stage(upload.data(), done, 1, region.srcOffset, size));
+      region.size = size;
+      vk_.vkCmdCopyBuffer(commands_.current(), staging_[0].buffer, buffer, 1, &region);
+    }
+    return VKC_OK;
+  }
+
+  vkc_status copy(const vkb::Image& source, VkImage image) {
+    const uint64_t rowBytes = uint64_t{source.width()} * texelBytes(source.format());
+    for (uint64_t done = 0, size = 0; done < source.data()->size(); done += size) {
+      VkBufferImageCopy region = {};
+      VKC_TRY(stage(*source.data(), done, rowBytes, region.bufferOffset, size));
+      region.imageSubresource = {VK_IMAGE_ASPECT_COLOR_BIT, 0, 0, 1};
+      region.imageOffset.y = static_cast<int32_t>(done / rowBytes);
+      region.imageExtent = {source.width(), static_cast<uint32_t>(size / rowBytes), 1};
+      vk_.vkCmdCopyBufferToImage(commands_.current(), staging_[0].buffer, image,
+                                 VK_IMAGE_LAYOUT_GENERAL, 1, &region);
+    }
+    return VKC_OK;
+  }
+
+  vkc_status finish() {
+    VKC_TRY(commands_.end());
+    VKC_TRY(staging_.flush());
+    VKC_TRY(commands_.submit());
+    return commands_.wait();
+  }
+
+ private:
+  vkc_status begin() {
+    used_ = 0;
+    VKC_TRY(commands_.begin());
+    commands_.barrier(kShaders | kTransfers, kTransfers);
+    return VKC_OK;
+  }
+
+  /// Stages as many whole units of `blob`, from `from` on, as there is room for.
+  vkc_status stage(const vkb::Blob& blob, uint64_t from, uint64_t unit, uint64_t& offset,
+                   uint64_t& size) {
+    if (used_ + unit > staging_[0].size) {
+      VKC_TRY(finish());
+      VKC_TRY(commands_.clear());
+      VKC_TRY(begin());
+    }
+    offset = used_;
+    size = std::min(blob.size() - from, (staging_[0].size - used_) / unit * unit);
+    used_ = roundUp(used_ + size, 16);
+    for (uint64_t done = 0; done < size; done += kBounceBytes) {
+      const size_t part = std::min<uint64_t>(kBounceBytes, size - done);
+      VKC_TRY(bundle_.read(blob, from + done, bounce_.data(), part));
+      std::memcpy(staging_[0].mapped + offset + done, bounce_.data(), part);
+    }
+    return VKC_OK;
+  }
+
+  const DeviceFunctions& vk_;
+  const Bundle& bundle_;
+  Array<uint8_t> bounce_;
+  Resources staging_;
+  Commands commands_;
+  uint64_t used_ = 0;
+};
+
+bool isFilled(vkb::Lifetime lifetime, bool atLoad) {
+  return lifetime == vkb::Lifetime::State || (atLoad && lifetime == vkb::Lifetime::Constant);
+}
+
+}  // namespace
+
+vkc_status Storage::create() {
+  VKC_TRY(resources_.reserve(uint64_t{program_.buffers()->size()} + program_.images()->size()));
+  for (const vkb::Buffer* buffer : *program_.buffers()) {
+    VKC_TRY(resources_.addBuffer(buffer->size(), VK_BUFFER_USAGE_STORAGE_BUFFER_BIT));
+  }
+  for (const vkb::Image* image : *program_.images()) VKC_TRY(resources_.addImage(*image));
+  VKC_TRY(resources_.commit());
+  return fill(/*atLoad=*/true);
+}
+
+void Storage::recordClears(const Commands& commands, bool atLoad) const {
+  const DeviceFunctions& vk = context_.vk;
+  for (uint32_t i = 0; i < program_.buffers()->size(); ++i) {
+    if (isFilled(program_.buffers()->Get(i)->lifetime(), atLoad)) {
+      vk.vkCmdFillBuffer(commands.current(), buffer(i), 0, VK_WHOLE_SIZE, 0);
+    }
+  }
+  for (uint32_t i = 0; i < program_.images()->size(); ++i) {
+    if (atLoad) {
+      VkImageMemoryBarrier barrier = {VK_STRUCTURE_TYPE_IMAGE_MEMORY_BARRIER};
+      barrier.dstAccessMask = kTransfers.accesses;
+      barrier.newLayout = VK_IMAGE_LAYOUT_GENERAL;
+      barrier.srcQueueFamilyIndex = barrier.dstQueueFamilyIndex = VK_QUEUE_FAMILY_IGNORED;
+      barrier.image = image(i).image;
+      barrier.subresourceRange = kWholeImage;
+      vk.vkCmdPipelineBarrier(commands.current(), VK_PIPELINE_STAGE_TOP_OF_PIPE_BIT,
+                              kTransfers.stages, 0, 0, nullptr, 0, nullptr, 1, &barrier);
+    }
+    const vkb::Image& source = *program_.images()->Get(i);
+    if (isFilled(source.lifetime(), atLoad) && !source.data()) {
+      const VkClearColorValue zeros = {};
+      vk.vkCmdClearColorImage(commands.current(), image(i).image, VK_IMAGE_LAYOUT_GENERAL, &zeros,
+                              1, &kWholeImage);
+    }
+  }
+  commands.barrier(kTransfers, kTransfers);
+}
+
+vkc_status Storage::fill(bool atLoad) {
+  const auto forEachBlob = [&](const auto& onUpload, const auto& onImage) {
+    for (uint32_t i = 0; i < program_.buffers()->size(); ++i) {
+      const vkb::Buffer& source = *program_.buffers()->Get(i);
+      if (!isFilled(source.lifetime(), atLoad) || !source.uploads()) continue;
+      for (const vkb::Upload* upload : *source.uploads()) VKC_TRY(onUpload(*upload, buffer(i)));
+    }
+    for (uint32_t i = 0; i < program_.images()->size(); ++i) {
+      const vkb::Image& source = *program_.images()->Get(i);
+      if (!isFilled(source.lifetime(), atLoad) || !source.data()) continue;
+      VKC_TRY(onImage(source, image(i).image));
+    }
+    return VKC_OK;
+  };
+
+  uint64_t totalBytes = 0;
+  const auto count = [&](const vkb::Blob& blob) {
+    totalBytes += roundUp(blob.size(), 16);
+    return VKC_OK;
+  };
+  VKC_TRY(forEachBlob([&](const vkb::Upload& upload, VkBuffer) { return count(upload.data()); },
+                      [&](const vkb::Image& source, VkImage) { return count(*source.data()); }));
+
+  Uploader uploader(context_, bundle_);
+  VKC_TRY(uploader.create(totalBytes));
+  recordClears(uploader.commands(), atLoad);
+  const auto copy = [&](const auto& source, auto target) { return uploader.copy(source, target); };
+  VKC_TRY(forEachBlob(copy, copy));
+  return uploader.finish();
+}
+
+}  // namespace vkc::lite

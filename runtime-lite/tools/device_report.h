@@ -1,0 +1,18 @@
+// A GPU described for people, and as a target file for `vkc compile --target`.
+#pragma once
+
+#include <string>
+
+#include "vkc/runtime.h"
+
+namespace vkc::lite {
+
+struct DeviceReport {
+  std::string text;
+  std::string targetFile;
+};
+
+/// `device` is as in vkc_context_options, with empty for the default.
+[[nodiscard]] vkc_status reportDevice(const std::string& device, DeviceReport& report);
+
+}  // namespace vkc::lite

@@ -1,0 +1,121 @@
+// vkc-run: what `vkc run`, `vkc bench` and `vkc device` do, on runtime-lite alone, for a phone.
+
+#include <charconv>
+#include <cstdio>
+#include <map>
+
+#include "runtime-lite/src/status.h"
+#include "runtime-lite/tools/benchmark.h"
+#include "runtime-lite/tools/device_report.h"
+
+namespace vkc::lite {
+namespace {
+
+constexpr int kFailure = 1;
+constexpr int kWrongUsage = 2;
+
+constexpr const char* kUsage = R"(usage:
+  vkc-run run MODEL.vkb [-i [NAME=]X.npy]... -o DIR     write DIR/output0.npy, ...
+  vkc-run bench MODEL.vkb... [-i [NAME=]X.npy]...       time each bundle in turn
+      [--runs N] [--poll] [--json] [--profile] [--trace FILE]
+  vkc-run device [--json]                               this GPU; as a target file with --json
+
+options:
+  --device INDEX|NAME     the GPU to use
+  --method NAME           the method to run
+  --pipeline-cache FILE   keep compiled pipelines here
+)";
+
+struct Arguments {
+  std::string command;
+  std::vector<std::string> bundles;
+  BenchmarkOptions options;
+  std::string outputDirectory;
+  bool json = false;
+};
+
+vkc_status misuse(const char* before, const std::string& word, const char* after) {
+  return fail(VKC_ERROR_INVALID_ARGUMENT, "%s%s%s", before, word.c_str(), after);
+}
+
+vkc_status parse(const std::vector<std::string>& words, Arguments& parsed) {
+  SessionOptions& session = parsed.options.session;
+  std::string runs = "0";
+  const std::map<std::string, bool*> switches = {
+      {"--json", &parsed.json}, {"--poll", &session.poll}, {"--profile", &parsed.options.profile}};
+  const std::map<std::string, std::string*> settings = {
+      {"-o", &parsed.outputDirectory},
+      {"--device", &session.device},
+      {"--method", &session.method},
+      {"--pipeline-cache", &session.pipelineCache},
+      {"--runs", &runs},
+      {"--trace", &parsed.options.trace}};
+
+  parsed.command = words[0];
+  for (size_t i = 1; i < words.size(); ++i) {
+    const std::string& word = words[i];
+    if (switches.count(word)) {
+      *switches.at(word) = true;
+    } else if (word == "-i" || settings.count(word)) {
+      if (++i == words.size()) return misuse("", word, " needs a value");
+      (word == "-i" ? session.inputs.emplace_back() : *settings.at(word)) = words[i];
+    } else if (word[0] == '-') {
+      return misuse("there is no option ", word, "");
+    } else {
+      parsed.bundles.push_back(word);
+    }
+  }
+  const char* end = runs.data() + runs.size();
+  if (const auto read = std::from_chars(runs.data(), end, parsed.options.runs);
+      read.ec != std::errc() || read.ptr != end) {
+    return misuse("--runs takes a count, not '", runs, "'");
+  }
+
+  const size_t bundles = parsed.bundles.size();
+  if (parsed.command == "run") {
+    if (bundles == 1 && !parsed.outputDirectory.empty()) return VKC_OK;
+    return misuse("", parsed.command, " takes one bundle and -o DIR");
+  }
+  if (parsed.command == "bench")
+    return bundles > 0 ? VKC_OK : misuse("", "bench", " needs a bundle");
+  if (parsed.command == "device")
+    return bundles == 0 ? VKC_OK : misuse("", "device", " takes no file");
+  return misuse("there is no subcommand '", parsed.command, "'");
+}
+
+vkc_status execute(Arguments& arguments) {
+  SessionOptions& session = arguments.options.session;
+  if (arguments.command == "device") {
+    DeviceReport report;
+    VKC_TRY(reportDevice(session.device, report));
+    std::fputs((arguments.json ? report.targetFile : report.text).c_str(), stdout);
+  }
+  for (const std::string& bundle : arguments.bundles) {
+    session.bundle = bundle;
+    if (arguments.command == "run") return runToFiles(session, arguments.outputDirectory);
+    Benchmark result;
+    VKC_TRY(runBenchmark(arguments.options, result));
+    std::fputs((arguments.json ? result.toJson() : result.toText()).c_str(), stdout);
+  }
+  return std::fflush(stdout) == 0 ? VKC_OK : fail(VKC_ERROR_IO, "cannot write to standard output");
+}
+
+int runCommandLine(const std::vector<std::string>& words) {
+  if (words.empty() || words.back() == "--help") {
+    std::fputs(kUsage, words.empty() ? stderr : stdout);
+    return words.empty() ? kWrongUsage : 0;
+  }
+  Arguments arguments;
+  if (parse(words, arguments) != VKC_OK) {
+    std::fprintf(stderr, "vkc-run: error: %s; see `vkc-run --help`\n", lastError());
+    return kWrongUsage;
+  }
+  if (execute(arguments) == VKC_OK) return 0;
+  std::fprintf(stderr, "vkc-run: error: %s\n", lastError());
+  return kFailure;
+}
+
+}  // namespace
+}  // namespace vkc::lite
+
+int main(int argc, char** argv) { return vkc::lite::runCommandLine({argv + 1, argv + argc}); }

@@ -1,0 +1,33 @@
+// The GPU's time for each dispatch, and the driver's figures for each pipeline.
+#pragma once
+
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "vkc/runtime.h"
+
+namespace vkc::lite {
+
+struct DispatchProfile {
+  std::string pipeline;
+  std::vector<std::string> operators;
+  double microseconds = 0;
+  /// At the largest shape.
+  uint64_t flops = 0;
+  uint64_t bytes = 0;
+  uint64_t workgroups = 0;
+  uint32_t workgroupSize = 0;
+  /// Such as registers and spills, as the driver names them. Empty if it offers none.
+  std::vector<std::pair<std::string, double>> statistics;
+};
+
+/// Repeats the last run of `method` `runs` times with a barrier after every dispatch, and gives
+/// each dispatch's median.
+[[nodiscard]] vkc_status profileMethod(vkc_method* method, uint32_t runs,
+                                       std::vector<DispatchProfile>& dispatches);
+
+/// The value that `fraction` of the samples lie below. Reorders them.
+double quantile(std::vector<double>& samples, double fraction);
+
+}  // namespace vkc::lite
