@@ -1,0 +1,100 @@
+#include "compiler/target/tuning_file.h"
+
+#include <algorithm>
+
+#include "llvm/Support/FormatVariadic.h"
+#include "llvm/Support/JSON.h"
+#include "llvm/Support/MemoryBuffer.h"
+
+namespace vkc {
+namespace {
+
+namespace json = llvm::json;
+
+/// The parser recurses into brackets, and would overflow the stack on a file of nothing else.
+constexpr size_t kMaxNesting = 64;
+
+bool nestsTooDeeply(llvm::StringRef text) {
+  size_t depth = 0;
+  bool quoted = false;
+  for (size_t i = 0; i < text.size() && depth <= kMaxNesting; ++i) {
+    if (text[i] == '\\') {
+      ++i;
+    } else if (text[i] == '"') {
+      quoted = !quoted;
+    } else if (!quoted && (text[i] == '[' || text[i] == '{')) {
+      ++depth;
+    } else if (!quoted && depth > 0 && (text[i] == ']' || text[i] == '}')) {
+      --depth;
+    }
+  }
+  return depth > kMaxNesting;
+}
+
+Expected<json::Object> loadObject(llvm::StringRef path) {
+  auto file = llvm::MemoryBuffer::getFile(path);
+  if (!file) return fail(path, ": ", file.getError().message());
+  llvm::StringRef text = (*file)->getBuffer();
+  text.consume_front("\xEF\xBB\xBF");
+  if (nestsTooDeeply(text)) return fail(path, ": JSON may nest at most ", kMaxNesting, " deep");
+  Expected<json::Value> value = json::parse(text);
+  if (!value) return fail(path, ": it is not valid JSON in UTF-8: ", toString(value.takeError()));
+  if (!value->getAsObject()) return fail(path, ": it must be a JSON object");
+  return std::move(*value->getAsObject());
+}
+
+}  // namespace
+
+std::string writeTuning(const Timings& timings, const Tuning& earlier) {
+  json::Object choices;
+  json::Object microseconds;
+  for (const auto& [problem, configuration] : earlier.choices) choices[problem] = configuration;
+  for (const auto& [problem, times] : timings) {
+    auto faster = [](const auto& a, const auto& b) { return a.second < b.second; };
+    choices[problem] = std::min_element(times.begin(), times.end(), faster)->first;
+    json::Object row;
+    for (const auto& [configuration, time] : times) row[configuration] = time;
+    microseconds[problem] = std::move(row);
+  }
+  json::Value file =
+      json::Object{{"choices", std::move(choices)}, {"microseconds", std::move(microseconds)}};
+  return llvm::formatv("{0:2}\n", file);
+}
+
+Expected<Tuning> loadTuning(llvm::StringRef path) {
+  Expected<json::Object> file = loadObject(path);
+  if (!file) return file.takeError();
+  for (const auto& [key, value] : *file) {
+    if (key != "choices" && key != "microseconds") {
+      return fail(path, ": unknown key '", key.str(), "'; give a file that `vkc tune` wrote");
+    }
+  }
+  const json::Object* choices = file->getObject("choices");
+  if (!choices) return fail(path, ": 'choices' must be an object, as `vkc tune` writes it");
+  Tuning tuning;
+  for (const auto& [problem, configuration] : *choices) {
+    if (!configuration.getAsString()) {
+      return fail(path, ": the choice for '", problem.str(), "' must be a string");
+    }
+    tuning.choices[problem.str()] = configuration.getAsString()->str();
+  }
+  return tuning;
+}
+
+Expected<std::vector<double>> loadProfile(llvm::StringRef path) {
+  Expected<json::Object> file = loadObject(path);
+  if (!file) return file.takeError();
+  const json::Array* dispatches = file->getArray("dispatches");
+  if (!dispatches) return fail(path, ": it has no 'dispatches'; run bench with --profile --json");
+  std::vector<double> times;
+  for (const json::Value& dispatch : *dispatches) {
+    const json::Object* fields = dispatch.getAsObject();
+    if (!fields || !fields->getNumber("microseconds")) {
+      return fail(path, ": dispatch ", times.size(), " has no 'microseconds'");
+    }
+    times.push_back(*fields->getNumber("microseconds"));
+  }
+  return times;
+}
+
+}  // namespace vkc
