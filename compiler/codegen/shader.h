@@ -39,9 +39,7 @@ struct ShaderSource {
   /// Expressions of the symbols, each at most 65535.
   std::array<IntExpr, 3> groups;
   uint64_t flops = 0;
-  /// What tuning knows this dispatch by; empty if its kernel has one configuration.
-  std::string problem;
-  /// Decisions for `vkc inspect`, as key and value.
+  /// Decisions for `vkc inspect`, as key and value. Tuning reads "problem" and "configuration".
   std::vector<std::pair<std::string, std::string>> notes;
 };
 

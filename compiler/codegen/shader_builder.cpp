@@ -136,7 +136,7 @@ ShaderSource ShaderBuilder::finish(std::string name, ArrayRef<llvm::StringRef> f
   for (llvm::StringRef file : files) glsl << kernelSource(file);
 
   shader.readsSymbols = !symbols_.empty();
-  shader.problem = problem_;
+  shader.notes = notes_;
   return shader;
 }
 

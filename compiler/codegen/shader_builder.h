@@ -43,13 +43,15 @@ class ShaderBuilder {
   template <typename Config>
   Config choose(const std::string& problem, std::vector<Config> candidates) {
     llvm::stable_sort(candidates, [](const Config& a, const Config& b) { return a.cost < b.cost; });
-    problem_ = problem;
+    auto chosen = candidates.begin();
+    if (target.tuning.candidate < candidates.size()) chosen += target.tuning.candidate;
     if (auto tuned = target.tuning.choices.find(problem); tuned != target.tuning.choices.end()) {
-      for (const Config& config : candidates) {
-        if (config.name() == tuned->second) return config;
-      }
+      auto named =
+          llvm::find_if(candidates, [&](auto& each) { return each.name() == tuned->second; });
+      if (named != candidates.end()) chosen = named;
     }
-    return candidates[target.tuning.candidate < candidates.size() ? target.tuning.candidate : 0];
+    notes_ = {{"problem", problem}, {"configuration", chosen->name()}};
+    return *chosen;
   }
 
   /// The shader whose `run` is in the last of `files`, over `groups` workgroups.
@@ -61,7 +63,7 @@ class ShaderBuilder {
 
   std::string defines_;
   std::string functions_;
-  std::string problem_;
+  std::vector<std::pair<std::string, std::string>> notes_;
   std::set<std::string> extensions_;
   /// Binding and words of each view of a buffer that is in use.
   std::set<std::pair<unsigned, unsigned>> views_;

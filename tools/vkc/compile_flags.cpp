@@ -3,6 +3,7 @@
 #include "compiler/import/import.h"
 #include "compiler/ir/parse.h"
 #include "compiler/target/target_file.h"
+#include "compiler/target/tuning_file.h"
 #include "llvm/Support/MathExtras.h"
 #include "llvm/Support/MemoryBuffer.h"
 #include "llvm/Support/Path.h"
@@ -19,10 +20,13 @@ Expected<Target> findTarget(llvm::StringRef name) {
 
 }  // namespace
 
-CompileFlags::CompileFlags(Command& command)
+CompileFlags::CompileFlags(Command& command, llvm::StringRef fallbackTarget)
     : targets_("target", cl::sub(command), cl::value_desc("NAME|FILE.json"),
                cl::desc("default (runs everywhere), portable, adreno, mali, powervr, apple,\n"
                         "nvidia, native (this GPU) or a target file. May be repeated")),
+      fallbackTarget_(fallbackTarget),
+      tuning_("tuning", cl::sub(command), cl::value_desc("tuning.json"),
+              cl::desc("Use the configurations that `vkc tune` found fastest")),
       precision_("precision", cl::sub(command), cl::init(Precision::Graph),
                  cl::desc("The type of floating tensors (default: the graph's own)"),
                  cl::values(clEnumValN(Precision::Fp32, "fp32", "32 bits"),
@@ -67,10 +71,18 @@ Expected<CompileOptions> CompileFlags::options() const {
   }
   options.instrumentation = {timePasses_, {printAfter_.begin(), printAfter_.end()}, verifyEach_};
 
-  for (const std::string& name : targets_) {
+  std::vector<std::string> names(targets_.begin(), targets_.end());
+  if (names.empty() && !fallbackTarget_.empty()) names.push_back(fallbackTarget_.str());
+  for (const std::string& name : names) {
     Expected<Target> target = findTarget(name);
     if (!target) return target.takeError();
     options.targets.push_back(std::move(*target));
+  }
+  if (!tuning_.empty()) {
+    Expected<Tuning> tuning = loadTuning(tuning_);
+    if (!tuning) return tuning.takeError();
+    if (options.targets.empty()) options.targets.push_back(defaultTarget());
+    for (Target& target : options.targets) target.tuning = *tuning;
   }
   PassOptions& passes = options.passes;
   passes.target = options.targets.empty() ? defaultTarget() : options.targets.front();

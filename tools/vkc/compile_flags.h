@@ -10,7 +10,8 @@ namespace vkc {
 
 class CompileFlags {
  public:
-  explicit CompileFlags(Command& command);
+  /// `fallbackTarget`, if given, stands in for an absent --target.
+  explicit CompileFlags(Command& command, llvm::StringRef fallbackTarget = "");
 
   /// `passes.target` is the first of the targets.
   Expected<CompileOptions> options() const;
@@ -20,6 +21,8 @@ class CompileFlags {
   enum class StorageFlag : uint8_t { Auto, Buffer, Texture };
 
   llvm::cl::list<std::string> targets_;
+  llvm::StringRef fallbackTarget_;
+  llvm::cl::opt<std::string> tuning_;
   llvm::cl::opt<Precision> precision_;
   llvm::cl::list<std::string> keepFp32_;
   llvm::cl::opt<StorageFlag> storage_;

@@ -1,5 +1,6 @@
 // Candidate n is the whole model with every kernel in its nth best configuration by estimate. So a
-// few bundles time every choice, each in its real place, with the caches as its neighbours left them.
+// few bundles time every choice, each in its real place, with the caches as its neighbours left
+// them.
 #include <cmath>
 
 #include "compiler/support/output_file.h"
@@ -24,8 +25,8 @@ constexpr double kLargestDisagreement = 0.03;
 Error run();
 Command command("tune", "Time each kernel's configurations on this GPU, for compile --tuning", run);
 cl::opt<std::string> model(cl::Positional, cl::Required, cl::desc("<model.fb>"), cl::sub(command));
-cl::opt<std::string> output("o", cl::desc("The tuning file to write"), cl::value_desc("tuning.json"),
-                            cl::sub(command));
+cl::opt<std::string> output("o", cl::desc("The tuning file to write"),
+                            cl::value_desc("tuning.json"), cl::sub(command));
 CompileFlags flags(command, "native");
 cl::opt<unsigned> candidates("candidates", cl::init(12), cl::value_desc("N"), cl::sub(command),
                              cl::desc("Configurations to try for each kernel (default 12)"));
@@ -36,8 +37,9 @@ cl::opt<std::string> method("method", cl::desc("The method to time, if the model
 DeviceFlag device(command);
 cl::opt<std::string> emit("emit", cl::value_desc("DIR"), cl::sub(command),
                           cl::desc("Only write DIR/candidateN.vkb, to be timed on another device"));
-cl::opt<std::string> timed("timings", cl::value_desc("DIR"), cl::sub(command),
-                           cl::desc("Read DIR/candidateN.json, from vkc-run bench --profile --json"));
+cl::opt<std::string> timed(
+    "timings", cl::value_desc("DIR"), cl::sub(command),
+    cl::desc("Read DIR/candidateN.json, from vkc-run bench --profile --json"));
 
 std::string candidatePath(llvm::StringRef directory, unsigned number, llvm::StringRef extension) {
   return concat(directory, "/candidate", number, extension);
@@ -71,7 +73,8 @@ Error record(const std::string& path, ArrayRef<double> microseconds, Timings& ti
          bundle.methods()->Get(index)->name()->str() != method) {
     ++index;
   }
-  if (index >= schedules.size() || schedules.Get(index)->dispatches()->size() != microseconds.size()) {
+  if (index >= schedules.size() ||
+      schedules.Get(index)->dispatches()->size() != microseconds.size()) {
     return fail(path, ": its timings are those of another bundle or method");
   }
 
@@ -86,7 +89,8 @@ Error record(const std::string& path, ArrayRef<double> microseconds, Timings& ti
       samples[{notes["problem"], notes["configuration"]}].push_back(microseconds[i]);
     }
   }
-  for (auto& [key, times] : samples) timings[key.first].emplace(key.second, lite::quantile(times, 0.5));
+  for (auto& [key, times] : samples)
+    timings[key.first].emplace(key.second, lite::quantile(times, 0.5));
   return Error::success();
 }
 
@@ -123,7 +127,8 @@ Error timeHere(const CompileOptions& options, Timings& timings) {
     std::string path = candidatePath(directory, number, ".vkb");
     lite::Session session;
     std::vector<lite::DispatchProfile> profile;
-    vkc_status status = session.open({path, device, method, "", {inputs.begin(), inputs.end()}}, true);
+    vkc_status status =
+        session.open({path, device, method, "", {inputs.begin(), inputs.end()}}, true);
     if (status == VKC_OK) status = session.run();
     if (status == VKC_OK) status = lite::profileMethod(session.method(), kProfiledRuns, profile);
     if (status != VKC_OK) return errorOf(status);
@@ -135,7 +140,8 @@ Error timeHere(const CompileOptions& options, Timings& timings) {
       continue;
     }
     std::vector<double> microseconds;
-    for (const lite::DispatchProfile& dispatch : profile) microseconds.push_back(dispatch.microseconds);
+    for (const lite::DispatchProfile& dispatch : profile)
+      microseconds.push_back(dispatch.microseconds);
     if (Error error = record(path, microseconds, timings)) return error;
     llvm::sys::fs::remove(path);
   }
@@ -169,7 +175,8 @@ Error run() {
     return Error::success();
   }
   Timings timings;
-  if (Error error = timed.empty() ? timeHere(*options, timings) : readTimings(timings)) return error;
+  if (Error error = timed.empty() ? timeHere(*options, timings) : readTimings(timings))
+    return error;
   return replaceFile(output, [&](llvm::raw_ostream& out) {
     out << writeTuning(timings, options->targets.front().tuning);
     return Error::success();

@@ -1,0 +1,72 @@
+"""The benchmark's results as Markdown tables and as a chart."""
+
+from collections.abc import Callable
+from html import escape
+from typing import Any
+
+Results = dict[str, dict[str, dict[str, Any]]]
+
+_CHARTED = {
+    "cuda-graph": "#8c959f",
+    "vkc native": "#0969da",
+    "vkc portable": "#54aeff",
+    "ncnn": "#d4a72c",
+}
+# A peer whose answer is further than this from PyTorch's did not compute the model.
+_LARGEST_PEER_ERROR = 0.1
+
+
+def _is_right(result: dict[str, Any] | None) -> bool:
+    return result is not None and result["error"] <= _LARGEST_PEER_ERROR
+
+
+def _table(title: str, results: Results, cell: Callable[[dict[str, Any]], str]) -> str:
+    engines = list(dict.fromkeys(engine for row in results.values() for engine in row))
+    lines = [[title, *engines], ["---"] * (len(engines) + 1)]
+    for model, row in results.items():
+        lines.append(
+            [model, *(cell(row[e]) if _is_right(row.get(e)) else "fails" for e in engines)]
+        )
+    return "".join(f"| {' | '.join(line)} |\n" for line in lines)
+
+
+def _megabytes(result: dict[str, Any]) -> str:
+    size = result["gpu_memory_bytes"]
+    return "" if size is None else f"{size / 1e6:.0f}"
+
+
+def tables(results: Results) -> str:
+    return "\n".join(
+        [
+            _table("Median, ms", results, lambda result: f"{result['median_ms']:.2f}"),
+            _table("Load, ms", results, lambda result: f"{result['load_ms']:.0f}"),
+            _table("GPU memory, MB", results, _megabytes),
+            _table("Relative L2 error", results, lambda result: f"{result['error']:.0e}"),
+        ]
+    )
+
+
+def chart(results: Results) -> str:
+    """A bar for each model and engine, all on one scale."""
+    bars = {
+        model: {e: row[e]["median_ms"] for e in _CHARTED if _is_right(row.get(e))}
+        for model, row in results.items()
+    }
+    scale = 400 / max(time for times in bars.values() for time in times.values())
+    shapes, y = [], 12
+    for model, times in bars.items():
+        shapes.append(f'<text x="8" y="{y + 11}" font-weight="bold">{escape(model)}</text>')
+        for engine, time in times.items():
+            width = time * scale
+            shapes.append(
+                f'<rect x="130" y="{y}" width="{width:.0f}" height="13" fill="{_CHARTED[engine]}"/>'
+                f'<text x="{136 + width:.0f}" y="{y + 11}">{time:.2f} ms, {engine}</text>'
+            )
+            y += 16
+        y += 12
+    return (
+        f'<svg xmlns="http://www.w3.org/2000/svg" width="700" height="{y}" font-size="12" '
+        'font-family="sans-serif">\n<rect width="100%" height="100%" fill="white"/>\n'
+        + "\n".join(shapes)
+        + "\n</svg>\n"
+    )

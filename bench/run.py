@@ -1,0 +1,110 @@
+"""Checks each model against PyTorch, then times vkc and its peers on this machine's GPU.
+
+./dev run python bench/run.py --tune --peers ncnn cuda-graph --out results
+"""
+
+import argparse
+import json
+import multiprocessing
+import tempfile
+from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
+from typing import Any
+
+import engines
+import models
+import numpy as np
+import report
+import torch
+
+import vkc
+
+TOLERANCES = {"fp32": 1e-4, "fp16": 1e-2}
+TARGETS = ["native", "portable", "default"]
+
+
+def prepare(name: str, folder: Path, precision: str) -> None:
+    """Everything that needs no GPU time, so that it can run for several models at once."""
+    folder.mkdir()
+    workload = models.build(name)
+    for index, tensor in enumerate(workload.inputs):
+        np.save(folder / f"input{index}.npy", tensor.numpy())
+    with torch.no_grad():
+        np.save(folder / "expected.npy", workload.module(*workload.inputs).numpy())
+    vkc.export(workload.module, workload.inputs, folder / "model.fb")
+    for target in TARGETS:
+        vkc.compile(
+            folder / "model.fb", folder / f"{target}.vkb", precision=precision, target=target
+        )
+
+
+def tune(folder: Path, precision: str) -> Path:
+    model, tuning, bundle = folder / "model.fb", folder / "tuning.json", folder / "tuned.vkb"
+    inputs = engines.input_flags(folder)
+    engines.vkc_command("tune", model, "-o", tuning, "--precision", precision, *inputs)
+    vkc.compile(model, bundle, precision=precision, target="native", tuning=tuning)
+    return bundle
+
+
+def judge(measurement: engines.Measurement, folder: Path) -> dict[str, Any]:
+    expected = np.load(folder / "expected.npy")
+    difference = measurement.output.reshape(expected.shape) - expected
+    return {
+        "median_ms": measurement.median_ms,
+        "load_ms": measurement.load_ms,
+        "gpu_memory_bytes": measurement.gpu_memory_bytes,
+        "error": float(np.linalg.norm(difference) / np.linalg.norm(expected)),
+    }
+
+
+def run_peer(peer: str, name: str, folder: Path) -> dict[str, Any]:
+    return judge(engines.PEERS[peer](models.build(name), folder), folder)
+
+
+def measure(name: str, folder: Path, options: argparse.Namespace) -> dict[str, dict[str, Any]]:
+    runs = {target: engines.measure_vkc(folder / f"{target}.vkb") for target in TARGETS}
+    runs["native, sleeping"] = engines.measure_vkc(folder / "native.vkb", poll=False)
+    if options.tune:
+        runs["native, tuned"] = engines.measure_vkc(tune(folder, options.precision))
+    row = {f"vkc {label}": judge(run, folder) for label, run in runs.items()}
+    for label, result in row.items():
+        if not result["error"] <= TOLERANCES[options.precision]:
+            raise SystemExit(f"{name}: {label} is wrong, by a relative L2 of {result['error']:.2g}")
+
+    for peer in options.peers:
+        # In a process of its own, since a peer may crash on a model that it does not support.
+        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+            outcome = pool.submit(run_peer, peer, name, folder)
+            if failure := outcome.exception():
+                print(f"{name}: {peer} failed: {failure!r}")
+            else:
+                row[peer] = outcome.result()
+    return row
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--models", nargs="+", choices=models.NAMES, default=models.NAMES)
+    parser.add_argument("--peers", nargs="*", choices=list(engines.PEERS), default=[])
+    parser.add_argument("--precision", choices=list(TOLERANCES), default="fp16")
+    parser.add_argument("--tune", action="store_true", help="also time the result of vkc tune")
+    parser.add_argument("--out", type=Path, help="write speed.json, speed.md and speed.svg here")
+    options = parser.parse_args()
+
+    with tempfile.TemporaryDirectory() as scratch:
+        folders = [Path(scratch, name) for name in options.models]
+        with ProcessPoolExecutor(mp_context=multiprocessing.get_context("spawn")) as pool:
+            list(pool.map(prepare, options.models, folders, [options.precision] * len(folders)))
+        results = {folder.name: measure(folder.name, folder, options) for folder in folders}
+
+    tables = report.tables(results)
+    print(tables)
+    if options.out:
+        options.out.mkdir(parents=True, exist_ok=True)
+        (options.out / "speed.json").write_text(json.dumps(results, indent=2) + "\n")
+        (options.out / "speed.md").write_text(tables)
+        (options.out / "speed.svg").write_text(report.chart(results))
+
+
+if __name__ == "__main__":
+    main()
