@@ -71,10 +71,8 @@ Error compile(ModuleSource source, const CompileOptions& options, bundle::Conten
   return Error::success();
 }
 
-Error compileToStream(ModuleSource source, const CompileOptions& options,
-                      llvm::raw_pwrite_stream& out) {
-  bundle::Contents contents;
-  if (Error error = compile(source, options, contents)) return error;
+Error write(bundle::Contents& contents, const CompileOptions& options,
+            llvm::raw_pwrite_stream& out) {
   return step("write_bundle", options, [&]() -> Error {
     bundle::writeBundle(contents, out, options.progress);
     return Error::success();
@@ -84,15 +82,20 @@ Error compileToStream(ModuleSource source, const CompileOptions& options,
 }  // namespace
 
 Expected<std::string> compileToBytes(ModuleSource source, const CompileOptions& options) {
+  bundle::Contents contents;
+  if (Error error = compile(source, options, contents)) return error;
   llvm::SmallString<0> bytes;
   llvm::raw_svector_ostream out(bytes);
-  if (Error error = compileToStream(source, options, out)) return error;
+  if (Error error = write(contents, options, out)) return error;
   return std::string(bytes);
 }
 
 Error compileToFile(ModuleSource source, const CompileOptions& options, llvm::StringRef path) {
-  return replaceFile(
-      path, [&](llvm::raw_pwrite_stream& out) { return compileToStream(source, options, out); });
+  if (Error error = checkWritable(path)) return error;
+  bundle::Contents contents;
+  if (Error error = compile(source, options, contents)) return error;
+  return replaceFile(path,
+                     [&](llvm::raw_pwrite_stream& out) { return write(contents, options, out); });
 }
 
 }  // namespace vkc

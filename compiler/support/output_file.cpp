@@ -62,4 +62,12 @@ Error replaceFile(llvm::StringRef path, Writer write) {
   return cannotWrite(path, code ? code : fs::rename(temporary, destination));
 }
 
+Error checkWritable(llvm::StringRef path) {
+  if (fs::is_directory(path))
+    return cannotWrite(path, std::make_error_code(std::errc::is_a_directory));
+  const llvm::StringRef folder = llvm::sys::path::parent_path(path);
+  if (fs::exists(path)) return Error::success();
+  return cannotWrite(path, fs::access(folder.empty() ? "." : folder, fs::AccessMode::Write));
+}
+
 }  // namespace vkc

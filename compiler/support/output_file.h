@@ -10,4 +10,7 @@ namespace vkc {
 /// goes well. A link is followed, and a device or a pipe is written to rather than replaced.
 Error replaceFile(llvm::StringRef path, llvm::function_ref<Error(llvm::raw_pwrite_stream&)> write);
 
+/// Catches a mistyped path before long work is spent on its contents.
+Error checkWritable(llvm::StringRef path);
+
 }  // namespace vkc

@@ -1,0 +1,105 @@
+// vkc inspect: what a model holds, and what the compiler decided for a bundle.
+#include "compiler/import/import.h"
+#include "compiler/support/output_file.h"
+#include "llvm/ADT/StringExtras.h"
+#include "llvm/Support/FileSystem.h"
+#include "llvm/Support/MemoryBuffer.h"
+#include "llvm/Support/Path.h"
+#include "runtime-lite/src/bundle.h"
+#include "tools/vkc/command.h"
+#include "tools/vkc/inspect/bundle_facts.h"
+#include "tools/vkc/inspect/views.h"
+
+namespace vkc {
+namespace {
+
+namespace cl = llvm::cl;
+
+Error run();
+Command command("inspect", "Show what a model or a bundle holds", run);
+cl::opt<std::string> inputPath(cl::Positional, cl::Required, cl::desc("<model.fb|model.vkb>"),
+                               cl::sub(command));
+cl::opt<bool> json("json", cl::desc("Print JSON, with every program of a bundle"),
+                   cl::sub(command));
+cl::opt<bool> dot("dot", cl::desc("Print the graph for Graphviz"), cl::sub(command));
+cl::opt<std::string> programName("program", cl::value_desc("NAME"), cl::sub(command),
+                                 cl::desc("The program of a bundle to show (default: the first)"));
+cl::opt<std::string> spirvFolder("dump-spirv", cl::value_desc("DIR"), cl::sub(command),
+                                 cl::desc("Write each shader of a bundle to DIR/shaderN.spv"));
+
+bool isBundle() {
+  constexpr uint64_t kIdentifierEnd = 8;
+  const auto start = llvm::MemoryBuffer::getFileSlice(inputPath, kIdentifierEnd, 0);
+  return start && vkb::BundleBufferHasIdentifier((*start)->getBufferStart());
+}
+
+Error inspectModel() {
+  Expected<aten::Graph> graph = readModel(inputPath);
+  if (!graph) return graph.takeError();
+  if (!spirvFolder.empty() || !programName.empty()) {
+    return fail(
+        inputPath.getValue(),
+        " is a model, which has no programs or shaders; `vkc compile` makes a bundle of it");
+  }
+  if (dot) {
+    inspect::printDot(*graph, llvm::outs());
+  } else if (json) {
+    printJson(inspect::summarize(*graph), llvm::outs());
+  } else {
+    printText(inspect::summarize(*graph), llvm::outs());
+  }
+  return Error::success();
+}
+
+Error dumpShaders(const lite::Bundle& bundle) {
+  if (const std::error_code code = llvm::sys::fs::create_directories(spirvFolder)) {
+    return fail("cannot create ", spirvFolder.getValue(), ": ", code.message());
+  }
+  for (uint32_t i = 0; i < bundle.root().shaders()->size(); ++i) {
+    lite::Array<uint32_t> words;
+    if (bundle.blame(bundle.readShader(i, words)) != VKC_OK) return fail(vkc_last_error());
+    const auto write = [&](llvm::raw_ostream& out) {
+      out.write(reinterpret_cast<const char*>(words.data()), words.size() * sizeof(uint32_t));
+      return Error::success();
+    };
+    if (Error error = replaceFile(concat(spirvFolder.getValue(), "/shader", i, ".spv"), write))
+      return error;
+  }
+  return Error::success();
+}
+
+Expected<const vkb::Program*> chooseProgram(const vkb::Bundle& bundle) {
+  std::vector<llvm::StringRef> names;
+  for (const vkb::Program* program : *bundle.programs()) {
+    names.push_back(inspect::textOf(program->name()));
+    if (programName.empty() || names.back() == programName) return program;
+  }
+  return fail(inputPath.getValue(), " has no program '", programName.getValue(), "'; it has ",
+              llvm::join(names, ", "));
+}
+
+Error inspectBundle() {
+  lite::Bundle bundle;
+  if (bundle.openFile(inputPath.c_str()) != VKC_OK) return fail(vkc_last_error());
+  Expected<const vkb::Program*> program = chooseProgram(bundle.root());
+  if (!program) return program.takeError();
+  if (!spirvFolder.empty()) {
+    if (Error error = dumpShaders(bundle)) return error;
+  }
+  if (dot) {
+    inspect::printDot(bundle.root(), **program, llvm::outs());
+  } else if (json) {
+    inspect::printJson(bundle.root(), llvm::outs());
+  } else {
+    inspect::printText(bundle.root(), **program, llvm::outs());
+  }
+  return Error::success();
+}
+
+Error run() {
+  if (json && dot) return failUsage("give --json or --dot, not both");
+  return isBundle() ? inspectBundle() : inspectModel();
+}
+
+}  // namespace
+}  // namespace vkc

@@ -1,0 +1,144 @@
+#include "compiler/support/error.h"
+#include "llvm/ADT/StringExtras.h"
+#include "llvm/Support/Format.h"
+#include "tools/vkc/inspect/bundle_facts.h"
+#include "tools/vkc/inspect/views.h"
+
+namespace vkc::inspect {
+namespace {
+
+using llvm::raw_ostream;
+
+/// Starts a line of a two-column list.
+raw_ostream& row(raw_ostream& out, llvm::StringRef key, unsigned indent = 2) {
+  return out.indent(indent) << llvm::left_justify(key, 11) << ' ';
+}
+
+void printTensors(llvm::StringRef kind, const std::vector<ModelSummary::Tensor>& tensors,
+                  raw_ostream& out) {
+  for (const ModelSummary::Tensor& tensor : tensors) {
+    row(out, kind) << tensor.name << ": " << tensor.type << '[' << llvm::join(tensor.shape, ", ")
+                   << "]\n";
+  }
+}
+
+void printSymbol(llvm::StringRef name, int64_t min, int64_t max, raw_ostream& out) {
+  row(out, "symbol") << name << " from " << min << " to " << max << '\n';
+}
+
+void printMethod(const vkb::Method& method, raw_ostream& out) {
+  out << "\nMethod " << textOf(method.name()) << '\n';
+  for (const vkb::Symbol* symbol : *method.symbols())
+    printSymbol(textOf(symbol->name()), symbol->min(), symbol->max(), out);
+  for (const auto& [kind, tensors] :
+       {std::pair("input", method.inputs()), std::pair("output", method.outputs())}) {
+    for (const vkb::Tensor* tensor : *tensors) {
+      row(out, kind) << textOf(tensor->name()) << ": "
+                     << snakeCase(EnumNameElementType(tensor->type())) << '['
+                     << formatSizes(method, *tensor->shape(), ", ") << "]\n";
+    }
+  }
+  for (const flatbuffers::String* check : *method.checks())
+    row(out, "fails if") << textOf(check) << '\n';
+}
+
+void printProgramLine(const vkb::Program& program, raw_ostream& out) {
+  size_t dispatches = 0;
+  for (const vkb::Schedule* schedule : *program.schedules())
+    dispatches += schedule->dispatches()->size();
+  out << "  " << llvm::left_justify(textOf(program.name()), 32) << ' ' << dispatches
+      << " dispatches, " << program.pipelines()->size() << " pipelines, arena "
+      << formatBytes(totalBytes(program, vkb::Lifetime::Scratch)) << ", weights "
+      << formatBytes(totalBytes(program, vkb::Lifetime::Constant)) << '\n';
+}
+
+void printRequirements(const vkb::Requirements& needs, raw_ostream& out) {
+  const std::vector<std::string> features = featureNames(needs);
+  row(out, "features") << (features.empty() ? "none" : llvm::join(features, ", ")) << '\n';
+  if (needs.subgroup_size() != 0) {
+    row(out, "subgroups") << "pinned to " << needs.subgroup_size() << ", with "
+                          << llvm::join(subgroupOperationNames(needs), ", ") << " operations\n";
+  }
+  for (const auto& [name, used] : limitsOf(needs)) {
+    if (used != 0) row(out, "needs") << name << ' ' << used << '\n';
+  }
+}
+
+void printMemory(const vkb::Program& program, raw_ostream& out) {
+  out << "\nMemory\n";
+  for (uint32_t i = 0; i < program.buffers()->size(); ++i) {
+    const vkb::Buffer& buffer = *program.buffers()->Get(i);
+    row(out, concat("buffer ", i)) << snakeCase(EnumNameLifetime(buffer.lifetime())) << ", "
+                                   << formatBytes(buffer.size()) << '\n';
+  }
+  for (uint32_t i = 0; i < program.images()->size(); ++i) {
+    const vkb::Image& image = *program.images()->Get(i);
+    row(out, concat("image ", i)) << snakeCase(EnumNameLifetime(image.lifetime())) << ", "
+                                  << image.width() << " x " << image.height() << ' '
+                                  << snakeCase(EnumNameImageFormat(image.format())) << '\n';
+  }
+  for (const auto& [key, value] : notesOf(program.notes())) row(out, key) << value << '\n';
+}
+
+void printSchedule(const vkb::Program& program, const vkb::Method& method,
+                   const vkb::Schedule& schedule, raw_ostream& out) {
+  constexpr unsigned kIndent = 7;
+  out << "\nDispatches of " << textOf(method.name()) << '\n';
+  unsigned number = 0, conversions = 0;
+  for (const vkb::Dispatch* dispatch : *schedule.dispatches()) {
+    const vkb::Pipeline& pipeline = *program.pipelines()->Get(dispatch->pipeline());
+    if (dispatch->submit_before()) out << "  -- submission\n";
+    if (dispatch->barrier_before()) out << "  -- barrier\n";
+    out << llvm::format_decimal(number++, 5) << "  " << textOf(pipeline.name()) << ", "
+        << formatSizes(method, *dispatch->groups(), " x ") << " groups, shader "
+        << pipeline.shader();
+    if (pipeline.required_subgroup_size() != 0)
+      out << ", subgroups of " << pipeline.required_subgroup_size();
+    out << '\n';
+    if (const auto operators = operatorsOf(*dispatch); !operators.empty()) {
+      row(out, "operators", kIndent) << llvm::join(operators, ", ") << '\n';
+    }
+    for (const auto& [key, value] : notesOf(dispatch->notes())) {
+      row(out, key, kIndent) << value << '\n';
+      conversions += key == "conversion";
+    }
+    std::vector<std::string> bindings;
+    for (const vkb::Binding* binding : *dispatch->bindings())
+      bindings.push_back(formatBinding(program, *binding));
+    row(out, "bindings", kIndent) << llvm::join(bindings, "; ") << '\n';
+  }
+  out << "  Dispatches that only convert a layout: " << conversions << '\n';
+}
+
+}  // namespace
+
+void printText(const ModelSummary& model, raw_ostream& out) {
+  out << "Model with " << formatBytes(model.weightBytes) << " of weights\n";
+  printTensors("state", model.states, out);
+  for (const ModelSummary::Method& method : model.methods) {
+    out << "\nMethod " << method.name << ", " << method.nodes << " nodes\n";
+    for (const ModelSummary::Symbol& symbol : method.symbols)
+      printSymbol(symbol.name, symbol.min, symbol.max, out);
+    printTensors("input", method.inputs, out);
+    printTensors("output", method.outputs, out);
+    for (const auto& [name, count] : method.operators)
+      row(out, concat(count, " x")) << name << '\n';
+  }
+}
+
+void printText(const vkb::Bundle& bundle, const vkb::Program& program, raw_ostream& out) {
+  out << "Bundle of format " << bundle.version() << " from " << textOf(bundle.producer())
+      << ", with " << bundle.shaders()->size() << " shaders\n";
+  for (const vkb::Method* method : *bundle.methods()) printMethod(*method, out);
+  out << "\nPrograms, best first\n";
+  for (const vkb::Program* each : *bundle.programs()) printProgramLine(*each, out);
+
+  out << "\nProgram " << textOf(program.name()) << '\n';
+  printRequirements(*program.requirements(), out);
+  printMemory(program, out);
+  for (uint32_t i = 0; i < bundle.methods()->size(); ++i) {
+    printSchedule(program, *bundle.methods()->Get(i), *program.schedules()->Get(i), out);
+  }
+}
+
+}  // namespace vkc::inspect
