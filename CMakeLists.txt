@@ -20,10 +20,9 @@ if(VKC_BUILD_TESTS)
 endif()
 
 add_subdirectory(compiler)
-if(EXISTS ${PROJECT_SOURCE_DIR}/runtime-lite/CMakeLists.txt)
-  add_subdirectory(runtime-lite)
-endif()
+add_subdirectory(runtime-lite)
 add_subdirectory(tools/vkc)
+include(SourceArchive)
 
 if(VKC_BUILD_TESTS)
   add_subdirectory(tests/support)
@@ -34,4 +33,4 @@ endif()
 
 # What a user of a checkout needs.
 add_custom_target(vkc-tools)
-add_dependencies(vkc-tools vkc)
+add_dependencies(vkc-tools vkc vkc-run vkc-runtime-lite vkc-runtime-lite-shared)

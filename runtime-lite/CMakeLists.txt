@@ -4,6 +4,7 @@ project(vkc-runtime-lite VERSION 0.1.0 LANGUAGES C CXX)
 
 include(${CMAKE_CURRENT_LIST_DIR}/../cmake/Schema.cmake)
 include(${CMAKE_CURRENT_LIST_DIR}/../cmake/Warnings.cmake)
+include(${CMAKE_CURRENT_LIST_DIR}/../cmake/package/vkcAddBundle.cmake)
 
 find_package(Threads REQUIRED)
 if(NOT TARGET Vulkan::Headers)
@@ -78,4 +79,6 @@ target_link_libraries(vkc-run PRIVATE vkc-runtime-tools)
 # An app that adds this folder builds only the library that it links.
 if(NOT PROJECT_IS_TOP_LEVEL AND NOT CMAKE_PROJECT_NAME STREQUAL "vkc")
   set_target_properties(vkc-run vkc-runtime-lite vkc-runtime-lite-shared PROPERTIES EXCLUDE_FROM_ALL ON)
+else()
+  include(${CMAKE_CURRENT_LIST_DIR}/../cmake/InstallRuntime.cmake)
 endif()

@@ -1,6 +1,8 @@
 """Finds the vkc command, and the libraries that were built with it."""
 
+import os
 import shutil
+import subprocess
 import sys
 from pathlib import Path
 
@@ -8,7 +10,9 @@ from vkc._error import Error
 
 
 def program_path() -> Path:
-    found = shutil.which("vkc")
+    """The command that an installed package carries, or else, in a checkout, the one on PATH."""
+    packaged = Path(__file__).parent / "_prefix" / "bin"
+    found = shutil.which("vkc", path=packaged if packaged.is_dir() else None)
     if found is None:
         raise Error("the vkc command is not on PATH; run this through `./dev run`")
     return Path(found).resolve()
@@ -22,3 +26,12 @@ def library_path(name: str) -> Path:
         if (prefix / folder / file).exists():
             return prefix / folder / file
     raise Error(f"{file} is missing from {prefix / 'lib'}; build or install vkc again")
+
+
+def main() -> None:
+    """The `vkc` script of an installed package."""
+    arguments = [str(program_path()), *sys.argv[1:]]
+    if os.name == "nt":
+        # There, exec returns to the shell before the new program ends.
+        sys.exit(subprocess.call(arguments))
+    os.execv(arguments[0], arguments)
