@@ -1,0 +1,42 @@
+"""The barrier verifier catches races, and so the compiler's barriers are all needed."""
+
+import pytest
+import torch
+
+from barrier_verifier import RaceError, verify_barriers, verify_program
+from bundle_reader import read_programs
+from e2e.harness import compile_bundle, exported
+
+
+@pytest.mark.parametrize("storage", ["buffer", "texture"])
+def test_deleting_any_barrier_is_caught(sample, tmp_path, storage):
+    bundle = compile_bundle(sample.graph, target="portable", storage=storage)
+    (dispatches,) = read_programs(bundle)[0].schedules.values()
+    positions = [
+        dispatch.barrier_position for dispatch in dispatches[1:] if dispatch.barrier_before
+    ]
+    assert len(positions) > 8
+    for position in positions:
+        data = bytearray(bundle.read_bytes())
+        data[position] = 0
+        (tmp_path / "racy.vkb").write_bytes(data)
+        with pytest.raises(RaceError, match="no barrier separates"):
+            verify_barriers(tmp_path / "racy.vkb")
+
+
+class Accumulate(torch.nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.register_buffer("total", torch.zeros(8))
+
+    def forward(self, x):
+        self.total += x
+        return self.total.sum()
+
+
+def test_a_race_from_one_run_to_the_next_is_caught():
+    with exported(Accumulate(), (torch.ones(8),)) as graph:
+        (program,) = read_programs(compile_bundle(graph, target="portable"))
+    program.schedules["forward"][0].barrier_before = False
+    with pytest.raises(RaceError, match="in the next run"):
+        verify_program(program)
