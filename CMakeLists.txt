@@ -28,6 +28,7 @@ if(VKC_BUILD_TESTS)
   add_subdirectory(tests/support)
   add_subdirectory(tests/runtime)
   add_subdirectory(tests/unit)
+  add_subdirectory(tests/gpu)
   add_subdirectory(bench)
 endif()
 

@@ -47,6 +47,9 @@ Error compile(ModuleSource source, const CompileOptions& options, bundle::Conten
     if (!module) return module.takeError();
     options.progress("running the passes", 0, 0);
     if (Error error = runPasses(*module, pipeline(), passes, options.instrumentation)) return error;
+    if (Error error = options.afterPasses ? options.afterPasses(*module) : Error::success()) {
+      return error;
+    }
 
     for (size_t i = 0; i < module->functions.size(); ++i) {
       const Function& function = module->functions[i];
@@ -62,6 +65,7 @@ Error compile(ModuleSource source, const CompileOptions& options, bundle::Conten
     });
     if (!compilation) return compilation.takeError();
     contents.compilations.push_back(std::move(*compilation));
+    if (options.afterCodegen) options.afterCodegen(std::move(*module));
   }
   for (bundle::MethodBuilder& builder : methods) {
     Expected<vkb::MethodT> method = builder.finish();

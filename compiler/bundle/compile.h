@@ -22,6 +22,10 @@ struct CompileOptions {
   Progress progress = [](llvm::StringRef, uint64_t, uint64_t) {};
   /// If set, it sees the shader of each dispatch before that is compiled.
   std::function<void(llvm::StringRef kernel, llvm::StringRef glsl)> onShader;
+  /// For checking a bundle against its IR. The first may change the module that the passes leave,
+  /// and the second is given it once its shaders are made.
+  std::function<Error(Module&)> afterPasses;
+  std::function<void(Module)> afterCodegen;
 };
 
 /// Gives a module as it was imported. The passes change it, so each target asks for its own.

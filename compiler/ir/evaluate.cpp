@@ -34,7 +34,20 @@ Error checkInput(const Port& port, const Tensor& input) {
   return Error::success();
 }
 
-/// The value of each symbol, once the inputs are seen to fit the function.
+/// For each id, the id of the last node to need its value; past the end for a root.
+std::vector<size_t> lastUses(const Function& function) {
+  std::vector<size_t> last(function.nodes().size());
+  for (const Node* node : function.nodes()) {
+    for (const Node* input : node->inputs()) last[input->id] = node->id;
+  }
+  for (const Port& output : function.outputs) last[output.node->id] = last.size();
+  for (const Check& check : function.checks) last[check.fault->id] = last.size();
+  for (const StateUpdate& update : function.stateUpdates) last[update.value->id] = last.size();
+  return last;
+}
+
+}  // namespace
+
 Expected<std::vector<int64_t>> bindSymbols(const Function& function, ArrayRef<Tensor> inputs) {
   if (inputs.size() != function.inputs.size()) {
     return fail("method '", function.name, "' takes ", function.inputs.size(), " inputs, not ",
@@ -74,20 +87,6 @@ Tensor withType(const Tensor& tensor, DType dtype) {
   for (int64_t i = 0; i < tensor.elementCount(); ++i) converted.set(i, tensor.get(i));
   return converted;
 }
-
-/// For each id, the id of the last node to need its value; past the end for a root.
-std::vector<size_t> lastUses(const Function& function) {
-  std::vector<size_t> last(function.nodes().size());
-  for (const Node* node : function.nodes()) {
-    for (const Node* input : node->inputs()) last[input->id] = node->id;
-  }
-  for (const Port& output : function.outputs) last[output.node->id] = last.size();
-  for (const Check& check : function.checks) last[check.fault->id] = last.size();
-  for (const StateUpdate& update : function.stateUpdates) last[update.value->id] = last.size();
-  return last;
-}
-
-}  // namespace
 
 std::vector<Tensor> initialStates(const Module& module) {
   std::vector<Tensor> states;

@@ -15,6 +15,12 @@ Tensor evaluateNode(const Node& node, llvm::function_ref<Tensor(const Node&)> va
 /// Computes a static node all of whose inputs are constants.
 Tensor evaluateConstant(const Node& node);
 
+/// `tensor` in another type of the same kind.
+Tensor withType(const Tensor& tensor, DType dtype);
+
+/// The value of each symbol. Inputs that do not fit the function are an error.
+Expected<std::vector<int64_t>> bindSymbols(const Function& function, ArrayRef<Tensor> inputs);
+
 /// The value of each state before the first run.
 std::vector<Tensor> initialStates(const Module& module);
 

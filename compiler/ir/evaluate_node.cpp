@@ -379,7 +379,7 @@ class NodeEvaluator {
 
 Tensor evaluateNode(const Node& node, llvm::function_ref<Tensor(const Node&)> valueOf,
                     ArrayRef<int64_t> symbols) {
-  if (node.primitive == Primitive::Constant) return node.data;
+  if (node.primitive == Primitive::Constant) return withType(node.data, node.dtype);
   if (!node.isComputed()) return valueOf(node);
   Environment environment{valueOf, symbols};
   for (const IntExpr& extent : node.iterationSpace()) {

@@ -6,6 +6,7 @@
 #include "compiler/ir/evaluate.h"
 #include "compiler/ir/rewrite.h"
 #include "compiler/passes/passes.h"
+#include "compiler/passes/views.h"
 #include "llvm/ADT/DenseMap.h"
 #include "llvm/ADT/STLExtras.h"
 
@@ -44,11 +45,6 @@ bool usesSymbols(const Node& node) {
          anySubexpression(node, [](const Expr& expr) {
            return llvm::any_of(expr->indices, [](const IntExpr& i) { return i.hasSymbols(); });
          });
-}
-
-bool isView(const Node& node) {
-  return node.primitive == Primitive::Map && node.result->kind == ExprKind::Load &&
-         node.result->operands.empty();
 }
 
 bool takesRealWork(const Node& node) {

@@ -3,13 +3,11 @@
 #include <algorithm>
 #include <deque>
 
-#include "compiler/ir/geometry.h"
-#include "compiler/ir/print.h"
 #include "compiler/ir/signature.h"
 #include "compiler/passes/layout_profile.h"
-#include "compiler/target/target_file.h"
+#include "llvm/ADT/DenseMap.h"
 #include "llvm/ADT/STLExtras.h"
-#include "llvm/ADT/StringMap.h"
+#include "llvm/Support/Allocator.h"
 
 namespace vkc {
 namespace {
@@ -18,18 +16,21 @@ constexpr unsigned kWidth = LayoutProblem::kWidth;
 constexpr float kNever = LayoutProblem::kNever;
 /// A buffer is this much slower to read, on a target that prefers textures.
 constexpr float kBufferPenalty = 1.25F;
+/// A dispatch and its barrier take as long as moving this much for each invocation of a busy GPU.
+constexpr float kDispatchBytes = 64;
 constexpr float kDenseElementBytes = 4;
 constexpr uint32_t kNoValue = UINT32_MAX;
 
 /// The nodes that must have one layout: a state's, or a scatter and what it overwrites.
 struct Group {
-  const Node* first = nullptr;
+  /// Of the first member.
   const LayoutProfile* profile = nullptr;
   /// The members after the first.
   std::vector<const LayoutProfile*> others;
   /// A layout that the text form has given.
   std::optional<Layout> given;
   bool isState = false;
+  bool isInput = false;
   bool isDense = false;
   bool mayBeTexture = true;
 };
@@ -45,17 +46,18 @@ class ModelBuilder {
   ModelBuilder(const Module& module, const PassOptions& options)
       : module_(module), options_(options), target_(options.target) {}
 
-  Expected<LayoutModel> build() {
+  LayoutModel build() {
     size_t nodeCount = module_.states.size();
     for (const Function& function : module_.functions) nodeCount += function.nodes().size();
     groups_.reserve(nodeCount);
+    model_.edges.reserve(2 * nodeCount);
+    links_.reserve(2 * nodeCount);
     // A state has a layout even if no method touches it.
     for (const State& state : module_.states) {
-      Node& node = stateNodes_.emplace_back(Node{.primitive = Primitive::State,
-                                                 .dtype = state.dtype,
-                                                 .shape = state.shape,
-                                                 .layout = state.layout});
-      node.origins = {&stateOrigins_.emplace_back(Origin{.name = state.name})};
+      const Node node{.primitive = Primitive::State,
+                      .dtype = state.dtype,
+                      .shape = state.shape,
+                      .layout = state.layout};
       groups_.push_back({.isState = true});
       join(groups_.back(), node);
     }
@@ -63,10 +65,22 @@ class ModelBuilder {
       groupNodes(function);
     }
 
-    model_.candidates.resize(groups_.size());
-    model_.problem.values.resize(groups_.size());
-    for (uint32_t value = 0; value < groups_.size(); ++value) {
-      if (Error error = addCandidates(value)) return error;
+    model_.problem.values.reserve(groups_.size());
+    model_.candidatesOf.reserve(groups_.size());
+    // Nodes that stand alone have the same candidates if they have the same profile.
+    llvm::DenseMap<std::pair<const LayoutProfile*, unsigned>, uint32_t> firstAlike;
+    for (const Group& group : groups_) {
+      const uint32_t value = model_.problem.values.size();
+      uint32_t first = value;
+      if (!group.isState && !group.given && group.others.empty() && group.mayBeTexture) {
+        first = firstAlike.try_emplace({group.profile, group.isDense}, value).first->second;
+      }
+      if (first != value) {
+        model_.problem.values.push_back(model_.problem.values[first]);
+        model_.candidatesOf.push_back(model_.candidatesOf[first]);
+      } else {
+        addValue(group);
+      }
     }
     addUses();
     return std::move(model_);
@@ -76,19 +90,21 @@ class ModelBuilder {
   /// Leaves the node's signature in `signature_`.
   const LayoutProfile* join(Group& group, const Node& node) {
     signature_.read(node);
-    auto [entry, isNew] = profiles_.try_emplace(signature_.key());
-    if (isNew) entry->second = makeProfile(node, signature_.inputs(), target_);
-    if (group.first == nullptr) {
-      group.first = &node;
-      group.profile = &entry->second;
+    const LayoutProfile* profile = profileOf_.lookup(signature_.key());
+    if (profile == nullptr) {
+      profile = &profiles_.emplace_back(makeProfile(node, signature_.inputs(), target_));
+      profileOf_[signature_.key().copy(keys_)] = profile;
+    }
+    if (group.profile == nullptr) {
+      group.profile = profile;
     } else {
-      group.others.push_back(&entry->second);
+      group.others.push_back(profile);
     }
     if (node.layout) group.given = node.layout;
-    group.isDense |= node.primitive == Primitive::Input ||
-                     node.placement.space == Placement::Output ||
+    group.isInput |= node.primitive == Primitive::Input;
+    group.isDense |= group.isInput || node.placement.space == Placement::Output ||
                      node.placement.space == Placement::Check;
-    return &entry->second;
+    return profile;
   }
 
   void groupNodes(unsigned function) {
@@ -135,7 +151,7 @@ class ModelBuilder {
     if (group.isDense) {
       bool isLast = axis + 1 == profile.packings.size();
       store *= kDenseElementBytes / profile.elementBytes * (isLast ? 1 : kGather);
-    } else if (!profile.packings[axis].fitsBinding) {
+    } else if (!profile.packings[axis].fitsBinding && profile.canFitBinding) {
       return kNever;
     }
     float cost = store + profile.packings[axis].work;
@@ -159,49 +175,25 @@ class ModelBuilder {
     return axes;
   }
 
-  Error tooLarge(const Group& group) const {
-    uint64_t bytes = group.profile->denseBytes;
-    if (!group.isDense) {
-      bytes = UINT64_MAX;
-      for (unsigned axis = 0; axis < group.profile->packings.size(); ++axis) {
-        Geometry geometry(group.first->dtype, group.first->shape, {Storage::Buffer, axis});
-        if (group.profile->packings[axis].work == kNever) continue;
-        bytes = std::min(bytes, geometry.byteSize());
-      }
-    }
-    std::string remedy = "no built-in target has room for it, so make it smaller";
-    for (const Target& other : builtinTargets()) {
-      if (other.limits.storageBufferBytes < bytes) continue;
-      remedy = concat("make it smaller, or compile with --target ", other.name, ", where it fits");
-      break;
-    }
-    return fail("the tensor ", describe(*group.first), " of shape ", group.first->shape, " takes ",
-                bytes, " bytes, over the limit of ", target_.limits.storageBufferBytes,
-                " for one buffer on this target; ", remedy);
-  }
-
-  Error addCandidates(uint32_t id) {
-    const Group& group = groups_[id];
+  void addValue(const Group& group) {
     const LayoutProfile& profile = *group.profile;
     const auto axisCount = static_cast<unsigned>(profile.packings.size());
-    LayoutProblem::Value& value = model_.problem.values[id];
-    LayoutModel::Candidates& candidates = model_.candidates[id];
+    LayoutProblem::Value& value = model_.problem.values.emplace_back();
+    LayoutModel::Candidates& candidates = model_.distinctCandidates.emplace_back();
+    model_.candidatesOf.push_back(&candidates);
     if (group.given) {
       value.choiceCosts[0] = 0;
       candidates.choices.fill(*group.given);
       candidates.forms.fill(*group.given);
-      return Error::success();
+      return;
     }
 
     std::optional<unsigned> forced;
     if (options_.packedDim) forced = axisCount - 1 - std::min(*options_.packedDim, axisCount - 1);
     if (forced && !group.isDense && !profile.packings[*forced].fitsBinding) forced.reset();
     auto axes = bestAxes(axisCount, true, [&](unsigned axis) { return writeCost(group, axis); });
-    if (axes.empty() || (group.isDense && profile.denseBytes > target_.limits.storageBufferBytes)) {
-      return tooLarge(group);
-    }
     if (forced && writeCost(group, *forced) != kNever) axes = {*forced};
-    if (group.first->primitive == Primitive::Input) axes = {axisCount - 1};
+    if (group.isInput) axes = {axisCount - 1};
     for (unsigned i = 0; i < kWidth; ++i) {
       unsigned axis = axes[i < axes.size() ? i : 0];
       candidates.choices[i] =
@@ -215,15 +207,15 @@ class ModelBuilder {
     }
 
     // A copy could not stand in for memory that is updated in place.
-    if (group.isState || !group.others.empty()) return Error::success();
+    if (group.isState || !group.others.empty()) return;
     if (forced && !group.isDense) {
       // Users see the forced layout, through a copy if the kernel cannot write it.
       candidates.forms.fill(packedLayout(group, *forced));
-      return Error::success();
+      return;
     }
     auto copyCost = [&](unsigned axis) {
       const LayoutProfile::Packing& packing = profile.packings[axis];
-      float dispatch = 16.0F * static_cast<float>(target_.preferences.busyInvocations);
+      float dispatch = kDispatchBytes * static_cast<float>(target_.preferences.busyInvocations);
       bool allowed = packing.fitsBinding && forced.value_or(axis) == axis;
       return allowed ? dispatch + (kGather + 1) * packing.bytes : kNever;
     };
@@ -232,23 +224,30 @@ class ModelBuilder {
     for (; !group.isDense && form < axes.size(); ++form)
       value.copyCosts[form] = copyCost(axes[form]);
     if (group.isDense) form = 1;
-    if (form == std::min(kWidth, axisCount + (group.isDense ? 1 : 0))) return Error::success();
+    if (form == std::min(kWidth, axisCount + (group.isDense ? 1 : 0))) return;
     for (unsigned axis : bestAxes(axisCount, false, copyCost)) {
       if (form == kWidth || (!group.isDense && llvm::is_contained(axes, axis))) continue;
       candidates.forms[form] = packedLayout(group, axis);
       value.copyCosts[form++] = copyCost(axis);
     }
-    return Error::success();
   }
 
-  float readCost(const Traffic& traffic, const LayoutProfile& source, const Layout& form) const {
-    const bool isDense = form.storage == Storage::Dense;
-    float inVectors = traffic.inVectors[isDense ? source.packings.size() - 1 : form.packedAxis];
-    float vectorCost = isDense && !source.denseRowsAreAligned ? 2 : 1;
-    float cost = (inVectors * vectorCost + (traffic.elements - inVectors) * kGather) *
-                 (isDense ? kDenseElementBytes : source.elementBytes);
-    bool isSlow = target_.preferences.textures && form.storage != Storage::Texture;
-    return isSlow ? cost * kBufferPenalty : cost;
+  /// Fills in what it costs each of the user's choices to read the source in one form.
+  void addReadCosts(LayoutProblem::Use& use, const Link& link, unsigned form) const {
+    const LayoutProfile& source = *groups_[use.source].profile;
+    const Layout& layout = model_.candidatesOf[use.source]->forms[form];
+    const bool isDense = layout.storage == Storage::Dense;
+    const size_t sourceAxis = isDense ? source.packings.size() - 1 : layout.packedAxis;
+    const float vectorCost = isDense && !source.denseRowsAreAligned ? 2 : 1;
+    float bytes = isDense ? kDenseElementBytes : source.elementBytes;
+    if (target_.preferences.textures && layout.storage != Storage::Texture) bytes *= kBufferPenalty;
+    const std::array<Layout, kWidth>& choices = model_.candidatesOf[use.user]->choices;
+    for (unsigned choice = 0; choice < kWidth; ++choice) {
+      const Traffic& traffic = link.user->packings[choices[choice].packedAxis].traffic[link.input];
+      const float inVectors = traffic.inVectors[sourceAxis];
+      use.costs[choice][form] =
+          bytes * (inVectors * vectorCost + (traffic.elements - inVectors) * kGather);
+    }
   }
 
   void addUses() {
@@ -258,14 +257,7 @@ class ModelBuilder {
       const LayoutModel::Edge edge = model_.edges[i];
       const std::vector<uint32_t>& valueOf = model_.valueOf[edge.function];
       LayoutProblem::Use use{valueOf[edge.source->id], valueOf[edge.user->id]};
-      for (unsigned choice = 0; choice < kWidth; ++choice) {
-        unsigned axis = model_.candidates[use.user].choices[choice].packedAxis;
-        const Traffic& traffic = links_[i].user->packings[axis].traffic[links_[i].input];
-        for (unsigned form = 0; form < kWidth; ++form) {
-          use.costs[choice][form] = readCost(traffic, *groups_[use.source].profile,
-                                             model_.candidates[use.source].forms[form]);
-        }
-      }
+      for (unsigned form = 0; form < kWidth; ++form) addReadCosts(use, links_[i], form);
       if (use.source != use.user) {
         model_.problem.uses.push_back(use);
         model_.edges[kept++] = edge;
@@ -288,14 +280,14 @@ class ModelBuilder {
   /// For each edge.
   std::vector<Link> links_;
   Signature signature_;
-  llvm::StringMap<LayoutProfile> profiles_;
-  std::deque<Node> stateNodes_;
-  std::deque<Origin> stateOrigins_;
+  llvm::BumpPtrAllocator keys_;
+  std::deque<LayoutProfile> profiles_;
+  llvm::DenseMap<llvm::StringRef, const LayoutProfile*> profileOf_;
 };
 
 }  // namespace
 
-Expected<LayoutModel> modelLayouts(const Module& module, const PassOptions& options) {
+LayoutModel modelLayouts(const Module& module, const PassOptions& options) {
   return ModelBuilder(module, options).build();
 }
 

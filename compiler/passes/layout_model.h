@@ -2,6 +2,7 @@
 #pragma once
 
 #include <array>
+#include <deque>
 #include <vector>
 
 #include "compiler/passes/layout_solver.h"
@@ -24,14 +25,14 @@ struct LayoutModel {
 
   LayoutProblem problem;
   /// For each value. The first are the module's states.
-  std::vector<Candidates> candidates;
+  std::vector<const Candidates*> candidatesOf;
+  std::deque<Candidates> distinctCandidates;
   /// For each use.
   std::vector<Edge> edges;
   /// For each function and node id, its value. Nodes that must agree share one.
   std::vector<std::vector<uint32_t>> valueOf;
 };
 
-/// A tensor that fits a binding in no layout is an error.
-Expected<LayoutModel> modelLayouts(const Module& module, const PassOptions& options);
+LayoutModel modelLayouts(const Module& module, const PassOptions& options);
 
 }  // namespace vkc

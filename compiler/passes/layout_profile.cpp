@@ -16,7 +16,6 @@ float elementBytesOf(DType dtype) { return static_cast<float>(std::min(bitWidth(
 
 LayoutProfile makeProfile(const Node& node, ArrayRef<Node*> inputs, const Target& target) {
   LayoutProfile profile{.elementBytes = node.dtype == DType::F16 ? 2.0F : 4.0F,
-                        .denseBytes = Geometry(node.dtype, node.shape, {Storage::Dense}).byteSize(),
                         .denseRowsAreAligned = node.rank() != 0 && mod(node.shape.back(), 4) == 0};
   for (unsigned axis = 0; axis < std::max(node.rank(), 1U); ++axis) {
     Geometry geometry(node.dtype, node.shape, {Storage::Texture, axis});
@@ -44,6 +43,9 @@ LayoutProfile makeProfile(const Node& node, ArrayRef<Node*> inputs, const Target
       }
     }
   }
+  profile.canFitBinding = llvm::any_of(profile.packings, [](const LayoutProfile::Packing& packing) {
+    return packing.fitsBinding && std::isfinite(packing.work);
+  });
   return profile;
 }
 

@@ -34,7 +34,8 @@ struct LayoutProfile {
   /// For each packed axis.
   std::vector<Packing> packings;
   float elementBytes = 0;
-  uint64_t denseBytes = 0;
+  /// Some packing that the kernel can write does. If none does, plan_memory refuses the tensor.
+  bool canFitBinding = false;
   bool denseRowsAreAligned = false;
 };
 

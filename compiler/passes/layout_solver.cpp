@@ -21,20 +21,58 @@ constexpr unsigned kWidth = LayoutProblem::kWidth;
 constexpr double kNever = LayoutProblem::kNever;
 using Message = std::array<double, kWidth>;
 
-/// The sets of forms, a bit for each, the single forms first.
-constexpr std::array<uint8_t, 15> kSets = {1, 2, 4, 8, 3, 5, 6, 9, 10, 12, 7, 11, 13, 14, 15};
+/// The sets of forms are numbered with the single forms first, so that {form} is set `form`.
+constexpr unsigned kSetCount = 15;
+/// Each of the others is the union of two that come before it, and that have no form in common.
+constexpr std::array<std::array<uint8_t, 2>, kSetCount> kParts = {{{0, 0},
+                                                                   {1, 1},
+                                                                   {2, 2},
+                                                                   {3, 3},
+                                                                   {0, 1},
+                                                                   {0, 2},
+                                                                   {1, 2},
+                                                                   {0, 3},
+                                                                   {1, 3},
+                                                                   {2, 3},
+                                                                   {4, 2},
+                                                                   {4, 3},
+                                                                   {5, 3},
+                                                                   {6, 3},
+                                                                   {10, 3}}};
+using SetCosts = std::array<double, kSetCount>;
 
-bool contains(unsigned set, unsigned form) { return (kSets[set] >> form & 1) != 0; }
+/// For each set, the cost of its cheapest form.
+SetCosts leastInEachSet(const Message& costs) {
+  SetCosts least = {costs[0], costs[1], costs[2], costs[3]};
+  for (unsigned set = kWidth; set < kSetCount; ++set) {
+    least[set] = std::min(least[kParts[set][0]], least[kParts[set][1]]);
+  }
+  return least;
+}
+
+/// For each form, the cost of the cheapest set that has it.
+Message leastWithEachForm(SetCosts costs) {
+  for (unsigned set = kSetCount - 1; set >= kWidth; --set) {
+    for (unsigned part : kParts[set]) costs[part] = std::min(costs[part], costs[set]);
+  }
+  return {costs[0], costs[1], costs[2], costs[3]};
+}
 
 /// The cheapest of the forms in a set.
-template <typename Costs>
-unsigned bestIn(unsigned set, const Costs& costs) {
+unsigned bestIn(unsigned set, const LayoutProblem::Costs& costs) {
   if (set < kWidth) return set;
-  unsigned best = kWidth;
-  for (unsigned form = 0; form < kWidth; ++form) {
-    if (contains(set, form) && (best == kWidth || costs[form] < costs[best])) best = form;
+  const unsigned first = bestIn(kParts[set][0], costs);
+  const unsigned second = kParts[set][1];
+  return costs[second] < costs[first] ? second : first;
+}
+
+/// For each set, the cost of copies in all its forms.
+SetCosts copiesOf(const LayoutProblem::Costs& costs) {
+  SetCosts sums = {costs[0], costs[1], costs[2], costs[3]};
+  for (unsigned set = kWidth; set < kSetCount; ++set) {
+    sums[set] = sums[kParts[set][0]] + sums[kParts[set][1]];
   }
-  return best;
+  return sums;
 }
 
 unsigned leastOf(const Message& message) {
@@ -43,7 +81,7 @@ unsigned leastOf(const Message& message) {
 
 /// Only differences matter, and they would be lost beside a growing total.
 void normalise(Message& message) {
-  double least = std::min({message[0], message[1], message[2], message[3]});
+  double least = std::min(std::min(message[0], message[1]), std::min(message[2], message[3]));
   for (double& cost : message) cost -= least;
 }
 
@@ -78,7 +116,7 @@ class Solver {
     firstEntry_.reserve(problem.values.size() + 1);
     firstEntry_.push_back(0);
     for (uint32_t value = 0; value < problem.values.size(); ++value) {
-      firstEntry_.push_back(firstEntry_.back() + (copyMayPay(value) ? kSets.size() : kWidth));
+      firstEntry_.push_back(firstEntry_.back() + (copyMayPay(value) ? kSetCount : kWidth));
     }
     entries_.resize(firstEntry_.back());
     for (uint32_t value = 0; value < problem.values.size(); ++value) {
@@ -124,7 +162,8 @@ class Solver {
       ++solution_.edgeVisits;
       float spread = 0;
       for (const LayoutProblem::Costs& costs : problem_.uses[use].costs) {
-        auto [least, most] = std::minmax({costs[0], costs[1], costs[2], costs[3]});
+        float least = std::min(std::min(costs[0], costs[1]), std::min(costs[2], costs[3]));
+        float most = std::max(std::max(costs[0], costs[1]), std::max(costs[2], costs[3]));
         spread = std::max(spread, most - least);
       }
       mostSaved += spread;
@@ -163,43 +202,42 @@ class Solver {
     for (uint32_t value : order_) visit(value, decide);
   }
 
-  /// The cost of the copies that make up `set`, if `choice` is taken.
-  static double copying(const LayoutProblem::Value& value, unsigned choice, unsigned set) {
-    const unsigned own = value.formOfChoice[choice];
-    if (!contains(set, own)) return kNever;
-    double cost = 0;
-    for (unsigned form = 0; form < kWidth; ++form) {
-      if (form != own && contains(set, form)) cost += value.copyCosts[form];
-    }
-    return cost;
-  }
-
+  /// For each choice of the value, the least cost of its copies and of all its users.
   Message askOwnFactor(uint32_t id) {
     const LayoutProblem::Value& value = problem_.values[id];
-    std::span<Entry> factor = factorOf(id);
-    Message message;
-    for (unsigned choice = 0; choice < kWidth; ++choice) {
-      double least = factor[value.formOfChoice[choice]].reading;
-      for (unsigned set = kWidth; set < factor.size(); ++set) {
-        least = std::min(least, copying(value, choice, set) + factor[set].reading);
+    const std::span<Entry> factor = factorOf(id);
+    Message byForm = {factor[0].reading, factor[1].reading, factor[2].reading, factor[3].reading};
+    if (factor.size() == kSetCount) {
+      const SetCosts copies = copiesOf(value.copyCosts);
+      // For each set, the least cost of all but making that set's own forms.
+      SetCosts beyond;
+      for (unsigned set = 0; set < kSetCount; ++set) beyond[set] = factor[set].reading;
+      for (unsigned set = kSetCount - 1; set >= kWidth; --set) {
+        auto [first, second] = kParts[set];
+        beyond[first] = std::min(beyond[first], beyond[set] + copies[second]);
+        beyond[second] = std::min(beyond[second], beyond[set] + copies[first]);
       }
-      message[choice] = least;
+      byForm = {beyond[0], beyond[1], beyond[2], beyond[3]};
     }
-    return message;
+    const auto& forms = value.formOfChoice;
+    return {byForm[forms[0]], byForm[forms[1]], byForm[forms[2]], byForm[forms[3]]};
   }
 
   void tellOwnFactor(uint32_t id, Message message) {
     const LayoutProblem::Value& value = problem_.values[id];
-    std::span<Entry> factor = factorOf(id);
+    const std::span<Entry> factor = factorOf(id);
     normalise(message);
-    for (Entry& entry : factor) entry.making = kNever;
+    for (unsigned form = 0; form < kWidth; ++form) factor[form].making = kNever;
     for (unsigned choice = 0; choice < kWidth; ++choice) {
-      double& alone = factor[value.formOfChoice[choice]].making;
-      alone = std::min(alone, message[choice]);
-      for (unsigned set = kWidth; set < factor.size(); ++set) {
-        factor[set].making =
-            std::min(factor[set].making, message[choice] + copying(value, choice, set));
-      }
+      double& making = factor[value.formOfChoice[choice]].making;
+      making = std::min(making, message[choice]);
+    }
+    if (factor.size() == kWidth) return;
+    const SetCosts copies = copiesOf(value.copyCosts);
+    for (unsigned set = kWidth; set < kSetCount; ++set) {
+      auto [first, second] = kParts[set];
+      factor[set].making =
+          std::min(factor[first].making + copies[second], factor[second].making + copies[first]);
     }
   }
 
@@ -212,11 +250,12 @@ class Solver {
     for (unsigned form = 0; form < kWidth; ++form) {
       having[form] = factor[form].making + factor[form].reading - own[form];
     }
-    for (unsigned set = kWidth; set < factor.size(); ++set) {
-      double cost = factor[set].making + factor[set].reading - own[bestIn(set, own)];
-      for (unsigned form = 0; form < kWidth; ++form) {
-        if (contains(set, form)) having[form] = std::min(having[form], cost);
+    if (factor.size() == kSetCount) {
+      SetCosts costs = leastInEachSet(own);
+      for (unsigned set = 0; set < kSetCount; ++set) {
+        costs[set] = factor[set].making + factor[set].reading - costs[set];
       }
+      having = leastWithEachForm(costs);
     }
     Message message;
     for (unsigned choice = 0; choice < kWidth; ++choice) {
@@ -241,8 +280,12 @@ class Solver {
     std::span<Entry> factor = factorOf(use.source);
     for (unsigned form = 0; form < kWidth; ++form)
       factor[form].reading += message[form] - old[form];
-    for (unsigned set = kWidth; set < factor.size(); ++set) {
-      factor[set].reading += message[bestIn(set, message)] - old[bestIn(set, old)];
+    if (factor.size() == kSetCount) {
+      const SetCosts added = leastInEachSet(message);
+      const SetCosts removed = leastInEachSet(old);
+      for (unsigned set = kWidth; set < kSetCount; ++set) {
+        factor[set].reading += added[set] - removed[set];
+      }
     }
     old = message;
   }

@@ -1,7 +1,7 @@
 // layout_model.cpp states the problem, layout_solver.cpp solves it, and this applies the answer.
-#include "compiler/ir/rewrite.h"
 #include "compiler/passes/layout_model.h"
 #include "compiler/passes/passes.h"
+#include "compiler/passes/views.h"
 #include "llvm/ADT/DenseMap.h"
 #include "llvm/ADT/STLExtras.h"
 
@@ -16,11 +16,13 @@ class Conversions {
 
   void makeRead(Node& user, Node& source, const Layout& layout) {
     Node* copy = copyOf(source, layout);
-    user.updateExprs([&](const Expr& root) {
-      return rewrite(root, [&](const Expr& expr) {
-        return expr->source == &source ? load(copy, expr->indices, expr->operands) : Expr();
-      });
-    });
+    // A contraction in half precision gains nothing from the rest of an input's bits.
+    const bool halfWillDo = source.primitive == Primitive::Input && user.dtype == DType::F16 &&
+                            user.primitive == Primitive::Contract;
+    if (copy->dtype == DType::F16 && source.dtype != DType::F16 && !halfWillDo) {
+      copy->dtype = DType::F32;
+    }
+    user.updateExprs([&](const Expr& root) { return redirect(root, &source, copy); });
   }
 
   /// Puts each copy right after its source.
@@ -40,11 +42,11 @@ class Conversions {
     for (Node* copy : copies) {
       if (copy->layout == layout) return copy;
     }
-    Node copy = makeMap(source.shape, loadInPlace(&source));
-    if (source.dtype == DType::F16) copy.dtype = DType::F16;
-    copy.layout = layout;
-    copy.origins = source.origins;
-    return copies.emplace_back(function_.add(std::move(copy)));
+    copies.push_back(addCopy(function_, &source));
+    copies.back()->layout = layout;
+    // It stays half unless a reader needs more.
+    if (copies.back()->dtype == DType::F32) copies.back()->dtype = DType::F16;
+    return copies.back();
   }
 
   Function& function_;
@@ -55,25 +57,24 @@ class Conversions {
 }  // namespace
 
 Error tagMemoryMeta(Module& module, const PassOptions& options) {
-  Expected<LayoutModel> model = modelLayouts(module, options);
-  if (!model) return model.takeError();
-  const LayoutSolution solution = solveLayouts(model->problem);
+  const LayoutModel model = modelLayouts(module, options);
+  const LayoutSolution solution = solveLayouts(model.problem);
   auto layoutOf = [&](uint32_t value) {
-    return model->candidates[value].choices[solution.choices[value]];
+    return model.candidatesOf[value]->choices[solution.choices[value]];
   };
 
   for (uint32_t state = 0; state < module.states.size(); ++state) {
     module.states[state].layout = layoutOf(state);
   }
   std::vector<Conversions> conversions;
-  for (auto [function, valueOf] : llvm::zip(module.functions, model->valueOf)) {
+  for (auto [function, valueOf] : llvm::zip(module.functions, model.valueOf)) {
     conversions.emplace_back(function);
     for (Node* node : function.nodes()) {
       if (node->primitive != Primitive::Constant) node->layout = layoutOf(valueOf[node->id]);
     }
   }
-  for (auto [use, form, edge] : llvm::zip(model->problem.uses, solution.forms, model->edges)) {
-    const Layout& wanted = model->candidates[use.source].forms[form];
+  for (auto [use, form, edge] : llvm::zip(model.problem.uses, solution.forms, model.edges)) {
+    const Layout& wanted = model.candidatesOf[use.source]->forms[form];
     if (wanted.storage == Storage::Dense || wanted == layoutOf(use.source)) continue;
     conversions[edge.function].makeRead(*edge.user, *edge.source, wanted);
   }

@@ -5,7 +5,6 @@
 #include "compiler/ir/print.h"
 
 namespace vkc {
-namespace {
 
 std::string difference(const Tensor& expected, const Tensor& actual, double tolerance) {
   if (expected.shape() != actual.shape()) return "the shape differs";
@@ -25,12 +24,10 @@ std::string difference(const Tensor& expected, const Tensor& actual, double tole
   return "";
 }
 
-}  // namespace
-
-std::string textOf(const Module& module) {
+std::string textOf(const Module& module, int64_t maxElements) {
   std::string text;
   llvm::raw_string_ostream out(text);
-  printModule(module, out);
+  printModule(module, out, maxElements);
   return text;
 }
 

@@ -21,11 +21,12 @@ T must(Expected<T> value) {
   return std::move(*value);
 }
 
-std::string textOf(const Module& module);
+std::string textOf(const Module& module, int64_t maxElements = INT64_MAX);
 
 /// Says where `actual` first departs from `expected`, or nothing if it does not. Integers, NaNs and
 /// infinities must be the same. Other floats may differ by `tolerance` times the larger of 1 and
 /// the largest that is expected.
+std::string difference(const Tensor& expected, const Tensor& actual, double tolerance);
 std::string difference(ArrayRef<Tensor> expected, ArrayRef<Tensor> actual, double tolerance);
 
 }  // namespace vkc

@@ -3,6 +3,7 @@
 #include <cmath>
 #include <numeric>
 
+#include "compiler/ir/half.h"
 #include "compiler/ir/random_tensor.h"
 #include "compiler/support/error.h"
 #include "llvm/ADT/STLExtras.h"
@@ -387,22 +388,30 @@ Module randomGraph(uint32_t seed, unsigned operators, bool dynamic) {
   return module;
 }
 
+int64_t valueAt(const IntExpr& extent, double fraction) {
+  return extent.evaluate([&](const Atom& symbol) {
+    const auto [least, most] = symbol.range;
+    return least + std::llround(fraction * static_cast<double>(most - least));
+  });
+}
+
 std::vector<Tensor> randomInputs(const Function& function, uint32_t seed, double fraction) {
-  auto valueOf = [&](const Range& range) {
-    return range.min + std::llround(fraction * static_cast<double>(range.max - range.min));
-  };
   Random random(seed);
   std::vector<Tensor> inputs;
   for (const Port& port : function.inputs) {
     std::vector<int64_t> shape;
     for (const IntExpr& extent : port.node->shape) {
-      shape.push_back(extent.evaluate([&](const Atom& symbol) { return valueOf(symbol.range); }));
+      shape.push_back(valueAt(extent, fraction));
     }
-    inputs.push_back(randomTensor(port.dtype, shape, random.seed()));
+    Tensor& input = inputs.emplace_back(randomTensor(port.dtype, shape, random.seed()));
+    for (int64_t i = 0; i < input.elementCount(); ++i) {
+      input.set(i, fromF16(toF16(static_cast<float>(input.get(i)))));
+    }
   }
   for (const Symbol& symbol : function.symbols) {
     if (!symbol.fromData) continue;
-    inputs[symbol.input].set(symbol.position, static_cast<double>(valueOf(symbol.range)));
+    int64_t value = valueAt(IntExpr::symbol(0, symbol.range), fraction);
+    inputs[symbol.input].set(symbol.position, static_cast<double>(value));
   }
   return inputs;
 }

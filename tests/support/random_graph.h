@@ -12,7 +12,11 @@ namespace vkc {
 /// stay near 1, and each node that has no user is an output.
 Module randomGraph(uint32_t seed, unsigned operators, bool dynamic);
 
-/// Inputs from randomTensor, with each symbol at `fraction` of the way through its range.
+/// With each symbol at `fraction` of the way through its range.
+int64_t valueAt(const IntExpr& extent, double fraction);
+
+/// Shapes and symbols are as for valueAt. Floats are exact in half precision, so that storing them
+/// in it makes no ties.
 std::vector<Tensor> randomInputs(const Function& function, uint32_t seed, double fraction = 1);
 
 }  // namespace vkc

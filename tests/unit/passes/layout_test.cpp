@@ -6,7 +6,6 @@
 
 #include "compiler/passes/layout_model.h"
 #include "tests/support/graph_families.h"
-#include "tests/support/ir_testing.h"
 #include "tests/support/random.h"
 #include "tests/support/random_graph.h"
 
@@ -166,12 +165,12 @@ TEST(LayoutSolver, IsNearTheOptimumOnRandomCostsWithCycles) {
 
 TEST(LayoutSolver, IsNearTheOptimumOnRandomGraphs) {
   PassOptions options;
-  // Makes a dispatch cheap enough for conversions of these small tensors to pay.
-  options.target.preferences.busyInvocations = 1;
+  // Makes a dispatch free, so that conversions of these small tensors can pay.
+  options.target.preferences.busyInvocations = 0;
   std::vector<double> excesses;
   for (uint32_t seed = 0; excesses.size() < 1000; ++seed) {
     Module module = randomGraph(seed, 6, /*dynamic=*/false);
-    LayoutProblem problem = reversed(must(modelLayouts(module, options)).problem);
+    LayoutProblem problem = reversed(modelLayouts(module, options).problem);
     auto isForward = [](const LayoutProblem::Use& use) { return use.source < use.user; };
     if (std::all_of(problem.uses.begin(), problem.uses.end(), isForward)) {
       excesses.push_back(excessOf(problem));
@@ -183,7 +182,7 @@ TEST(LayoutSolver, IsNearTheOptimumOnRandomGraphs) {
 TEST(LayoutSolver, VisitsEachEdgeABoundedNumberOfTimes) {
   for (auto [family, name] : kFamilies) {
     Module module = graphOf(family, family == Family::Chain ? 100000 : 10003);
-    LayoutProblem problem = must(modelLayouts(module, {})).problem;
+    LayoutProblem problem = modelLayouts(module, {}).problem;
     uint64_t visits = solveLayouts(problem).edgeVisits;
     EXPECT_GE(problem.uses.size(), 10000) << name;
     EXPECT_GE(visits, problem.uses.size()) << name;

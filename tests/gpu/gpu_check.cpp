@@ -1,0 +1,192 @@
+#include "tests/gpu/gpu_check.h"
+
+#include <array>
+
+#include "compiler/bundle/compile.h"
+#include "compiler/ir/evaluate.h"
+#include "compiler/ir/geometry.h"
+#include "compiler/ir/print.h"
+#include "compiler/passes/arena.h"
+#include "compiler/target/target_file.h"
+#include "llvm/Support/MathExtras.h"
+#include "schema/bundle_generated.h"
+#include "tests/runtime/hooks/hooks.h"
+#include "tests/support/ir_testing.h"
+#include "tests/support/random_graph.h"
+#include "tools/vkc/loaded_method.h"
+#include "tools/vkc/native_target.h"
+
+namespace vkc {
+namespace {
+
+constexpr double kFp32Tolerance = 1e-4;
+constexpr double kFp16Tolerance = 1e-2;
+
+void separateTensors(Function& function) {
+  unsigned images = 0;
+  uint64_t bytes = 0;
+  for (Node* node : function.nodes()) {
+    if (node->placement.space != Placement::Scratch) continue;
+    if (node->primitive == Primitive::Scatter) {
+      node->placement = node->operands[0]->source->placement;
+    } else if (node->layout->storage == Storage::Texture) {
+      node->placement = {Placement::Scratch, images++};
+    } else {
+      node->placement = {Placement::Scratch, 0, bytes};
+      bytes += llvm::alignTo(Geometry(*node).byteSize(), kBindingAlignment);
+    }
+  }
+}
+
+/// The buffer or image that holds a node.
+struct Memory {
+  std::vector<uint8_t> bytes;
+  /// Of an image, in texels.
+  int64_t width = 0;
+};
+
+/// A program lists its buffers and images in the order of their first use. So the tensors that
+/// separateTensors has placed, and a module's only state, can be found by counting.
+Memory readMemory(const LoadedMethod& loaded, const Node& node) {
+  const vkb::Program& program =
+      *flatbuffers::GetRoot<vkb::Bundle>(loaded.bundle().data())->programs()->Get(0);
+  const auto lifetime =
+      node.placement.space == Placement::State ? vkb::Lifetime::State : vkb::Lifetime::Scratch;
+  auto indexIn = [&](const auto& list) {
+    uint32_t index = 0;
+    for (unsigned skipped = 0;; ++index) {
+      if (list.Get(index)->lifetime() == lifetime && skipped++ == node.placement.index)
+        return index;
+    }
+  };
+  const bool isImage = node.layout->storage == Storage::Texture;
+  const uint32_t index = isImage ? indexIn(*program.images()) : indexIn(*program.buffers());
+  Memory memory{.width = isImage ? program.images()->Get(index)->width() : 0};
+  size_t size = 0;
+  if (vkc_test_read(loaded.model(), isImage, index, nullptr, &size) == VKC_OK) {
+    memory.bytes.resize(size);
+    if (vkc_test_read(loaded.model(), isImage, index, memory.bytes.data(), &size) == VKC_OK) {
+      return memory;
+    }
+  }
+  throw std::runtime_error("the GPU's memory could not be read back");
+}
+
+/// Works out each address afresh from what layout.h says, and not by Geometry.
+std::string faultInPadding(const LoadedMethod& loaded, const Node& node, double fraction) {
+  const Shape shape = node.shape.empty() ? Shape{1} : node.shape;
+  const unsigned packed = node.layout->packedAxis;
+  const int64_t length = valueAt(shape[packed], fraction);
+  // Where each live line along the packed axis starts, in elements.
+  std::vector<int64_t> starts = {0};
+  int64_t stride = static_cast<int64_t>(llvm::alignTo(shape[packed].max(), 4));
+  for (unsigned axis = shape.size(); axis-- > 0;) {
+    if (axis == packed) continue;
+    std::vector<int64_t> more;
+    for (int64_t i = 0; i < valueAt(shape[axis], fraction); ++i) {
+      for (int64_t start : starts) more.push_back(start + i * stride);
+    }
+    starts = std::move(more);
+    stride *= shape[axis].max();
+  }
+  if (starts.empty() || length % 4 == 0) return "";
+
+  const Memory memory = readMemory(loaded, node);
+  const int64_t elementBytes = node.dtype == DType::F16 ? 2 : 4;
+  const int64_t width = Geometry(node).imageWidth();
+  for (int64_t start : starts) {
+    for (int64_t at = start + length; at % 4 != 0; ++at) {
+      int64_t texel = at / 4;
+      if (memory.width != 0) texel = texel / width * memory.width + texel % width;
+      for (int64_t byte = 0; byte < elementBytes; ++byte) {
+        if (memory.bytes.at(node.placement.offset + (4 * texel + at % 4) * elementBytes + byte) !=
+            0) {
+          return concat("the padding of ", describe(node), " is not zero at stored element ", at);
+        }
+      }
+    }
+  }
+  return "";
+}
+
+std::string faultInPadding(const LoadedMethod& loaded, const Module& compiled, double fraction) {
+  for (const Node* node : compiled.functions[0].nodes()) {
+    const Placement::Space space = node->placement.space;
+    if (space == Placement::Scratch || (space == Placement::State && compiled.states.size() == 1)) {
+      if (std::string fault = faultInPadding(loaded, *node, fraction); !fault.empty()) return fault;
+    }
+  }
+  return "";
+}
+
+CompileOptions optionsFor(const GpuCheck& check) {
+  CompileOptions options{.passes = check.passes, .instrumentation = {.verifyEach = true}};
+  static const Target kNative = must(nativeTarget());
+  options.targets = {check.native ? kNative : must(loadTarget("portable"))};
+  const std::vector<uint32_t>& sizes = options.targets[0].subgroupSizes;
+  options.subgroupSize = sizes.empty() ? 0 : sizes.front();
+  options.afterPasses = [&check](Module& module) {
+    if (check.readPadding) separateTensors(module.functions[0]);
+    if (check.tamper) check.tamper(module);
+    return Error::success();
+  };
+  return options;
+}
+
+}  // namespace
+
+std::string GpuCheck::name() const {
+  constexpr std::array kDims = {"width", "height", "channels"};
+  const char* storage = passes.storage == Storage::Texture ? "texture" : "buffer";
+  return concat(passes.storage ? storage : "auto", '_',
+                passes.packedDim ? kDims.at(*passes.packedDim) : "auto", '_',
+                passes.precision == Precision::Fp16 ? "fp16" : "fp32", '_',
+                native ? "native" : "portable");
+}
+
+GpuCheck layoutChoice(unsigned number) {
+  const unsigned storage = number % 2;
+  const unsigned precision = number / 2 % 2;
+  const unsigned dim = number / 4 % 3;
+  return {.passes = {.precision = precision == 0 ? Precision::Fp32 : Precision::Fp16,
+                     .storage = storage == 0 ? Storage::Buffer : Storage::Texture,
+                     .packedDim = dim},
+          .native = (storage + precision + dim + number / kLayoutChoices) % 2 == 1};
+}
+
+std::string faultOnGpu(vkc_context* context, llvm::function_ref<Module()> makeModule,
+                       const GpuCheck& check) {
+  const Module reference = makeModule();
+  const Function& function = reference.functions[0];
+  Module compiled;
+  CompileOptions options = optionsFor(check);
+  options.afterCodegen = [&](Module module) { compiled = std::move(module); };
+  Expected<std::string> bundle =
+      compileToBytes([&]() -> Expected<Module> { return makeModule(); }, options);
+  if (!bundle) return toString(bundle.takeError());
+  Expected<LoadedMethod> loaded = LoadedMethod::load(context, *bundle, function.name);
+  if (!loaded) return toString(loaded.takeError());
+
+  const bool isHalf = check.passes.precision == Precision::Fp16;
+  const bool varies = !function.symbols.empty() || !reference.states.empty();
+  std::vector<Tensor> states = initialStates(reference);
+  uint32_t seed = 0;
+  for (double fraction : varies ? std::vector{1.0, 0.0, 0.4, 0.7} : std::vector{1.0}) {
+    const std::vector<Tensor> inputs = randomInputs(function, ++seed, fraction);
+    const std::vector<Tensor> expected = must(evaluateFunction(function, inputs, states));
+    if (vkc_test_poison(loaded->model()) != VKC_OK) return vkc_last_error();
+    Expected<std::vector<Tensor>> actual = loaded->run(inputs);
+    if (!actual) return toString(actual.takeError());
+    std::string faults;
+    for (size_t i = 0; i < expected.size(); ++i) {
+      std::string fault =
+          difference(expected[i], actual->at(i), isHalf ? kFp16Tolerance : kFp32Tolerance);
+      if (!fault.empty()) faults += concat(function.outputs[i].name, ": ", fault, '\n');
+    }
+    if (check.readPadding) faults += faultInPadding(*loaded, compiled, fraction);
+    if (!faults.empty()) return concat("in run ", seed, ", ", faults);
+  }
+  return "";
+}
+
+}  // namespace vkc

@@ -1,0 +1,32 @@
+"""Runs vkc-gpu-tests, in pieces, under the validation layer that conftest.py turns on."""
+
+import re
+import subprocess
+from pathlib import Path
+
+import pytest
+
+KERNELS = sorted(path.stem for path in (Path(__file__).parent / "kernels").glob("*.vkir"))
+SUITES = ["Quick", pytest.param("Full", marks=pytest.mark.full)]
+
+
+def run(pattern):
+    command = ["vkc-gpu-tests", f"--gtest_filter={pattern}", "--gtest_brief=1"]
+    done = subprocess.run(command, capture_output=True, text=True, check=False)
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert re.search(r"PASSED +\] [1-9]", done.stdout), f"{pattern} matches no test"
+
+
+@pytest.mark.parametrize("suite", SUITES)
+@pytest.mark.parametrize("kernel", KERNELS)
+def test_kernel_in_every_layout(kernel, suite):
+    run(f"{suite}/Kernels.*/{kernel}__*")
+
+
+def test_a_dropped_mask_is_caught():
+    run("DroppedMask.*")
+
+
+@pytest.mark.parametrize("suite", SUITES)
+def test_random_graphs(suite):
+    run(f"{suite}/RandomGraphs.*:{suite}/EveryChoice.*")

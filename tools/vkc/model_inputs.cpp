@@ -1,0 +1,46 @@
+#include "tools/vkc/model_inputs.h"
+
+#include "llvm/ADT/StringExtras.h"
+#include "runtime-lite/tools/inputs.h"
+#include "tools/vkc/loaded_method.h"
+
+namespace vkc {
+
+namespace cl = llvm::cl;
+
+ModelInputFlags::ModelInputFlags(Command& command)
+    : path_(cl::Positional, cl::Required, cl::desc("<model.fb>"), cl::sub(command)),
+      inputs_("i", cl::desc("An input, by position or by name"), cl::value_desc("[name=]x.npy"),
+              cl::sub(command)),
+      method_("method", cl::desc("The method to run, if the model has several"),
+              cl::value_desc("name"), cl::sub(command)) {}
+
+Expected<unsigned> ModelInputFlags::findMethod(const Module& module) const {
+  if (method_.empty() && module.functions.size() == 1) return 0;
+  const std::string wanted = method_.empty() ? "forward" : method_.getValue();
+  std::vector<llvm::StringRef> names;
+  for (const Function& function : module.functions) {
+    if (function.name == wanted) return names.size();
+    names.emplace_back(function.name);
+  }
+  return fail(path(), " has no method '", wanted, "'; give --method one of ",
+              llvm::join(names, ", "));
+}
+
+Expected<std::vector<Tensor>> ModelInputFlags::readInputs(const Function& function) const {
+  std::vector<lite::InputSlot> slots;
+  slots.reserve(function.inputs.size());
+  for (const Port& port : function.inputs) slots.push_back({port.name, boundaryType(port.dtype)});
+  std::vector<std::optional<lite::HostTensor>> arrays;
+  if (lite::readInputs({inputs_.begin(), inputs_.end()}, slots, /*all=*/true, arrays) != VKC_OK) {
+    return fail(vkc_last_error());
+  }
+  std::vector<Tensor> tensors;
+  for (const std::optional<lite::HostTensor>& array : arrays) {
+    llvm::copy(array->bytes,
+               tensors.emplace_back(dtypeOf(array->dtype), array->shape).mutableBytes().begin());
+  }
+  return tensors;
+}
+
+}  // namespace vkc

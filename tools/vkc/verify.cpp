@@ -1,0 +1,105 @@
+// vkc verify: compiles a model, runs it here, and checks each node against the CPU evaluator.
+#include <algorithm>
+
+#include "compiler/diagnose/departure.h"
+#include "compiler/ir/evaluate.h"
+#include "compiler/ir/random_tensor.h"
+#include "compiler/target/target_file.h"
+#include "tools/vkc/compile_flags.h"
+#include "tools/vkc/loaded_method.h"
+#include "tools/vkc/model_inputs.h"
+#include "tools/vkc/runtime_flags.h"
+
+namespace vkc {
+namespace {
+
+Error run();
+Command command("verify", "Name the first node whose GPU result departs from the CPU's", run);
+ModelInputFlags model(command);
+CompileFlags flags(command);
+DeviceFlag device(command);
+
+/// Floats are random. Integers and bools are 1, which suits an index and a mask.
+std::vector<Tensor> inventInputs(const Function& function) {
+  // Leaves a partial vector, and is small enough for the CPU.
+  constexpr int64_t kUsualSize = 35;
+  auto valueOf = [&](unsigned id) {
+    const Symbol& symbol = function.symbols[id];
+    return std::clamp(symbol.fromData ? 0 : kUsualSize, symbol.range.min, symbol.range.max);
+  };
+  std::vector<Tensor> inputs;
+  for (const Port& port : function.inputs) {
+    std::vector<int64_t> shape;
+    for (const IntExpr& extent : port.node->shape) {
+      shape.push_back(extent.evaluate([&](const Atom& symbol) { return valueOf(symbol.id); }));
+    }
+    Tensor input = randomTensor(dtypeOf(boundaryType(port.dtype)), shape, inputs.size());
+    if (scalarTypeOf(port.dtype) != ScalarType::Float) {
+      for (int64_t i = 0; i < input.elementCount(); ++i) input.set(i, 1);
+    }
+    inputs.push_back(input);
+  }
+  for (unsigned id = 0; id < function.symbols.size(); ++id) {
+    const Symbol& symbol = function.symbols[id];
+    if (!symbol.fromData || symbol.position >= inputs[symbol.input].elementCount()) continue;
+    inputs[symbol.input].set(symbol.position, static_cast<double>(valueOf(id)));
+  }
+  return inputs;
+}
+
+Expected<std::vector<Tensor>> runOnGpu(std::string bundle, const std::string& method,
+                                       ArrayRef<Tensor> inputs) {
+  vkc_context_options options = vkc_context_options_default();
+  if (!device.empty()) options.device = device.c_str();
+  vkc_context* context = nullptr;
+  if (Error error = errorOf(vkc_context_create(&options, &context))) return error;
+  const std::unique_ptr<vkc_context, void (*)(vkc_context*)> owner(context, vkc_context_destroy);
+  Expected<LoadedMethod> loaded = LoadedMethod::load(context, std::move(bundle), method);
+  if (!loaded) return loaded.takeError();
+  llvm::outs() << "program " << vkc_model_program_name(loaded->model()) << " on "
+               << vkc_context_device_name(context) << '\n';
+  llvm::outs().flush();
+  return loaded->run(inputs);
+}
+
+Error run() {
+  Expected<CompileOptions> options = flags.options();
+  if (!options) return options.takeError();
+  if (options->targets.size() > 1) return failUsage("verify takes one --target at a time");
+  Expected<Module> module = loadModule(model.path());
+  if (!module) return module.takeError();
+  Expected<unsigned> method = model.findMethod(*module);
+  if (!method) return method.takeError();
+  const Function& function = module->functions[*method];
+  const std::string methodName = function.name;
+  Expected<std::vector<Tensor>> inputs =
+      model.hasInputs() ? model.readInputs(function) : inventInputs(function);
+  if (!inputs) return inputs.takeError();
+
+  std::vector<Tensor> states = initialStates(*module);
+  Expected<std::vector<Tensor>> expected = evaluateFunction(function, *inputs, states);
+  if (!expected) {
+    return fail(toString(expected.takeError()),
+                model.hasInputs() ? "" : "; the inputs were made up, so give real ones with -i");
+  }
+
+  ProbedMethod probed;
+  Module compiled;
+  options->afterPasses = [&](Module& lowered) {
+    const Target& target = options->targets.empty() ? defaultTarget() : options->targets.front();
+    return ProbedMethod::addProbes(lowered, *method, target).moveInto(probed);
+  };
+  options->afterCodegen = [&](Module lowered) { compiled = std::move(lowered); };
+  Expected<std::string> bundle = compileToBytes([&] { return std::move(module); }, *options);
+  if (!bundle) return bundle.takeError();
+  Expected<std::vector<Tensor>> outputs = runOnGpu(std::move(*bundle), methodName, *inputs);
+  if (!outputs) return outputs.takeError();
+
+  Expected<std::string> summary = probed.compare(std::move(compiled), *inputs, *outputs, *expected);
+  if (!summary) return fail(model.path(), ": ", toString(summary.takeError()));
+  llvm::outs() << *summary << '\n';
+  return Error::success();
+}
+
+}  // namespace
+}  // namespace vkc
