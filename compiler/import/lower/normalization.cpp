@@ -139,21 +139,19 @@ Results batchNorm(Builder& b, const Arguments& args) {
   Results results = training ? normalizeByBatchStatistics(b, args, args.real(7))
                              : normalizeByRunningStatistics(b, args, args.real(7));
   if (args.resultCount() < 5) return results;
-  Value mean = args.tensor(3);
-  Value variance = args.tensor(4);
-  if (training) {
-    const Value x = args.tensor(0);
-    const Reduction over(x.shape(), allButChannels(x), false);
-    const double momentum = args.real(6);
-    const auto blend = [&](const Value& running, const Expr& fresh) {
-      return toFloat(running.at(over.space.outer)) * (1 - momentum) + fresh * momentum;
-    };
-    const Value batchMean = results[1].tensor;
-    variance = spreadOf(b, x, batchMean, over, variance.dtype,
-                        [&](const Expr& sum) { return blend(variance, sum / (over.count() - 1)); });
-    mean = b.full(mean.dtype, over.space.shape, blend(mean, batchMean.at(over.space.outer)));
+  const Value x = args.tensor(0);
+  const Reduction over(x.shape(), allButChannels(x), false);
+  const auto updated = [&](unsigned i, const Expr& fresh) {
+    const Expr running = toFloat(args.tensor(i).at(over.space.outer));
+    return training ? running * (1 - args.real(6)) + fresh * args.real(6) : running;
+  };
+  const Value mean = meanOf(b, x, over, DType::F32);
+  const Value variance = spreadOf(b, x, mean, over, DType::F32,
+                                  [&](const Expr& sum) { return sum / (over.count() - 1); });
+  for (const auto& [i, fresh] : {std::pair(3U, mean), {4U, variance}}) {
+    results.emplace_back(
+        b.full(args.resultType(i), over.space.shape, updated(i, fresh.at(over.space.outer))));
   }
-  results.insert(results.end(), {mean, variance});
   return results;
 }
 

@@ -96,6 +96,17 @@ Results negation(Builder& /*b*/, const Arguments& args) {
   return {Number::ofExpr(~x.as(ScalarType::Bool))};
 }
 
+Results choice(Builder& /*b*/, const Arguments& args) {
+  const Number a = args.number(1);
+  const Number b = args.number(2);
+  const std::optional<Fraction> chosen = fractionOf(args.number(0));
+  if (chosen && a.symbolic && b.symbolic && a.type == b.type && a.type != ScalarType::Float) {
+    return {Number{a.type, *b.symbolic + (*a.symbolic - *b.symbolic) * chosen->numerator}};
+  }
+  const ScalarType type = std::max(a.type, b.type);
+  return {Number::ofExpr(select(args.number(0).as(ScalarType::Bool), a.as(type), b.as(type)))};
+}
+
 Results asFloat(Builder& /*b*/, const Arguments& args) {
   const Number x = args.number(0);
   const std::optional<Fraction> exact = fractionOf(x);
@@ -243,6 +254,7 @@ void addNumbers(OperatorTable& table) {
   table.add({"sym.and"}, logic(min, operator&));
   table.add({"sym.or"}, logic(max, operator|));
   table.add({"sym.not"}, negation);
+  table.add({"sym.ite"}, choice);
   table.add({"sym.float"}, asFloat);
   table.add({"sym.floor"}, asInteger(ExprKind::Floor));
   table.add({"sym.ceil"}, asInteger(ExprKind::Ceil));
