@@ -23,6 +23,16 @@ void requireSupported(const aten::Value& value) {
   }
 }
 
+/// Formulas nest from one call to the next, and everything after import recurses over them.
+void requireShallow(const Item& item) {
+  constexpr unsigned kMaxAtoms = 256;
+  const auto isSmall = [](const IntExpr& size) { return size.size() <= kMaxAtoms; };
+  const Number number = item.number.value_or(Number());
+  refuseUnless(llvm::all_of(item.shape(), isSmall) && isSmall(number.symbolic.value_or(0)) &&
+                   (!number.computed || number.computed->depth <= kMaxExprDepth / 4),
+               "the arithmetic behind a size or a number is too long");
+}
+
 /// A lowering that disagrees with PyTorch about a shape must not go on to give a wrong answer.
 void requireAsRecorded(const Item& item, const aten::Value& recorded) {
   refuseUnless(static_cast<bool>(item.tensor) == recorded.dtype.has_value(), "the result '",
@@ -153,6 +163,7 @@ class MethodLowering {
     const auto resolver = [&](aten::ValueId id) { return resolve(id); };
     const Results results = entry->second.lower(builder_, Arguments(method_, call, resolver));
     for (const auto& [id, item] : llvm::zip(call.results, results)) {
+      requireShallow(item);
       requireAsRecorded(item, method_.values[id]);
       items_[id] = item;
     }

@@ -81,6 +81,28 @@ def test_methods_share_a_cache():
     assert_matches(model(*inputs, method="decode"), eager(module, inputs))
 
 
+def test_assignments_to_parts_of_a_state():
+    class Rows(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.register_buffer("rows", torch.zeros(7, 6))
+
+        def forward(self, x, position):
+            start = position.item()
+            torch._check(start >= 0)
+            torch._check(start <= 5)
+            self.rows[start : start + 2] = x
+            self.rows[:, 1::3] += 1
+            self.rows[-1] = self.rows[0]
+            return self.rows.sum(0), self.rows.sum(1)
+
+    module = Rows().eval()
+    model = build(module, (torch.ones(2, 6), torch.tensor(0)))
+    for start in (5, 0, 1):
+        inputs = (torch.randn(2, 6), torch.tensor(start))
+        assert_matches(model(*inputs), eager(module, inputs))
+
+
 def test_a_method_reads_what_only_another_writes():
     class Total(nn.Module):
         def __init__(self, adds, size=3):

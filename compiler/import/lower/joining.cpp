@@ -108,20 +108,35 @@ Lowering padFromInside(bool reflect) {
   };
 }
 
-Results sliceScatter(Builder& b, const Arguments& args) {
-  const Value x = args.tensor(0);
-  const Value source = args.tensor(1);
-  const unsigned axis = args.axis(2, x.rank());
-  const Slice slice = readSlice(b, args, 3, x.extent(axis));
-  b.requireBroadcastsTo(source.shape(), replaced(x.shape(), axis, slice.length));
-  if (source.shape() == x.shape() && source.dtype == x.dtype) return {source};
-  return {b.map(x.dtype, x.shape(), [&](const Indices& at) {
+Value overwriteSlice(Builder& b, const Value& x, unsigned axis, const Slice& slice,
+                     const Value& source) {
+  const Shape sliced = replaced(x.shape(), axis, slice.length);
+  b.requireBroadcastsTo(source.shape(), sliced);
+  if (isEmpty(sliced)) return x;
+  if (source.shape() == x.shape() && source.dtype == x.dtype) return source;
+  // A scatter updates a state where it lies. Anywhere else a choice is better, since it fuses.
+  if (x.node->primitive == Primitive::State || x.node->primitive == Primitive::Scatter) {
+    const Space space(x.shape(), sliced);
+    const Indices target =
+        replaced(space.inner, axis, slice.start + space.inner[axis] * slice.step);
+    Node node = makeNode(Primitive::Scatter, x.type(), x.shape(), sliced,
+                         {x.at(target), convert(source.broadcastAt(space.inner), x.type())});
+    node.unique = true;
+    return b.add(std::move(node), x.dtype);
+  }
+  return b.map(x.dtype, x.shape(), [&](const Indices& at) {
     const IntExpr offset = at[axis] - slice.start;
     const Expr isReplaced =
         inRange(offset, slice.length * slice.step) & nonNegative(-mod(offset, slice.step));
     const Expr element = source.broadcastAt(replaced(at, axis, floorDiv(offset, slice.step)));
     return select(isReplaced, convert(element, x.type()), x.at(at));
-  })};
+  });
+}
+
+Results sliceScatter(Builder& b, const Arguments& args) {
+  const Value x = args.tensor(0);
+  const unsigned axis = args.axis(2, x.rank());
+  return {overwriteSlice(b, x, axis, readSlice(b, args, 3, x.extent(axis)), args.tensor(1))};
 }
 
 Results selectScatter(Builder& b, const Arguments& args) {
@@ -129,11 +144,11 @@ Results selectScatter(Builder& b, const Arguments& args) {
   const Value source = args.tensor(1);
   const unsigned axis = args.axis(2, x.rank());
   const IntExpr position = wrapPosition(b, args.size(3), x.extent(axis));
-  b.requireBroadcastsTo(source.shape(), removed(x.shape(), axis));
-  return {b.map(x.dtype, x.shape(), [&](const Indices& at) {
-    return select(inRange(at[axis] - position, 1),
-                  convert(source.broadcastAt(removed(at, axis)), x.type()), x.at(at));
-  })};
+  const Shape shape = removed(x.shape(), axis);
+  b.requireBroadcastsTo(source.shape(), shape);
+  const Value row = b.map(source.dtype, inserted(shape, axis, {1}),
+                          [&](const Indices& at) { return source.broadcastAt(removed(at, axis)); });
+  return {overwriteSlice(b, x, axis, {position, 1}, row)};
 }
 
 Results diagonalScatter(Builder& b, const Arguments& args) {
