@@ -10,8 +10,8 @@ const OperatorTable& OperatorTable::get() {
     OperatorTable all;
     for (auto* addFamily :
          {addAttention, addConvolution, addCreation, addElementwise, addFunctions, addGather,
-          addJoining, addMatmul, addNormalization, addNumbers, addPooling, addReduction,
-          addResampling, addScatter, addSorting, addViews}) {
+          addJoining, addMatmul, addNormalization, addNumbers, addPooling, addQuantized,
+          addReduction, addResampling, addScatter, addSorting, addViews}) {
       addFamily(all);
     }
     return all;

@@ -46,6 +46,7 @@ void addMatmul(OperatorTable& table);
 void addNormalization(OperatorTable& table);
 void addNumbers(OperatorTable& table);
 void addPooling(OperatorTable& table);
+void addQuantized(OperatorTable& table);
 void addReduction(OperatorTable& table);
 void addResampling(OperatorTable& table);
 void addScatter(OperatorTable& table);

@@ -1,0 +1,161 @@
+// torchao's affine quantisation.
+
+#include "compiler/import/lower/quantized.h"
+
+#include <cmath>
+
+#include "compiler/import/operator_table.h"
+#include "llvm/ADT/STLExtras.h"
+
+namespace vkc::lowering {
+namespace {
+
+/// The same numbers in the narrowest type that holds them.
+Value narrowed(Builder& b, const Value& values) {
+  const Tensor& data = values.node->data;
+  const auto fits = [](uint8_t byte) { return static_cast<uint8_t>(byte + 8) < 16; };
+  if (!data || data.dtype() != DType::I8 || !llvm::all_of(data.bytes(), fits)) return values;
+  Tensor nibbles(DType::I4, data.shape().vec());
+  const ArrayRef<uint8_t> from = data.bytes();
+  const llvm::MutableArrayRef<uint8_t> to = nibbles.mutableBytes();
+  for (size_t i = 0; i < from.size(); ++i) to[i / 2] |= (from[i] & 15) << (i % 2 * 4);
+  return b.constant(nibbles);
+}
+
+bool isAbsentOrZero(const Value& x) {
+  return !x || (x.node->data &&
+                llvm::all_of(x.node->data.bytes(), [](uint8_t byte) { return byte == 0; }));
+}
+
+/// A tensor's division into blocks, each with a scale and a zero point.
+class Blocks {
+ public:
+  Blocks(const Shape& shape, const Shape& size) : size_(size) {
+    refuseUnless(size.size() == shape.size(), "the block size ", size, " does not suit ", shape);
+    for (auto [extent, block] : llvm::zip(shape, size)) {
+      refuseUnless(block.max() > 0, "a block is empty");
+      counts_.push_back(extent == block ? 1 : ceilDiv(extent, block));
+    }
+  }
+
+  const Shape& counts() const { return counts_; }
+
+  /// The element of `parameters` for the block that holds `at`.
+  Expr parameter(Builder& b, const Value& parameters, const Indices& at) const {
+    b.requireEqual(elementCount(parameters.shape()), elementCount(counts_),
+                   "the numbers of scales and of blocks");
+    Indices block;
+    for (auto [index, size, count] : llvm::zip(at, size_, counts_)) {
+      block.push_back(count == 1 ? 0 : floorDiv(index, size));
+    }
+    return toFloat(parameters.at(reshapeIndices(block, counts_, parameters.shape())));
+  }
+
+  /// The element at the inner coordinates of `space`, which has one result for each block.
+  Indices element(const Space& space) const {
+    Indices at;
+    for (auto [block, size, offset] : llvm::zip(space.outer, size_, space.inner)) {
+      at.push_back(block * size + offset);
+    }
+    return at;
+  }
+
+ private:
+  Shape size_;
+  Shape counts_;
+};
+
+/// The least and the greatest integer: arguments `first` and the next, or those of the type.
+std::pair<double, double> integerRange(const Arguments& args, unsigned first, DType dtype) {
+  refuseUnless(dtype == DType::I8 || dtype == DType::U8, "it quantises to int8 and uint8 only");
+  const double least = dtype == DType::I8 ? -128 : 0;
+  return {args.has(first) ? args.real(first) : least,
+          args.has(first + 1) ? args.real(first + 1) : least + 255};
+}
+
+Results dequantizeAffine(Builder& b, const Arguments& args) {
+  return {dequantize(b, args.resultType(), args.tensor(0), args.tensor(2), args.optionalTensor(3),
+                     args.sizes(1))};
+}
+
+Results quantizeAffine(Builder& b, const Arguments& args) {
+  const Value x = args.tensor(0);
+  const Value zeroPoints = args.optionalTensor(3);
+  const Blocks blocks(x.shape(), args.sizes(1));
+  const std::pair<double, double> range = integerRange(args, 5, args.resultType());
+  return {b.map(args.resultType(), x.shape(), [&](const Indices& at) {
+    const Expr scale = blocks.parameter(b, args.tensor(2), at);
+    Expr level = unary(ExprKind::Round, toFloat(x.at(at)) * (1 / scale));
+    if (zeroPoints) level = level + blocks.parameter(b, zeroPoints, at);
+    return clamp(level, range.first, range.second);
+  })};
+}
+
+Results chooseParameters(Builder& b, const Arguments& args) {
+  const Value x = args.tensor(0);
+  const llvm::StringRef mapping = args.text(1);
+  refuseUnless(mapping == "ASYMMETRIC" || mapping == "SYMMETRIC", "the mapping is ", mapping);
+  const Blocks blocks(x.shape(), args.sizes(2));
+  const std::optional<DType> target = parseTorchType(args.text(3));
+  const std::pair<double, double> range = integerRange(args, 4, target.value_or(DType::F32));
+  const double levels = range.second - range.first;
+  const double epsilon = args.has(6) ? args.real(6) : std::numeric_limits<float>::min();
+
+  const Space space(blocks.counts(), args.sizes(2));
+  const Expr element = toFloat(x.at(blocks.element(space)));
+  const Expr extreme = accumulator(ScalarType::Float);
+  const Expr low =
+      b.reduce(Combiner::Min, DType::F32, space, element, minimum(extreme, 0)).at(space.outer);
+  const Expr high =
+      b.reduce(Combiner::Max, DType::F32, space, element, maximum(extreme, 0)).at(space.outer);
+  const bool isSymmetric = mapping == "SYMMETRIC";
+  const Expr scale =
+      maximum(isSymmetric ? maximum(-low, high) / (levels / 2) : (high - low) / levels, epsilon);
+  const Expr zeroPoint =
+      isSymmetric
+          ? floatLiteral(std::trunc((range.first + range.second + 1) / 2))
+          : clamp(range.first - unary(ExprKind::Round, low / scale), range.first, range.second);
+
+  // Unless it is asked to keep them, torchao drops each axis that is one block of many elements.
+  Shape shape;
+  for (auto [count, size] : llvm::zip(space.shape, space.innerShape)) {
+    if (count != 1 || size == 1 || args.flag(9)) shape.push_back(count);
+  }
+  return {b.reshape(b.full(args.resultType(0), space.shape, scale), shape),
+          b.reshape(b.full(args.resultType(1), space.shape, zeroPoint), shape)};
+}
+
+}  // namespace
+
+Value dequantize(Builder& b, DType dtype, const Value& values, const Value& scales,
+                 const Value& zeroPoints, const Shape& blockSize) {
+  const Blocks blocks(values.shape(), blockSize);
+  const Value integers = narrowed(b, values);
+  return b.map(dtype, values.shape(), [&](const Indices& at) {
+    Expr level = toFloat(integers.at(at));
+    if (!isAbsentOrZero(zeroPoints)) level = level - blocks.parameter(b, zeroPoints, at);
+    return level * blocks.parameter(b, scales, at);
+  });
+}
+
+Value unpackNibbles(Builder& b, const Value& bytes, bool evenIsHigh) {
+  const Tensor& data = bytes.node->data;
+  refuseUnless(data && bitWidth(data.dtype()) == 8 && bytes.rank() > 0,
+               "4-bit weights must be constant bytes");
+  std::vector<int64_t> shape = data.shape().vec();
+  shape.back() *= 2;
+  Tensor nibbles(DType::I4, shape);
+  llvm::transform(data.bytes(), nibbles.mutableBytes().begin(), [&](uint8_t byte) {
+    return static_cast<uint8_t>((evenIsHigh ? byte << 4 | byte >> 4 : byte) ^ 0x88);
+  });
+  return b.constant(nibbles);
+}
+
+void addQuantized(OperatorTable& table) {
+  table.add({"torchao.dequantize_affine"}, dequantizeAffine);
+  table.add({"torchao.quantize_affine"}, quantizeAffine, "To int8 or uint8.");
+  table.add({"torchao.choose_qparams_affine"}, chooseParameters,
+            "Symmetric or asymmetric, for int8 or uint8.");
+}
+
+}  // namespace vkc::lowering
