@@ -39,6 +39,7 @@ Error compile(ModuleSource source, const CompileOptions& options, bundle::Conten
        options.targets.empty() ? std::vector{defaultTarget()} : options.targets) {
     PassOptions passes = options.passes;
     passes.target = target;
+    passes.progress = options.progress;
     Expected<std::vector<Variant>> variants = chooseVariants(passes.target, options.subgroupSize);
     if (!variants) return variants.takeError();
 

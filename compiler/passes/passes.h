@@ -7,23 +7,31 @@
 
 #include "compiler/ir/module.h"
 #include "compiler/support/error.h"
+#include "compiler/support/progress.h"
 #include "compiler/target/target.h"
 
 namespace vkc {
 
 enum class Precision : uint8_t { Graph, Fp32, Fp16 };
 
+/// No kernel has integer dot products, so Dq8Q4 is computed as Q4.
+enum class Quantization : uint8_t { None, Q8, Q4, Dq8Q4 };
+
 struct PassOptions {
   Target target;
   Precision precision = Precision::Graph;
-  /// Submodules that Precision::Fp16 leaves alone.
+  /// Submodules that Precision::Fp16 and quantisation leave alone.
   std::vector<std::string> keepFp32;
+  Quantization quantization = Quantization::None;
+  /// The 4-bit weights that share a scale: a multiple of 8.
+  unsigned groupSize = 32;
   /// Forces Buffer or Texture wherever the target's limits allow it.
   std::optional<Storage> storage;
   /// Forces the packed axis, counted from the last: 0 is width, 1 height and 2 channels.
   std::optional<unsigned> packedDim;
   /// If false, each node keeps a dispatch of its own.
   bool fuse = true;
+  Progress progress = [](llvm::StringRef, uint64_t, uint64_t) {};
 };
 
 using Pass = Error (*)(Module&, const PassOptions&);
@@ -32,8 +40,16 @@ using Pass = Error (*)(Module&, const PassOptions&);
 Error eliminateDeadCode(Module& module, const PassOptions& options);
 /// Makes one node of those that compute the same tensor in the same way.
 Error mergeDuplicates(Module& module, const PassOptions& options);
+/// Makes one Normalize of an RMS norm or a layer norm that is spelled out.
+Error recognizeNorms(Module& module, const PassOptions& options);
+/// Makes one Attention of a contraction, a softmax and a second contraction.
+Error recognizeAttention(Module& module, const PassOptions& options);
+/// Turns a mask that hides all keys past some position into a limit on the keys that are read.
+Error limitVisibleKeys(Module& module, const PassOptions& options);
 /// Evaluates the nodes that depend on constants alone, unless that would make the weights larger.
 Error foldConstants(Module& module, const PassOptions& options);
+/// Rounds the weights of linear layers, embeddings and convolutions as `quantization` asks.
+Error quantize(Module& module, const PassOptions& options);
 /// Turns each sort into reductions that count and scatters that place.
 Error expandSorts(Module& module, const PassOptions& options);
 /// Moves views and elementwise work into the loads and the epilogues of their neighbours.

@@ -27,7 +27,11 @@ ArrayRef<NamedPass> pipeline() {
   static const NamedPass kPasses[] = {
       {"eliminate_dead_code", eliminateDeadCode},
       {"merge_duplicates", mergeDuplicates},
+      {"recognize_norms", recognizeNorms},
+      {"recognize_attention", recognizeAttention},
+      {"limit_visible_keys", limitVisibleKeys},
       {"fold_constants", foldConstants},
+      {"quantize", quantize},
       {"expand_sorts", expandSorts},
       {"fuse", fuse},
       {"fold_scales", foldScales},

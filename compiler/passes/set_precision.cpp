@@ -5,6 +5,7 @@
 #include "compiler/ir/half.h"
 #include "compiler/ir/rewrite.h"
 #include "compiler/passes/passes.h"
+#include "compiler/passes/views.h"
 #include "llvm/ADT/STLExtras.h"
 
 namespace vkc {
@@ -23,15 +24,6 @@ bool overflowsHalf(const Tensor& tensor) {
   return false;
 }
 
-bool isExempt(const Node& node, ArrayRef<std::string> submodules) {
-  return llvm::any_of(node.origins, [&](const Origin* origin) {
-    return llvm::any_of(submodules, [&](llvm::StringRef submodule) {
-      llvm::StringRef path = origin->modulePath;
-      return path.consume_front(submodule) && (path.empty() || path.front() == '.');
-    });
-  });
-}
-
 /// Whether the result may hold an Int as a float, or a huge constant such as a mask's.
 bool needsRange(const Node& node, const std::vector<bool>& wide) {
   bool needs = false;
@@ -44,13 +36,33 @@ bool needsRange(const Node& node, const std::vector<bool>& wide) {
   return needs || (root->kind == ExprKind::ToFloat && root->operands[0]->type == ScalarType::Int);
 }
 
+/// The nodes that hold an angle, or a factor of one. A rotary embedding's reaches thousands of
+/// radians, where halves are more than a radian apart.
+std::vector<bool> findAngles(const Function& function) {
+  std::vector<bool> angles(function.nodes().size());
+  auto mark = [&](const Expr& root) {
+    for (const Expr& load : loadsOf(root)) angles[load->source->id] = true;
+  };
+  auto markArgument = [&](const Expr& expr) {
+    if (expr->kind >= ExprKind::Sin && expr->kind <= ExprKind::Tan) mark(expr);
+  };
+  for (const Node* node : llvm::reverse(function.nodes())) {
+    if (!node->isComputed()) continue;
+    if (angles[node->id] && node->primitive == Primitive::Map) mark(node->result);
+    for (const Expr& operand : node->operands) walk(operand, markArgument);
+    walk(node->result, markArgument);
+  }
+  return angles;
+}
+
 void narrow(Function& function, const PassOptions& options) {
   std::vector<std::vector<Node*>> users = function.users();
   std::vector<bool> wide(function.nodes().size());
-  auto exempt = [&](const Node* node) { return isExempt(*node, options.keepFp32); };
+  const std::vector<bool> angles = findAngles(function);
+  auto exempt = [&](const Node* node) { return comesFrom(*node, options.keepFp32); };
   for (Node* node : function.nodes()) {
     if (scalarTypeOf(node->dtype) != ScalarType::Float) continue;
-    bool kept = llvm::any_of(users[node->id], exempt);
+    bool kept = angles[node->id] || llvm::any_of(users[node->id], exempt);
     if (node->primitive == Primitive::Constant) {
       wide[node->id] = overflowsHalf(node->data);
       // A bias or a norm's scale is one vector: nothing to save, and much to lose.

@@ -54,11 +54,21 @@ Expr redirect(const Expr& root, const Node* from, Node* to) {
   });
 }
 
+bool comesFrom(const Node& node, ArrayRef<std::string> submodules) {
+  return llvm::any_of(node.origins, [&](const Origin* origin) {
+    return llvm::any_of(submodules, [&](llvm::StringRef submodule) {
+      llvm::StringRef path = origin->modulePath;
+      return path.consume_front(submodule) && (path.empty() || path.front() == '.');
+    });
+  });
+}
+
 std::vector<const Origin*> joinOrigins(const Node& producer, const Node& user) {
   // An endless chain of views is one node, whose list must not grow with it.
   constexpr size_t kMostOrigins = 256;
   std::vector<const Origin*> origins = ArrayRef(producer.origins).take_back(kMostOrigins).vec();
-  llvm::erase_if(origins, [&](const Origin* origin) { return llvm::is_contained(user.origins, origin); });
+  llvm::erase_if(origins,
+                 [&](const Origin* origin) { return llvm::is_contained(user.origins, origin); });
   llvm::append_range(origins, user.origins);
   return origins;
 }

@@ -22,6 +22,9 @@ Node* addCopy(Function& function, Node* source);
 /// `root` reading `to` wherever it read `from`, which has the same shape.
 Expr redirect(const Expr& root, const Node* from, Node* to);
 
+/// True if `node` does work for one of these submodules of the source model.
+bool comesFrom(const Node& node, ArrayRef<std::string> submodules);
+
 /// The origins of a node that does the work of both.
 std::vector<const Origin*> joinOrigins(const Node& producer, const Node& user);
 

@@ -14,6 +14,8 @@ namespace {
 
 namespace cl = llvm::cl;
 
+constexpr unsigned kLargestGroup = 4096;
+
 Expected<Target> findTarget(llvm::StringRef name) {
   return name == "native" ? nativeTarget() : loadTarget(name);
 }
@@ -33,7 +35,18 @@ CompileFlags::CompileFlags(Command& command, llvm::StringRef fallbackTarget)
                             clEnumValN(Precision::Fp16, "fp16",
                                        "16 bits; inputs and outputs keep their types"))),
       keepFp32_("keep-fp32", cl::sub(command), cl::value_desc("MODULE"), cl::CommaSeparated,
-                cl::desc("A submodule that --precision fp16 leaves alone. May be repeated")),
+                cl::desc("A submodule that --precision fp16 and --quantize leave alone.\n"
+                         "May be repeated")),
+      quantize_("quantize", cl::sub(command), cl::init(Quantization::None),
+                cl::desc("Store the weights of linear layers and embeddings as integers"),
+                cl::values(clEnumValN(Quantization::Q8, "q8",
+                                      "8 bits, a scale for each channel; convolutions too"),
+                           clEnumValN(Quantization::Q4, "q4", "4 bits, a scale for each group"),
+                           clEnumValN(Quantization::Dq8Q4, "dq8q4",
+                                      "The same, and allows 8-bit activations; computed as q4"))),
+      groupSize_("group-size", cl::sub(command), cl::value_desc("N"),
+                 cl::init(PassOptions().groupSize),
+                 cl::desc("The 4-bit weights that share a scale (default: 32)")),
       storage_("storage", cl::sub(command), cl::init(StorageFlag::Auto),
                cl::desc("Where tensors are kept, as far as the target's limits allow"),
                cl::values(clEnumValN(StorageFlag::Auto, "auto", "Chosen for each tensor (default)"),
@@ -65,6 +78,14 @@ Expected<CompileOptions> CompileFlags::options() const {
     }
     options.subgroupSize = size;
   }
+  if (groupSize_.getNumOccurrences() > 0 &&
+      (quantize_ == Quantization::None || quantize_ == Quantization::Q8)) {
+    return failUsage("--group-size needs --quantize q4 or dq8q4");
+  }
+  if (groupSize_ == 0 || groupSize_ % 8 != 0 || groupSize_ > kLargestGroup) {
+    return failUsage("--group-size must be a multiple of 8 up to ", kLargestGroup, ", not ",
+                     groupSize_.getValue());
+  }
   for (const std::string& name : printAfter_) {
     if (name == "all") continue;
     if (Error error = findPass(name).takeError()) return failUsage(toString(std::move(error)));
@@ -88,6 +109,8 @@ Expected<CompileOptions> CompileFlags::options() const {
   passes.target = options.targets.empty() ? defaultTarget() : options.targets.front();
   passes.precision = precision_;
   passes.keepFp32.assign(keepFp32_.begin(), keepFp32_.end());
+  passes.quantization = quantize_;
+  passes.groupSize = groupSize_;
   if (storage_ != StorageFlag::Auto) {
     passes.storage = storage_ == StorageFlag::Buffer ? Storage::Buffer : Storage::Texture;
   }

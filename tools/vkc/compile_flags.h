@@ -25,6 +25,8 @@ class CompileFlags {
   llvm::cl::opt<std::string> tuning_;
   llvm::cl::opt<Precision> precision_;
   llvm::cl::list<std::string> keepFp32_;
+  llvm::cl::opt<Quantization> quantize_;
+  llvm::cl::opt<unsigned> groupSize_;
   llvm::cl::opt<StorageFlag> storage_;
   llvm::cl::opt<PackedDim> packedDim_;
   llvm::cl::opt<unsigned> subgroupSize_;
