@@ -32,10 +32,16 @@ class Pipeline:
 
 
 def run_vkc(*arguments: str | Path, environment: dict[str, str] | None = None) -> Any:
-    output = subprocess.check_output(
-        ["vkc", *arguments, "--json"], env=os.environ | (environment or {})
+    """The stub is noisy on stderr, which is therefore shown only after a failure."""
+    done = subprocess.run(
+        ["vkc", *arguments, "--json"],
+        env=os.environ | (environment or {}),
+        capture_output=True,
+        text=True,
     )
-    return json.loads(output)
+    if done.returncode != 0:
+        raise RuntimeError(done.stderr)
+    return json.loads(done.stdout)
 
 
 def measure(bundle: Path, driver: Path = DEFAULT_DRIVER) -> tuple[str, list[Pipeline]]:
@@ -92,5 +98,5 @@ def main() -> int:
 if __name__ == "__main__":
     try:
         sys.exit(main())
-    except (FileNotFoundError, subprocess.CalledProcessError) as error:
+    except (FileNotFoundError, RuntimeError) as error:
         sys.exit(str(error))

@@ -18,8 +18,7 @@ Commands::~Commands() {
 
 vkc_status Commands::create(uint32_t count) {
   const DeviceFunctions& vk = context_.vk;
-  const VkFenceCreateInfo fenceInfo = {VK_STRUCTURE_TYPE_FENCE_CREATE_INFO};
-  VKC_TRY(context_.make(vk.vkCreateFence, fenceInfo, fence_, "create a fence"));
+  VKC_TRY(createFence());
   const VkCommandPoolCreateInfo poolInfo = {VK_STRUCTURE_TYPE_COMMAND_POOL_CREATE_INFO, nullptr, 0,
                                             context_.queueFamily};
   VKC_TRY(context_.make(vk.vkCreateCommandPool, poolInfo, pool_, "create a command pool"));
@@ -28,6 +27,21 @@ vkc_status Commands::create(uint32_t count) {
                                             pool_, VK_COMMAND_BUFFER_LEVEL_PRIMARY, count};
   return check(vk.vkAllocateCommandBuffers(context_.device, &info, buffers_.data()),
                "allocate command buffers");
+}
+
+vkc_status Commands::createFence() {
+  const VkFenceCreateInfo info = {VK_STRUCTURE_TYPE_FENCE_CREATE_INFO};
+  return context_.make(context_.vk.vkCreateFence, info, fence_, "create a fence");
+}
+
+vkc_status Commands::resetFence() {
+  if (!fence_) return createFence();
+  const VkResult result = context_.vk.vkResetFences(context_.device, 1, &fence_);
+  if (result != VK_ERROR_UNKNOWN) return check(result, "reset a fence");
+  // Turnip, over Mesa's stub of the kernel driver, can create a fence but not reset one.
+  context_.vk.vkDestroyFence(context_.device, fence_, nullptr);
+  fence_ = VK_NULL_HANDLE;
+  return createFence();
 }
 
 vkc_status Commands::begin() {
@@ -60,7 +74,7 @@ vkc_status Commands::submit(const vkc_vulkan_semaphores& wait,
   }
   VkPipelineStageFlags stages[kMaxSemaphores];
   std::fill_n(stages, wait.count, VK_PIPELINE_STAGE_ALL_COMMANDS_BIT);
-  VKC_TRY(check(context_.vk.vkResetFences(context_.device, 1, &fence_), "reset a fence"));
+  VKC_TRY(resetFence());
 
   const Context::QueueLock lock(context_);
   for (uint32_t i = 0; i < begun_; ++i) {

@@ -52,6 +52,8 @@ class Commands {
   [[nodiscard]] vkc_status wait(uint64_t timeoutNs = VKC_WAIT_FOREVER, bool poll = false);
 
  private:
+  vkc_status createFence();
+  vkc_status resetFence();
   VkResult pollFence(uint64_t timeoutNs) const;
 
   Context& context_;

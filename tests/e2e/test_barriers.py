@@ -35,7 +35,7 @@ class Accumulate(torch.nn.Module):
 
 
 def test_a_race_from_one_run_to_the_next_is_caught():
-    with exported(Accumulate(), (torch.ones(8),)) as graph:
+    with exported(Accumulate().eval(), (torch.ones(8),)) as graph:
         (program,) = read_programs(compile_bundle(graph, target="portable"))
     program.schedules["forward"][0].barrier_before = False
     with pytest.raises(RaceError, match="in the next run"):
