@@ -28,6 +28,7 @@ VOCABULARY = 128256
 def build(layers: int) -> Any:
     import torch
     import transformers
+    from transformers.initialization import no_init_weights
 
     config = transformers.LlamaConfig(
         vocab_size=VOCABULARY,
@@ -40,7 +41,7 @@ def build(layers: int) -> Any:
         rope_theta=500000.0,
         tie_word_embeddings=True,
     )
-    with transformers.initialization.no_init_weights():
+    with no_init_weights():
         model = transformers.LlamaForCausalLM(config)
     model.lm_head.weight = model.model.embed_tokens.weight
 

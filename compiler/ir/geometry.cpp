@@ -28,6 +28,13 @@ int64_t maxCount(ArrayRef<IntExpr> shape) {
 /// Copies `count` elements, which are `fromStride` apart, to adjacent positions.
 void copyRun(const Tensor& from, int64_t fromPosition, int64_t fromStride, Tensor& to,
              int64_t toPosition, int64_t count) {
+  const int64_t bits = bitWidth(to.dtype());
+  const bool wholeBytes = ((fromPosition | toPosition | count) * bits) % 8 == 0;
+  if (from.dtype() == to.dtype() && fromStride == 1 && wholeBytes) {
+    std::copy_n(from.bytes().data() + fromPosition * bits / 8, count * bits / 8,
+                to.mutableBytes().data() + toPosition * bits / 8);
+    return;
+  }
   double largest = to.dtype() == DType::F16 ? kLargestF16 : std::numeric_limits<float>::max();
   for (int64_t i = 0; i < count; ++i) {
     double value = from.get(fromPosition + i * fromStride);
