@@ -29,17 +29,17 @@ struct RegisterTiling {
 };
 
 /// How many steps of the depth make one run: as many as stay within one tap of a convolution.
-int64_t runLength(const MatmulPlan& plan) {
+int64_t runLength(const MatmulPlan& plan, const Target& target) {
   IntExpr vectors = ceilDiv(plan.depth.axes.back().extent, 4);
   for (int64_t length : {4, 3, 2}) {
-    if (mod(vectors, length) == 0) return length;
+    if (length <= target.preferences.unrolledSteps && mod(vectors, length) == 0) return length;
   }
   return 1;
 }
 
 /// In instructions of one invocation, times the rounds that it takes to run them all.
 double estimate(const RegisterTiling& tiling, const MatmulPlan& plan, const Target& target) {
-  int64_t run = runLength(plan);
+  int64_t run = runLength(plan, target);
   auto steps = static_cast<double>(ceilDiv(plan.depth.count(), run * tiling.slices).max() * run);
   auto sums = static_cast<double>(tiling.rows * tiling.vectors * 4);
   auto fetches = static_cast<double>(tiling.rows + 4 * tiling.vectors);
@@ -54,7 +54,7 @@ double estimate(const RegisterTiling& tiling, const MatmulPlan& plan, const Targ
 std::vector<RegisterTiling> tilingsOf(const ShaderBuilder& shader, const MatmulPlan& plan) {
   const Target& target = shader.target;
   int64_t workgroup = shader.workgroupSize(128);
-  int64_t runs = floorDiv(plan.depth.count(), runLength(plan)).max();
+  int64_t runs = floorDiv(plan.depth.count(), runLength(plan, target)).max();
   std::vector<RegisterTiling> tilings;
   for (auto [rows, vectors] : {std::pair{8, 2}, {4, 2}, {8, 1}, {4, 1}, {2, 2}, {2, 1}, {1, 1}}) {
     if (rows * vectors * 4 > static_cast<int>(std::max(target.preferences.accumulators, 4U)) ||
@@ -104,7 +104,7 @@ ShaderSource generateMatmul(ShaderBuilder& shader, const MatmulPlan& plan, const
   const Node& node = shader.node;
   RegisterTiling tiling =
       shader.choose("matmul " + describeMatmul(node, plan), tilingsOf(shader, plan));
-  int64_t length = runLength(plan);
+  int64_t length = runLength(plan, shader.target);
   IntExpr runs = floorDiv(plan.depth.count(), length);
   auto depthOf = [&](Accessor& accessor) {
     IntExpr run = accessor.position("run", runs);

@@ -51,6 +51,9 @@ struct Preferences {
   uint32_t busyInvocations = 32768;
   /// The sums that an invocation can keep in registers without losing occupancy.
   uint32_t accumulators = 32;
+  /// The steps of an inner loop that are written out together. Their loads overlap, and so take
+  /// registers.
+  uint32_t unrolledSteps = 4;
   /// Shared memory is on the chip, so that staging tiles in it pays.
   bool fastSharedMemory = false;
   /// The most arithmetic in one submission, in billions of operations; 0 for no limit.
