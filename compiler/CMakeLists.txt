@@ -18,6 +18,13 @@ target_link_libraries(
   PUBLIC LLVMSupport Threads::Threads SPIRV-Tools-opt glslang::glslang glslang::SPIRV
          glslang::glslang-default-resource-limits spirv-cross-core)
 
+# A glslang from conda-forge needs the newer C++ runtime that lies beside it.
+get_target_property(glslang_library glslang::glslang LOCATION)
+cmake_path(GET glslang_library PARENT_PATH glslang_folder)
+if(EXISTS ${glslang_folder}/libstdc++.so)
+  target_link_directories(vkc-compiler PUBLIC ${glslang_folder})
+endif()
+
 file(GLOB schemas CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/schema/*.fbs)
 foreach(schema IN LISTS schemas)
   cmake_path(GET schema STEM name)

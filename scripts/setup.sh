@@ -5,12 +5,11 @@ env_dir=$state/env
 
 # Debian and Ubuntu packages: for every command, then for `test`, then for `test --full`.
 apt_run=(g++ cmake ninja-build zlib1g-dev libzstd-dev libflatbuffers-dev flatbuffers-compiler
-  libspirv-cross-c-shared-dev libvulkan-volk-dev libvulkan-dev)
+  libspirv-cross-c-shared-dev libvulkan-volk-dev libvulkan-dev glslang-dev glslang-tools spirv-tools)
 apt_test=(git libgtest-dev libgmock-dev g++-aarch64-linux-gnu qemu-user default-jdk-headless)
-apt_full=(meson python3-mako bison flex libdrm-dev libexpat1-dev pkg-config dpkg-dev patchelf)
+apt_full=(meson python3-mako bison flex libdrm-dev libexpat1-dev pkg-config dpkg-dev)
 # What conda-forge gives in a newer version where it can be used.
-apt_without_conda=(python3-venv glslang-dev glslang-tools spirv-tools libvulkan1 mesa-vulkan-drivers
-  vulkan-validationlayers)
+apt_without_conda=(python3-venv libvulkan1 mesa-vulkan-drivers vulkan-validationlayers)
 
 python_packages=(torchvision "transformers>=5.17,<6" timm scikit-image pytest pytest-xdist hypothesis lit
   "ruff==0.16.*" "mypy==1.20.*")
@@ -53,10 +52,10 @@ install_system_packages() {
   fi
   local llvm
   llvm=$(llvm_suffix)
-  local wanted=("${apt_run[@]}" "llvm$llvm-dev")
+  local wanted=("${apt_run[@]}" "llvm$llvm-dev" "clang$llvm")
   [[ -n $conda ]] || wanted+=("${apt_without_conda[@]}")
   if [[ $tier != run ]]; then
-    wanted+=("${apt_test[@]}" "clang$llvm" "clang-format$llvm" "clang-tidy$llvm" "libclang-rt$llvm-dev")
+    wanted+=("${apt_test[@]}" "clang-format$llvm" "clang-tidy$llvm" "libclang-rt$llvm-dev")
     # SwiftShader, which only Debian has.
     is_installed chromium-common || update_package_lists
     if is_offered chromium-common; then wanted+=(chromium-common); fi
@@ -122,6 +121,10 @@ configure() {
   local options=(-DCMAKE_BUILD_TYPE=Release -DCMAKE_CXX_FLAGS_RELEASE=-O2 -DCMAKE_C_FLAGS_RELEASE=-O2
     -DCMAKE_EXPORT_COMPILE_COMMANDS=ON "-DVKC_BUILD_TESTS=$1")
   [[ -z $llvm_prefix ]] || options+=("-DLLVM_DIR=$llvm_prefix/lib/cmake/llvm")
+  # Clang builds vkc in about half the time that GCC takes.
+  if [[ -z ${CXX-} && -x $llvm_prefix/bin/clang++ ]]; then
+    options+=("-DCMAKE_C_COMPILER=$llvm_prefix/bin/clang" "-DCMAKE_CXX_COMPILER=$llvm_prefix/bin/clang++")
+  fi
   if have ccache; then options+=(-DCMAKE_{C,CXX}_COMPILER_LAUNCHER=ccache); fi
   if [[ -d $env_dir/conda-meta ]]; then
     # Only the named packages come from conda-forge, and they need its newer libstdc++.
@@ -136,9 +139,15 @@ configure() {
 }
 
 compile() {
-  # Each compiler takes most of a core and up to 1 GB, so more jobs than cores gain nothing.
-  ninja -C "$build" -j "$(getconf _NPROCESSORS_ONLN)" "$1" |
-    sed -u '/^ninja: \(Entering\|no work\)/d; /Re-checking globbed/d'
+  # On a terminal, each line of progress overwrites the last.
+  ninja -C "$build" -j "$(getconf _NPROCESSORS_ONLN)" "$1" | while IFS= read -r line; do
+    case $line in
+      "ninja: Entering"* | "ninja: no work"* | *"Re-checking globbed"*) ;;
+      "["[0-9]*/*"] "*) if [[ -t 2 ]]; then printf '\r\033[K%.78s\r' "$line"; else echo "$line"; fi ;;
+      *) echo "$line" ;;
+    esac
+  done
+  if [[ -t 2 ]]; then printf '\033[K'; fi
 }
 
 set_up_and_build() {
