@@ -42,8 +42,7 @@ std::vector<LiveBlock> scratchBlocks(const Function& function) {
   std::vector<LiveBlock> blocks(function.nodes().size());
   for (const Node* node : function.nodes()) {
     for (const Node* input : node->inputs()) blocks[input->id].lastWave = node->wave;
-    if (node->placement.space != Placement::Scratch || node->layout->storage == Storage::Texture)
-      continue;
+    if (node->placement.space != Placement::Scratch) continue;
     blocks[node->id] = {llvm::alignTo(Geometry(*node).byteSize(), kBindingAlignment), node->wave,
                         node->wave};
     // A scatter takes over the block of the tensor that it overwrites.
@@ -89,7 +88,7 @@ Notes describeMemory(const Module& module) {
   for (const Function& function : module.functions) {
     peak = std::max(peak, peakLiveBytes(scratchBlocks(function)));
   }
-  return {{"peak_live_buffer_bytes", concat(peak)}};
+  return {{"peak_live_bytes", concat(peak)}};
 }
 
 }  // namespace vkc::bundle

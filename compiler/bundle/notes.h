@@ -9,7 +9,7 @@ namespace vkc::bundle {
 /// All of a node's Work but its bindings.
 Work describeWork(const Node& node);
 
-/// The peak of live scratch bytes in buffers, beside which the arena can be judged.
+/// The peak of live scratch bytes, beside which the arena can be judged.
 Notes describeMemory(const Module& module);
 
 }  // namespace vkc::bundle

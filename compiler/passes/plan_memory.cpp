@@ -1,12 +1,10 @@
 // Each method is planned by itself from offset 0 and image 0, so methods share the same memory.
 
-#include <map>
-#include <queue>
-
 #include "compiler/ir/geometry.h"
 #include "compiler/ir/print.h"
 #include "compiler/passes/arena.h"
 #include "compiler/passes/passes.h"
+#include "compiler/support/range_set.h"
 #include "compiler/target/target_file.h"
 #include "llvm/Support/MathExtras.h"
 
@@ -99,60 +97,62 @@ void placeBuffers(ArrayRef<const Tenant*> tenants, const Limits& limits) {
 /// The scratch images of a module. One is reused by tensors of its format, and grown to fit them.
 class ImagePool {
  public:
+  /// The largest go first, so that most of the others fit an image as it is.
   void place(ArrayRef<const Tenant*> tenants) {
-    using Release = std::pair<unsigned, unsigned>;
-    std::priority_queue<Release, std::vector<Release>, std::greater<>> releases;
-    free_.clear();
-    for (unsigned slot = images_.size(); slot-- > 0;) free_[images_[slot]].push_back(slot);
+    std::vector<std::pair<Image, const Tenant*>> wanted;
     for (const Tenant* tenant : tenants) {
-      for (; !releases.empty() && releases.top().first < tenant->first().wave; releases.pop()) {
-        free_[images_[releases.top().second]].push_back(releases.top().second);
-      }
       const Geometry geometry(tenant->first());
-      const unsigned slot =
-          take({geometry.storedType(), geometry.imageWidth(), geometry.imageHeight()});
-      tenant->place({Placement::Scratch, slot});
-      releases.emplace(tenant->lastWave, slot);
+      wanted.emplace_back(
+          Image{geometry.storedType(), geometry.imageWidth(), geometry.imageHeight()}, tenant);
+    }
+    llvm::stable_sort(wanted,
+                      [](const auto& a, const auto& b) { return a.first.area() > b.first.area(); });
+    busyWaves_.assign(images_.size(), {});
+    for (const auto& [image, tenant] : wanted) {
+      tenant->place({Placement::Scratch, take(image, tenant->first().wave, tenant->lastWave + 1)});
     }
   }
 
  private:
+  /// Only this many images are considered for reuse, which keeps a very wide graph linear.
+  static constexpr size_t kMostReused = 512;
+
   struct Image {
     DType format;
     int64_t width;
     int64_t height;
 
-    auto operator<=>(const Image&) const = default;
     int64_t area() const { return width * height; }
     Image grownTo(const Image& other) const {
       return {format, std::max(width, other.width), std::max(height, other.height)};
     }
   };
 
-  /// The free image that grows least, and then the smallest; a new one if that costs less.
-  unsigned take(const Image& wanted) {
-    auto best = free_.end();
-    std::pair<int64_t, int64_t> bestCost = {wanted.area(), 0};
-    for (auto each = free_.begin(); each != free_.end(); ++each) {
-      const Image& image = each->first;
-      const std::pair cost = {image.grownTo(wanted).area() - image.area(), image.area()};
-      if (image.format != wanted.format || cost >= bestCost) continue;
-      best = each;
-      bestCost = cost;
+  /// The image that is free in those waves and grows least; a new one if that costs less.
+  unsigned take(const Image& wanted, unsigned firstWave, unsigned endWave) {
+    unsigned best = images_.size();
+    int64_t bestGrowth = wanted.area();
+    for (unsigned slot = 0; slot < std::min(images_.size(), kMostReused); ++slot) {
+      const Image& image = images_[slot];
+      const int64_t growth = image.grownTo(wanted).area() - image.area();
+      if (image.format == wanted.format && growth < bestGrowth &&
+          !busyWaves_[slot].overlaps(firstWave, endWave)) {
+        best = slot;
+        bestGrowth = growth;
+      }
     }
-    if (best == free_.end()) {
+    if (best == images_.size()) {
       images_.push_back(wanted);
-      return images_.size() - 1;
+      busyWaves_.emplace_back();
     }
-    const unsigned slot = best->second.back();
-    best->second.pop_back();
-    if (best->second.empty()) free_.erase(best);
-    images_[slot] = images_[slot].grownTo(wanted);
-    return slot;
+    images_[best] = images_[best].grownTo(wanted);
+    busyWaves_[best].insert(firstWave, endWave);
+    return best;
   }
 
   std::vector<Image> images_;
-  std::map<Image, std::vector<unsigned>> free_;
+  /// For the method that is being planned.
+  std::vector<RangeSet> busyWaves_;
 };
 
 }  // namespace

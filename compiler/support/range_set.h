@@ -1,4 +1,4 @@
-// A set of byte offsets, kept as the fewest half-open ranges.
+// A set of integers, such as byte offsets, kept as the fewest half-open ranges.
 #pragma once
 
 #include <algorithm>

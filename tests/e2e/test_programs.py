@@ -111,6 +111,6 @@ def test_portable_stays_within_the_android_baseline_and_fp16_halves_its_weights(
         assert program["requirements"]["features"] == []
         for name, limit in baseline_2022.items():
             assert program["requirements"][name] <= limit, name
-        assert program["arena_buffer_bytes"] <= 1.1 * program["notes"]["peak_live_buffer_bytes"]
+        assert program["arena_bytes"] <= 1.1 * program["notes"]["peak_live_bytes"]
         weight_bytes[precision] = program["weight_bytes"]
     assert weight_bytes["fp16"] <= 0.52 * weight_bytes["fp32"]

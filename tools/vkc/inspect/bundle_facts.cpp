@@ -70,25 +70,16 @@ std::string formatBinding(const vkb::Program& program, const vkb::Binding& bindi
   }
 }
 
-uint64_t bufferBytes(const vkb::Program& program, vkb::Lifetime lifetime) {
+uint64_t totalBytes(const vkb::Program& program, vkb::Lifetime lifetime) {
   uint64_t bytes = 0;
   for (const vkb::Buffer* buffer : *program.buffers()) {
     if (buffer->lifetime() == lifetime) bytes += buffer->size();
   }
-  return bytes;
-}
-
-uint64_t imageBytes(const vkb::Program& program, vkb::Lifetime lifetime) {
-  uint64_t bytes = 0;
   for (const vkb::Image* image : *program.images()) {
     if (image->lifetime() != lifetime) continue;
     bytes += uint64_t{image->width()} * image->height() * lite::texelBytes(image->format());
   }
   return bytes;
-}
-
-uint64_t totalBytes(const vkb::Program& program, vkb::Lifetime lifetime) {
-  return bufferBytes(program, lifetime) + imageBytes(program, lifetime);
 }
 
 std::vector<std::string> featureNames(const vkb::Requirements& requirements) {

@@ -24,8 +24,6 @@ std::string formatSizes(const vkb::Method& method, const flatbuffers::Vector<uin
 std::string formatBinding(const vkb::Program& program, const vkb::Binding& binding);
 
 /// The buffers of that lifetime, and the texels of the images. A device may pad an image.
-uint64_t bufferBytes(const vkb::Program& program, vkb::Lifetime lifetime);
-uint64_t imageBytes(const vkb::Program& program, vkb::Lifetime lifetime);
 uint64_t totalBytes(const vkb::Program& program, vkb::Lifetime lifetime);
 
 std::vector<std::string> featureNames(const vkb::Requirements& requirements);

@@ -159,7 +159,6 @@ Object describe(const vkb::Bundle& bundle, const vkb::Program& program) {
       {"vendor_id", program.vendor_id()},
       {"requirements", describe(*program.requirements())},
       {"arena_bytes", totalBytes(program, vkb::Lifetime::Scratch)},
-      {"arena_buffer_bytes", bufferBytes(program, vkb::Lifetime::Scratch)},
       {"weight_bytes", totalBytes(program, vkb::Lifetime::Constant)},
       {"state_bytes", totalBytes(program, vkb::Lifetime::State)},
       {"notes", describe(notesOf(program.notes()))},
