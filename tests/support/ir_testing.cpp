@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "compiler/ir/evaluate.h"
 #include "compiler/ir/print.h"
 
 namespace vkc {
@@ -22,6 +23,13 @@ std::string difference(const Tensor& expected, const Tensor& actual, double tole
     return concat("element ", i, " is ", got, ", not ", want);
   }
   return "";
+}
+
+std::vector<Tensor> firstRun(const Module& module, ArrayRef<Tensor> inputs) {
+  std::vector<Tensor> states = initialStates(module);
+  std::vector<Tensor> results = must(evaluateFunction(module.functions[0], inputs, states));
+  results.insert(results.end(), states.begin(), states.end());
+  return results;
 }
 
 std::string textOf(const Module& module, int64_t maxElements) {

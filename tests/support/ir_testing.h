@@ -23,6 +23,9 @@ T must(Expected<T> value) {
 
 std::string textOf(const Module& module, int64_t maxElements = INT64_MAX);
 
+/// What the evaluator makes of the first method: its outputs, then the states after it.
+std::vector<Tensor> firstRun(const Module& module, ArrayRef<Tensor> inputs);
+
 /// Says where `actual` first departs from `expected`, or nothing if it does not. Integers, NaNs and
 /// infinities must be the same. Other floats may differ by `tolerance` times the larger of 1 and
 /// the largest that is expected.

@@ -23,7 +23,8 @@ Expr call(ExprKind op, const Expr& x, double y) { return apply(op, {x, floatLite
 /// Each operator makes a node from `x`, or none if `x` does not suit it.
 class GraphBuilder {
  public:
-  GraphBuilder(Function& function, uint32_t seed) : function_(function), random_(seed) {}
+  GraphBuilder(Module& module, uint32_t seed)
+      : states_(module.states), function_(module.functions[0]), random_(seed) {}
 
   void build(unsigned operators, bool dynamic) {
     Shape shape;
@@ -45,13 +46,17 @@ class GraphBuilder {
                                 &G::permute, &G::slice,     &G::pad,    &G::reshape,  &G::reshape,
                                 &G::repeat,  &G::cat,       &G::gather, &G::reduce,   &G::reduce,
                                 &G::matmul,  &G::matmul,    &G::gram,   &G::convolve, &G::convolve,
-                                &G::pool,    &G::normalize, &G::scan,   &G::attend,   &G::scatter});
+                                &G::pool,    &G::normalize, &G::scan,   &G::attend,   &G::scatter,
+                                &G::state});
       Node* x = random_.oneIn(3) ? pool_[random_.below(pool_.size())] : pool_.back();
       std::optional<Node> node = (this->*make)(x);
       if (node && node->rank() <= kMaxGraphRank &&
           elementCount(node->shape).max() <= kMaxElements) {
         pool_.push_back(function_.add(std::move(*node)));
       }
+    }
+    for (unsigned state = 0; state < states_.size(); ++state) {
+      function_.stateUpdates.push_back({state, partner(states_[state].shape)});
     }
     std::vector<std::vector<Node*>> users = function_.users();
     for (Node* node : pool_) {
@@ -97,6 +102,17 @@ class GraphBuilder {
       return load(source, indices, std::move(lookups));
     };
     return makeMap(shape, read(at[axis], loadAt));
+  }
+
+  /// Later operators read or overwrite it, and any node of its shape may be its next value.
+  Made state(Node* x) {
+    if (!isStatic(x->shape)) return {};
+    states_.push_back({.name = concat("state", states_.size()),
+                       .shape = x->shape,
+                       .initial = randomTensor(DType::F32, maxExtents(x->shape), random_.seed())});
+    return Node{.primitive = Primitive::State,
+                .shape = x->shape,
+                .index = static_cast<unsigned>(states_.size() - 1)};
   }
 
   Made unary(Node* x) {
@@ -373,6 +389,7 @@ class GraphBuilder {
         {load(x, at, {id}), random_.oneIn(2) ? update : accumulator(ScalarType::Float) + update});
   }
 
+  std::vector<State>& states_;
   Function& function_;
   Random random_;
   /// The first input, and each operator's result.
@@ -384,7 +401,7 @@ class GraphBuilder {
 Module randomGraph(uint32_t seed, unsigned operators, bool dynamic) {
   Module module;
   module.functions.emplace_back().name = "forward";
-  GraphBuilder(module.functions[0], seed).build(operators, dynamic);
+  GraphBuilder(module, seed).build(operators, dynamic);
   return module;
 }
 

@@ -8,8 +8,8 @@
 namespace vkc {
 
 /// One method of `operators` nodes: elementwise work with broadcasts, views, gathers, reductions,
-/// matmuls, convolutions and the other primitives, with shared producers. Sizes are small, values
-/// stay near 1, and each node that has no user is an output.
+/// matmuls, convolutions and the other primitives, with shared producers and state. Sizes are
+/// small, values stay near 1, and each node that has no user is an output.
 Module randomGraph(uint32_t seed, unsigned operators, bool dynamic);
 
 /// With each symbol at `fraction` of the way through its range.

@@ -1,6 +1,5 @@
 #include <gtest/gtest.h>
 
-#include "compiler/ir/evaluate.h"
 #include "compiler/ir/parse.h"
 #include "compiler/ir/verify.h"
 #include "tests/support/ir_testing.h"
@@ -27,10 +26,7 @@ TEST(Text, RandomGraphsComeBackWithTheSameMeaning) {
     Module again = must(parseModule(text));
     ASSERT_EQ(textOf(again), text);
     std::vector<Tensor> inputs = randomInputs(module.functions[0], seed, 0.5);
-    std::vector<Tensor> states;
-    ASSERT_EQ(difference(must(evaluateFunction(module.functions[0], inputs, states)),
-                         must(evaluateFunction(again.functions[0], inputs, states)), 0),
-              "");
+    ASSERT_EQ(difference(firstRun(module, inputs), firstRun(again, inputs), 0), "");
   }
 }
 
