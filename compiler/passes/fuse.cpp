@@ -16,6 +16,8 @@ namespace {
 
 // Bounds on one node, which keep shaders small and the pass linear.
 constexpr unsigned kMostSubexpressions = 160;
+/// Each is a call for each lane, and SPIR-V's inliner takes time quadratic in a block's calls.
+constexpr unsigned kMostSlowOps = 24;
 constexpr unsigned kMostIndexAtoms = 96;
 constexpr unsigned kMostTensors = 8;
 
@@ -30,6 +32,11 @@ double countOf(ArrayRef<IntExpr> shape) {
   return count;
 }
 
+bool isSlow(ExprKind op) {
+  return (op >= ExprKind::Div && op <= ExprKind::Atan2) ||
+         (op >= ExprKind::Sqrt && op <= ExprKind::Erf);
+}
+
 /// What an element costs beyond the one load that its user would make anyway.
 double recomputeCost(const Expr& root) {
   constexpr double kLoadCost = 2;
@@ -38,9 +45,7 @@ double recomputeCost(const Expr& root) {
     if (expr->kind == ExprKind::Load) {
       cost += kLoadCost;
     } else if (isScalarOp(expr->kind) || expr->kind == ExprKind::Select) {
-      bool slow = (expr->kind >= ExprKind::Div && expr->kind <= ExprKind::Atan2) ||
-                  (expr->kind >= ExprKind::Sqrt && expr->kind <= ExprKind::Erf);
-      cost += slow ? 8 : 1;
+      cost += isSlow(expr->kind) ? 8 : 1;
     }
   });
   return std::max(cost, 0.0);
@@ -70,16 +75,18 @@ double readsBy(const Node& user, const Node& source) {
 
 bool isSmallEnough(const Node& node) {
   unsigned size = 0;
+  unsigned slowOps = 0;
   bool small = true;
   auto measure = [&](const Expr& expr) {
     ++size;
+    slowOps += isSlow(expr->kind);
     unsigned atoms = 0;
     for (const IntExpr& index : expr->indices) atoms += index.size();
     small &= atoms <= kMostIndexAtoms;
   };
   for (const Expr& operand : node.operands) walk(operand, measure);
   walk(node.result, measure);
-  return small && size <= kMostSubexpressions;
+  return small && size <= kMostSubexpressions && slowOps <= kMostSlowOps;
 }
 
 /// The result, each tensor that it reads, and one for all its constants.
@@ -150,11 +157,14 @@ class Fuser {
       if (input->primitive != Primitive::Map || !isWorthInlining(*input, node)) continue;
       bool overwritten = node.primitive == Primitive::Scatter && node.operands[0]->source == input;
       if (overwritten && !isCopy(*input)) continue;
+      const Indices inPlace = coordinatesOf(input->shape);
       Node fused = node;
       fused.updateExprs([&](const Expr& root) {
         return rewrite(root, [&](const Expr& expr) {
-          return expr->source == input ? reindex(input->result, expr->indices, expr->operands)
-                                       : Expr();
+          if (expr->source != input) return Expr();
+          // Not copying it keeps one value for both sides of a residual connection.
+          if (expr->indices == inPlace) return input->result;
+          return reindex(input->result, expr->indices, expr->operands);
         });
       });
       if (!fits(fused, bindingsOf(node))) continue;

@@ -5,6 +5,7 @@
 
 #include "compiler/ir/rewrite.h"
 #include "compiler/passes/passes.h"
+#include "compiler/passes/views.h"
 #include "llvm/ADT/DenseMap.h"
 #include "llvm/ADT/DenseSet.h"
 #include "llvm/ADT/Hashing.h"
@@ -18,6 +19,8 @@ using llvm::hash_combine;
 
 /// Larger constants are the same only if they share their memory, so that weights are not read.
 constexpr size_t kMaxComparedBytes = 16 << 10;
+/// Every copy of a node carries its origins, so they must not grow with the number of duplicates.
+constexpr size_t kMostOrigins = 32;
 
 hash_code hashOf(const IntExpr& index) {
   hash_code hash = llvm::hash_value(index.offset());
@@ -95,10 +98,8 @@ void mergeDuplicates(Function& function) {
     keptFor[node->id] = first;
     if (first == node) {
       kept.push_back(node);
-    } else {
-      // The last origin names the node, so it stays last.
-      auto end = first->origins.end() - (first->origins.empty() ? 0 : 1);
-      first->origins.insert(end, node->origins.begin(), node->origins.end());
+    } else if (first->origins.size() < kMostOrigins) {
+      first->origins = joinOrigins(*node, *first);
     }
   }
   for (Node** root : function.roots()) *root = keptFor[(*root)->id];
