@@ -36,6 +36,23 @@ bool needsRange(const Node& node, const std::vector<bool>& wide) {
   return needs || (root->kind == ExprKind::ToFloat && root->operands[0]->type == ScalarType::Int);
 }
 
+/// Whether the result has an epsilon that a half would lose, as a divisor kept from zero has.
+bool hasEpsilon(const Node& node) {
+  constexpr double kSmallestNormalF16 = 0x1p-14;
+  bool found = false;
+  walk(node.result, [&](const Expr& expr) {
+    found |= expr->kind == ExprKind::Literal && expr->value != 0 &&
+             std::abs(expr->value) < kSmallestNormalF16;
+  });
+  return found;
+}
+
+bool isStatistic(const Node& node) {
+  if (node.primitive != Primitive::Reduce) return false;
+  return node.operands[0]->kind == ExprKind::Mul ||
+         elementCount(node.inner).max() > kLargestPoolingWindow;
+}
+
 /// The nodes that hold an angle, or a factor of one. A rotary embedding's reaches thousands of
 /// radians, where halves are more than a radian apart.
 std::vector<bool> findAngles(const Function& function) {
@@ -69,10 +86,9 @@ void narrow(Function& function, const PassOptions& options) {
       bool matrix = llvm::count_if(node->shape, [](auto& extent) { return extent != 1; }) > 1;
       if (matrix && !kept && !wide[node->id]) node->dtype = DType::F16;
     } else if (node->isComputed()) {
-      bool statistic = node->primitive == Primitive::Reduce &&
-                       elementCount(node->inner).max() > kLargestPoolingWindow;
+      kept |= exempt(node) || isStatistic(*node) || hasEpsilon(*node);
       wide[node->id] = needsRange(*node, wide);
-      if (!kept && !exempt(node) && !statistic && !wide[node->id]) node->dtype = DType::F16;
+      if (!kept && !wide[node->id]) node->dtype = DType::F16;
     }
   }
 }

@@ -103,6 +103,7 @@ def test_squares_do_not_overflow_half_precision():
                 F.rms_norm(x, x.shape[-1:]),
                 F.normalize(x, dim=dim),
                 x.std(dim),
+                x / (x.square().sum(dim, True) + 1),
             ),
             x.float(),
         )
