@@ -1,5 +1,7 @@
 // Elementwise arithmetic, comparison, logic and conversion.
 
+#include <cmath>
+
 #include "compiler/import/lower/pointwise.h"
 
 namespace vkc::lowering {
@@ -174,6 +176,12 @@ void addArithmetic(OperatorTable& table) {
   table.add({"aten.abs"}, pointwise([](const Point& x) { return abs(x[0]); }));
   table.add({"aten.sign"},
             pointwise([](const Point& x) { return toInt(x[0] > 0) - toInt(x[0] < 0); }));
+  table.add({"aten.round.decimals"}, pointwise([](const Point& x) {
+              const int64_t decimals = x.args().integer(1);
+              const double unit = std::pow(10.0, std::abs(decimals));
+              return decimals < 0 ? rounded(ExprKind::Round, x[0] / unit) * unit
+                                  : rounded(ExprKind::Round, x[0] * unit) / unit;
+            }));
   table.add({"aten.reciprocal"}, pointwise([](const Point& x) { return 1 / x[0]; }));
   for (const auto& [name, op] : {std::pair("aten.floor", ExprKind::Floor),
                                  {"aten.ceil", ExprKind::Ceil},

@@ -45,6 +45,13 @@ Expr acosh(const Expr& x) {
   return where(x < 1, kNan, where(x > kLarge, log(x) + ln2, near));
 }
 
+Expr hypot(const Point& x) {
+  const Expr larger = maximum(abs(x[0]), abs(x[1]));
+  const Expr ratio = where(larger > 0, minimum(abs(x[0]), abs(x[1])) / larger, 0);
+  return where(equal(abs(x[0]), kInfinity) | equal(abs(x[1]), kInfinity), kInfinity,
+               larger * sqrt(1 + ratio * ratio));
+}
+
 Expr gelu(const Point& point) {
   const Expr x = point[0];
   if (point.args().text(1) != "tanh") {
@@ -98,6 +105,7 @@ void addFunctions(OperatorTable& table) {
   addUnary(table, "aten.acosh", acosh);
   addUnary(table, "aten.atanh", [](const Expr& x) { return (log1p(x) - log1p(-x)) * 0.5; });
   table.add({"aten.atan2"}, pointwise([](const Point& x) { return atan2(x[0], x[1]); }));
+  table.add({"aten.hypot"}, pointwise(hypot));
   table.add({"aten.copysign.Tensor", "aten.copysign.Scalar"},
             pointwise([](const Point& x) { return withSignOf(x[1], abs(x[0])); }));
 

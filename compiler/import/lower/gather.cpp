@@ -51,6 +51,25 @@ Results index(Builder& b, const Arguments& args) {
                 [&](const Indices& at) { return selection.elementAt(at); })};
 }
 
+/// Position `i` of the repeats, as many times as it says there.
+Results repeatedPositions(Builder& b, const Arguments& args) {
+  refuseUnless(args.has(1), "its result's shape depends on computed data; give output_size");
+  const Value repeats = args.tensor(0);
+  const IntExpr count = repeats.extent(0);
+  const IntExpr total = args.size(1);
+  const Space line({count});
+  const Value ends = b.scan(Combiner::Sum, DType::I32, line, 0, repeats.at(line.outer));
+  b.check(
+      {count},
+      [&](const Indices& at) {
+        return (repeats.at(at) < 0) | notEqual(ends.at({count - 1}), indexValue(total));
+      },
+      "the repeats must not be negative, and must add up to output_size");
+  const Space space({total}, {count});
+  return {b.reduce(Combiner::Sum, repeats.dtype, space,
+                   ends.at(space.inner) <= indexValue(space.outer[0]))};
+}
+
 enum BagMode : uint8_t { kSum, kMean, kMax };
 
 /// Each bag reduces over all the indices, masked to its own. Only the first result is computed;
@@ -113,6 +132,7 @@ void addGather(OperatorTable& table) {
   table.add({"aten.gather"}, gather);
   table.add({"aten.index.Tensor", "aten._unsafe_index.Tensor"}, index,
             "No mask as an index: the result's shape would depend on data.");
+  table.add({"aten.repeat_interleave.Tensor"}, repeatedPositions, "It needs output_size.");
   table.add({"aten._embedding_bag", "aten._embedding_bag_forward_only"}, embeddingBag,
             "Only the first result. The work grows with the bags times all the indices.");
 }

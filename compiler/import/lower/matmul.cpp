@@ -78,12 +78,32 @@ Results linear(Builder& b, const Arguments& args) {
                      wrapTo(result, dtype))};
 }
 
+/// The weight is [out, left, right].
+Results bilinear(Builder& b, const Arguments& args) {
+  const Value left = args.tensor(0);
+  const Value right = args.tensor(1);
+  const Value weight = args.tensor(2);
+  const Value bias = args.optionalTensor(3);
+  const Shape batch = removed(left.shape(), left.rank() - 1);
+  b.requireShape(left, joined(batch, weight.extent(1)));
+  b.requireShape(right, joined(batch, weight.extent(2)));
+  const Space space(joined(batch, weight.extent(0)), {weight.extent(1), weight.extent(2)});
+  const Indices row = removed(space.outer, batch.size());
+  const DType dtype = args.resultType();
+  Expr result = accumulator(arithmeticType(dtype));
+  if (bias) result = result + bias.at({space.outer.back()});
+  return {b.contract(dtype, space,
+                     left.at(joined(row, space.inner[0])) * right.at(joined(row, space.inner[1])),
+                     weight.at(joined(space.outer.back(), space.inner)), wrapTo(result, dtype))};
+}
+
 }  // namespace
 
 void addMatmul(OperatorTable& table) {
   table.add({"aten.matmul", "aten.mm", "aten.bmm", "aten.mv", "aten.dot"}, matmul);
   table.add({"aten.addmm", "aten.baddbmm", "aten.addmv"}, addmm);
   table.add({"aten.linear"}, linear);
+  table.add({"aten.bilinear"}, bilinear);
 }
 
 }  // namespace vkc::lowering
