@@ -36,19 +36,22 @@ void protectScatterBases(Function& function) {
   llvm::DenseSet<const Node*> roots;
   for (Node** root : function.roots()) roots.insert(*root);
   // State may be overwritten only on the way to its next value.
-  llvm::DenseSet<const Node*> updatesState;
-  for (const StateUpdate& update : function.stateUpdates) {
-    Node* start = chainStart(update.value);
-    if (start->primitive != Primitive::State || start->index != update.state) continue;
-    for (Node* node = update.value; node != start; node = baseOf(*node)) updatesState.insert(node);
-  }
+  auto updatesState = [&](const Node* scatter, unsigned state) {
+    return llvm::any_of(function.stateUpdates, [&](const StateUpdate& update) {
+      const Node* node = update.value;
+      while (node != scatter && node->primitive == Primitive::Scatter) node = baseOf(*node);
+      return update.state == state && node == scatter;
+    });
+  };
 
-  for (Node* node : function.nodes().vec()) {
+  // Backward, since a copy cuts the scatters before it off from the state's next value.
+  const std::vector<Node*> original = function.nodes().vec();
+  for (Node* node : llvm::reverse(original)) {
     if (node->primitive != Primitive::Scatter) continue;
     const Expr destination = node->operands[0];
     Node* base = destination->source;
-    bool writable =
-        base->isComputed() || (base->primitive == Primitive::State && updatesState.contains(node));
+    bool writable = base->isComputed() ||
+                    (base->primitive == Primitive::State && updatesState(node, base->index));
     bool readsOwnMemory =
         reads(node->operands[1], base) ||
         llvm::any_of(destination->operands, [&](auto& e) { return reads(e, base); });

@@ -7,6 +7,7 @@ full-size ones on a GPU:
 """
 
 import argparse
+import itertools
 import sys
 import time
 import warnings
@@ -25,7 +26,7 @@ from e2e.harness import RELATIVE_L2, eager, exported, load, relative_l2
 class UNet(nn.Module):
     def __init__(self, widths):
         super().__init__()
-        pairs = list(zip(widths, widths[1:], strict=False))
+        pairs = list(itertools.pairwise(widths))
         self.stem = self.block(3, widths[0])
         self.down = nn.ModuleList(self.block(a, b) for a, b in pairs)
         self.up = nn.ModuleList(nn.ConvTranspose2d(b, a, 2, 2) for a, b in reversed(pairs))
