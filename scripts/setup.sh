@@ -85,7 +85,7 @@ create_environment() {
     from_pip+=("${pip_without_conda[@]}" "${python_packages[@]}")
   fi
   say "installing with pip into $env_dir: ${from_pip[*]}"
-  "$env_dir/bin/python" -m pip install -q "${from_pip[@]}" || die "pip could not fetch those packages"
+  PIP_ROOT_USER_ACTION=ignore "$env_dir/bin/python" -m pip install -q "${from_pip[@]}" || die "pip could not fetch those packages"
 }
 
 # once NAME KEY COMMAND... runs the command unless it last succeeded with the same key.

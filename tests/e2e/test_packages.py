@@ -46,6 +46,7 @@ def archive(tmp_path_factory):
     return next(folder.iterdir())
 
 
+@pytest.mark.full
 def test_the_archive_cross_builds_with_a_compiler_alone(archive):
     (script,) = re.findall(r"```sh\n(.*?)```", (archive / "README.md").read_text(), re.DOTALL)
     # Debian's cross compiler also searches /usr/include, so see which headers it takes.
