@@ -168,6 +168,12 @@ const aten::Value& Arguments::result(unsigned i) const {
   return method_.values[call_.results[i]];
 }
 
+DType Arguments::type(unsigned i) const {
+  const std::optional<DType> dtype = parseTorchType(at(i).text);
+  if (!dtype) refuse("argument ", i, " should be a supported element type");
+  return *dtype;
+}
+
 DType Arguments::resultType(unsigned i) const {
   const std::optional<DType> dtype = result(i).dtype;
   if (!dtype) refuse("result ", i, " should be a tensor");

@@ -43,6 +43,7 @@ class Arguments {
   bool flag(unsigned i) const { return has(i) && real(i) != 0; }
   /// None is empty.
   llvm::StringRef text(unsigned i) const;
+  DType type(unsigned i) const;
 
   /// A possibly negative dimension of a tensor of `rank`. None is 0.
   unsigned axis(unsigned i, unsigned rank) const;

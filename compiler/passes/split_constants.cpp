@@ -139,14 +139,14 @@ class ReaderSplit {
 
 Error splitConstants(Module& module, const PassOptions& options) {
   uint64_t limit = options.target.limits.storageBufferBytes;
+  // A quarter of the binding is left for the biases and scales that may have to share it.
+  uint64_t room = limit / 4 * 3;
   for (Function& function : module.functions) {
     for (Node* node : function.nodes().vec()) {
       if (node->primitive != Primitive::Constant || node->shape.empty() ||
-          bytesOf(*node, node->shape[0]) <= limit) {
+          bytesOf(*node, node->shape[0]) <= room) {
         continue;
       }
-      // A quarter of the binding is left for the biases and scales that may have to share it.
-      uint64_t room = limit / 4 * 3;
       int64_t unit = bytesOf(*node, kRowAlignment) <= room ? kRowAlignment : 2;
       auto units = static_cast<int64_t>(room / bytesOf(*node, unit));
       if (units == 0) {

@@ -96,8 +96,7 @@ Results chooseParameters(Builder& b, const Arguments& args) {
   const llvm::StringRef mapping = args.text(1);
   refuseUnless(mapping == "ASYMMETRIC" || mapping == "SYMMETRIC", "the mapping is ", mapping);
   const Blocks blocks(x.shape(), args.sizes(2));
-  const std::optional<DType> target = parseTorchType(args.text(3));
-  const std::pair<double, double> range = integerRange(args, 4, target.value_or(DType::F32));
+  const std::pair<double, double> range = integerRange(args, 4, args.type(3));
   const double levels = range.second - range.first;
   const double epsilon = args.has(6) ? args.real(6) : std::numeric_limits<float>::min();
 
