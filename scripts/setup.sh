@@ -7,7 +7,7 @@ env_dir=$state/env
 apt_run=(g++ cmake ninja-build zlib1g-dev libzstd-dev libflatbuffers-dev flatbuffers-compiler
   libspirv-cross-c-shared-dev libvulkan-volk-dev libvulkan-dev glslang-dev glslang-tools spirv-tools)
 apt_test=(git libgtest-dev libgmock-dev g++-aarch64-linux-gnu qemu-user default-jdk-headless)
-apt_full=(meson python3-mako bison flex libdrm-dev libexpat1-dev pkg-config dpkg-dev)
+apt_full=(espeak-ng meson python3-mako bison flex libdrm-dev libexpat1-dev pkg-config dpkg-dev)
 # What conda-forge gives in a newer version where it can be used.
 apt_without_conda=(python3-venv libvulkan1 mesa-vulkan-drivers vulkan-validationlayers)
 
@@ -17,7 +17,7 @@ python_packages=(torchvision "transformers>=5.17,<6" timm scikit-image pytest py
 conda_packages=(python=3.12 pip "pytorch-cpu=2.13" python-flatbuffers glslang=16.6 spirv-tools=2026.4
   "mesa-lavapipe=26.2" vulkan-validation-layers=1.4.341 libvulkan-headers=1.4.341 libvulkan-loader=1.4.341)
 pip_without_conda=("torch>=2.11" flatbuffers)
-pip_always=(expecttest)
+pip_always=(expecttest torchao librosa)
 
 say() { echo "dev: $*" >&2; }
 die() {

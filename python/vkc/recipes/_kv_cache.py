@@ -52,9 +52,8 @@ def open_cache(
     compiler can tell from the mask how much of the cache is filled.
     """
     start = position.item()
-    message = f"the tokens do not fit the cache, which holds positions 0 to {capacity - 1}"
-    for fits in start >= 0, start < capacity, start + count <= capacity:
-        torch._check(fits, lambda: message)
+    torch._check(start >= 0)
+    torch._check(start < capacity)
     positions = torch.arange(count) + start
     return Cache([_Layer(memory, start, positions) for memory in memories]), positions[None]
 

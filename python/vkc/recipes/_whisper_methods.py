@@ -1,0 +1,68 @@
+"""Whisper as the programs `encode` and `decode`."""
+
+from typing import Any
+
+import torch
+from torch import nn
+from torch.export import ExportedProgram
+from transformers.cache_utils import EncoderDecoderCache
+
+from vkc._exporter.capture import capture
+from vkc.recipes._kv_cache import KeysAndValues, filled_cache, open_cache
+
+
+class _Method(nn.Module):
+    """Both methods have these buffers under these names, and so share them."""
+
+    def __init__(self, model: Any) -> None:
+        super().__init__()
+        self.model, self.training = model, model.training
+        config = model.config
+        heads = config.decoder_attention_heads
+        example = torch.zeros(1, heads, 1, config.d_model // heads, dtype=model.dtype)
+        self.audio, self.text = (
+            nn.ModuleList(
+                KeysAndValues(example, example, length) for _ in range(config.decoder_layers)
+            )
+            for length in (config.max_source_positions, config.max_target_positions)
+        )
+
+
+class _Encode(_Method):
+    def forward(self, features: torch.Tensor) -> None:
+        whisper = self.model.model
+        hidden = whisper.encoder(features.to(self.model.dtype)).last_hidden_state
+        for layer, memory in zip(whisper.decoder.layers, self.audio, strict=True):
+            attention = layer.encoder_attn
+            for buffer, project in (
+                (memory.keys, attention.k_proj),
+                (memory.values, attention.v_proj),
+            ):
+                buffer.copy_(
+                    project(hidden).unflatten(2, (attention.num_heads, -1)).transpose(1, 2)
+                )
+
+
+class _Decode(_Method):
+    def forward(self, tokens: torch.Tensor, position: torch.Tensor) -> dict[str, torch.Tensor]:
+        config = self.model.config
+        text, positions = open_cache(self.text, position, 1, config.max_target_positions)
+        hidden = self.model.model.decoder(
+            input_ids=tokens,
+            position_ids=positions,
+            # It only turns cross-attention on: the keys and values are in the cache.
+            encoder_hidden_states=torch.zeros(1, 1, config.d_model),
+            past_key_values=EncoderDecoderCache(text, filled_cache(self.audio)),
+            use_cache=True,
+        ).last_hidden_state
+        return {"logits": self.model.proj_out(hidden[:, -1])}
+
+
+def capture_methods(model: Any) -> dict[str, ExportedProgram]:
+    config = model.config
+    features = torch.zeros(1, config.num_mel_bins, 2 * config.max_source_positions)
+    token, position = torch.zeros(1, 1, dtype=torch.long), torch.tensor(0)
+    return {
+        "encode": capture(_Encode(model), (features,), None),
+        "decode": capture(_Decode(model), (token, position), None),
+    }
