@@ -28,7 +28,12 @@ BlobId DataSection::add(const Tensor& data, DType dtype, const Shape& shape, con
   key.insert(key.end(),
              {static_cast<int64_t>(data.dtype()), static_cast<int64_t>(geometry.storedType()),
               static_cast<int64_t>(layout.storage), layout.packedAxis, layout.block});
-  return intern({data, geometry, {.size = geometry.byteSize()}}, std::move(key));
+  // An image's data is exactly its texels, and one of halves has only 8 bytes.
+  const uint64_t size =
+      layout.storage == Storage::Texture
+          ? geometry.imageWidth() * geometry.imageHeight() * bitWidth(geometry.storedType()) / 2
+          : geometry.byteSize();
+  return intern({data, geometry, {.size = size}}, std::move(key));
 }
 
 BlobId DataSection::intern(Blob blob, std::vector<int64_t> key) {

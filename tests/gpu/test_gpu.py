@@ -6,7 +6,11 @@ from pathlib import Path
 
 import pytest
 
-KERNELS = sorted(path.stem for path in (Path(__file__).parent / "kernels").glob("*.vkir"))
+# A software driver takes long to build the large kernels.
+KERNELS = [
+    pytest.param(path.stem, marks=[pytest.mark.full] if path.stem == "large" else [])
+    for path in sorted((Path(__file__).parent / "kernels").glob("*.vkir"))
+]
 SUITES = ["Quick", pytest.param("Full", marks=pytest.mark.full)]
 
 

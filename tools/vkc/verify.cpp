@@ -62,6 +62,16 @@ Expected<std::vector<Tensor>> runOnGpu(std::string bundle, const std::string& me
   return loaded->run(inputs);
 }
 
+/// The model as it is imported, but with the weights that the user has asked to have rounded.
+Expected<Module> loadReference(const PassOptions& options) {
+  Expected<Module> module = loadModule(model.path());
+  if (!module || options.quantization == Quantization::None) return module;
+  const NamedPass* last =
+      llvm::find_if(pipeline(), [](const NamedPass& pass) { return pass.run == quantize; });
+  if (Error error = runPasses(*module, {pipeline().begin(), last + 1}, options)) return error;
+  return module;
+}
+
 Error run() {
   Expected<CompileOptions> options = flags.options();
   if (!options) return options.takeError();
@@ -76,8 +86,11 @@ Error run() {
       model.hasInputs() ? model.readInputs(function) : inventInputs(function);
   if (!inputs) return inputs.takeError();
 
-  std::vector<Tensor> states = initialStates(*module);
-  Expected<std::vector<Tensor>> expected = evaluateFunction(function, *inputs, states);
+  Expected<Module> reference = loadReference(options->passes);
+  if (!reference) return reference.takeError();
+  std::vector<Tensor> states = initialStates(*reference);
+  Expected<std::vector<Tensor>> expected =
+      evaluateFunction(reference->functions[*method], *inputs, states);
   if (!expected) {
     return fail(toString(expected.takeError()),
                 model.hasInputs() ? "" : "; the inputs were made up, so give real ones with -i");
