@@ -15,7 +15,7 @@ from PIL import Image
 from torch.export import Dim
 
 from e2e.harness import RELATIVE_L2, dispatches, eager, exported, load, relative_l2
-from e2e.zoo import settle_batch_norms
+from e2e.zoo import errors_of, settle_batch_norms, within_bounds
 
 MINILM = "sentence-transformers/all-MiniLM-L6-v2"
 CLASSIFY = Path(__file__).parents[2] / "examples" / "classify.py"
@@ -71,8 +71,8 @@ def test_minilm_with_a_padded_batch(minilm):
 def test_mobilenet_v2():
     module, inputs = torchvision.models.mobilenet_v2().eval(), (torch.randn(1, 3, 224, 224),)
     settle_batch_norms(module, inputs)
-    for work in check_model(module, inputs):
-        assert idle(work) == []
+    errors = errors_of(module, inputs)
+    assert within_bounds(errors), errors
 
 
 @pytest.mark.parametrize(

@@ -191,7 +191,7 @@ class _MethodRecorder:
         if target is operator.neg:
             return "sym.mul", [*arguments, -1]
         if target is torch.sym_sum:
-            total = 0
+            total: Any = 0
             for term in arguments[0] if len(arguments) == 1 else arguments:
                 total = self.method.add_call("sym.add", total, term)
             return "sym.add", [total, 0]
