@@ -2,6 +2,7 @@
 
 #include <chrono>
 
+#include "compiler/bundle/known_answers.h"
 #include "compiler/bundle/programs.h"
 #include "compiler/bundle/writer.h"
 #include "compiler/spirv/glsl.h"
@@ -50,6 +51,10 @@ Error compile(ModuleSource source, const CompileOptions& options, bundle::Conten
     if (Error error = runPasses(*module, pipeline(), passes, options.instrumentation)) return error;
     if (Error error = options.afterPasses ? options.afterPasses(*module) : Error::success()) {
       return error;
+    }
+
+    if (options.selfTest && contents.knownAnswers.empty()) {
+      if (Error error = bundle::addKnownAnswer(*module, options, contents)) return error;
     }
 
     for (size_t i = 0; i < module->functions.size(); ++i) {

@@ -11,6 +11,12 @@
 
 namespace vkc {
 
+/// A run whose result goes into the bundle, for a device to check itself against.
+struct SelfTest {
+  unsigned method = 0;
+  std::vector<Tensor> inputs;
+};
+
 struct CompileOptions {
   /// Its `target` is replaced by each of `targets` in turn.
   PassOptions passes;
@@ -18,6 +24,8 @@ struct CompileOptions {
   std::vector<Target> targets;
   /// Builds only the program that is pinned to this size; 0 is the one without subgroups.
   std::optional<uint32_t> subgroupSize;
+  /// If set, it gives the self-test for the module that is being compiled.
+  std::function<Expected<SelfTest>(const Module&)> selfTest;
   Instrumentation instrumentation;
   Progress progress = [](llvm::StringRef, uint64_t, uint64_t) {};
   /// If set, it sees the shader of each dispatch before that is compiled.

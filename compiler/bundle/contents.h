@@ -101,10 +101,23 @@ struct Compilation {
   std::vector<Program> programs;
 };
 
+struct KnownAnswer {
+  struct Value {
+    std::vector<uint32_t> shape;
+    BlobId data;
+  };
+
+  uint32_t method = 0;
+  std::vector<Value> inputs;
+  std::vector<Value> outputs;
+  float tolerance = 0;
+};
+
 struct Contents {
   std::vector<vkb::MethodT> methods;
   std::vector<Shader> shaders;
   std::vector<Compilation> compilations;
+  std::vector<KnownAnswer> knownAnswers;
   DataSection data;
 };
 

@@ -136,6 +136,16 @@ class Metadata {
                                dispatch.flops, work.bytes, add(notes));
   }
 
+  Offset<vkb::KnownAnswer> add(const KnownAnswer& answer) {
+    const auto value = [&](const KnownAnswer::Value& each) {
+      const vkb::Blob data = blob(each.data);
+      return vkb::CreateValueDirect(builder_, &each.shape, &data);
+    };
+    const auto inputs = list(answer.inputs, value);
+    const auto outputs = list(answer.outputs, value);
+    return vkb::CreateKnownAnswer(builder_, answer.method, inputs, outputs, answer.tolerance);
+  }
+
   void add(const Compilation& compilation, std::vector<Offset<vkb::Program>>& programs) {
     const auto buffers =
         list(compilation.buffers, [&](const Buffer& buffer) { return add(buffer); });
@@ -171,9 +181,12 @@ Metadata::Metadata(const Contents& contents) : data_(contents.data) {
   const auto shaders = list(contents.shaders, [&](const Shader& shader) { return add(shader); });
   std::vector<Offset<vkb::Program>> programs;
   for (const Compilation& compilation : contents.compilations) add(compilation, programs);
+  const auto answers =
+      list(contents.knownAnswers, [&](const KnownAnswer& answer) { return add(answer); });
   const auto producer = string("vkc " VKC_VERSION);
-  vkb::FinishBundleBuffer(builder_, vkb::CreateBundle(builder_, kFormatVersion, producer, methods,
-                                                      shaders, builder_.CreateVector(programs)));
+  vkb::FinishBundleBuffer(builder_,
+                          vkb::CreateBundle(builder_, kFormatVersion, producer, methods, shaders,
+                                            builder_.CreateVector(programs), answers));
 }
 
 }  // namespace

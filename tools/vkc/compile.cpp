@@ -3,6 +3,7 @@
 #include "llvm/ADT/StringSet.h"
 #include "llvm/Support/FileSystem.h"
 #include "tools/vkc/compile_flags.h"
+#include "tools/vkc/model_inputs.h"
 #include "tools/vkc/progress_line.h"
 
 namespace vkc {
@@ -19,7 +20,23 @@ cl::opt<std::string> outputPath("o", cl::Required, cl::value_desc("model.vkb"),
 cl::alias outputAlias("output", cl::aliasopt(outputPath));
 cl::opt<std::string> glslFolder("dump-glsl", cl::value_desc("DIR"), cl::Hidden, cl::sub(command),
                                 cl::desc("Write the source of each distinct shader into DIR"));
+cl::list<std::string> testInputs("self-test", cl::value_desc("[name=]x.npy..."), cl::sub(command),
+                                 cl::desc("Store the answer for these inputs, for a device to\n"
+                                          "check itself against when it loads the bundle"));
+cl::list<std::string> moreTestInputs(cl::Positional, cl::Hidden, cl::sub(command));
+cl::opt<std::string> testMethod("method", cl::value_desc("name"), cl::sub(command),
+                                cl::desc("The method that --self-test runs"));
 CompileFlags flags(command);
+
+Expected<SelfTest> readSelfTest(const Module& module) {
+  Expected<unsigned> method = findMethod(module, testMethod);
+  if (!method) return method.takeError();
+  std::vector<std::string> arguments(testInputs.begin(), testInputs.end());
+  arguments.insert(arguments.end(), moreTestInputs.begin(), moreTestInputs.end());
+  Expected<std::vector<Tensor>> inputs = readInputs(module.functions[*method], arguments);
+  if (!inputs) return inputs.takeError();
+  return SelfTest{*method, std::move(*inputs)};
+}
 
 Error dumpGlsl(size_t number, llvm::StringRef kernel, llvm::StringRef glsl) {
   const std::string path =
@@ -37,6 +54,15 @@ Error run() {
   }
   Expected<CompileOptions> options = flags.options();
   if (!options) return options.takeError();
+  if (!moreTestInputs.empty() &&
+      (testInputs.empty() ||
+       moreTestInputs.getPosition(0) < testInputs.getPosition(testInputs.size() - 1) ||
+       inputPath.getPosition() > testInputs.getPosition(0))) {
+    return failUsage("what is ", moreTestInputs.front(),
+                     "? Give one model, and after it --self-test and its inputs");
+  }
+  if (testInputs.empty() && !testMethod.empty()) return failUsage("--method is for --self-test");
+  if (!testInputs.empty()) options->selfTest = readSelfTest;
 
   llvm::StringSet<> dumped;
   if (!glslFolder.empty()) {

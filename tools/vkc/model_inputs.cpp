@@ -16,23 +16,34 @@ ModelInputFlags::ModelInputFlags(Command& command)
               cl::value_desc("name"), cl::sub(command)) {}
 
 Expected<unsigned> ModelInputFlags::findMethod(const Module& module) const {
-  if (method_.empty() && module.functions.size() == 1) return 0;
-  const std::string wanted = method_.empty() ? "forward" : method_.getValue();
+  Expected<unsigned> method = vkc::findMethod(module, method_);
+  if (!method) return fail(path(), ": ", toString(method.takeError()));
+  return method;
+}
+
+Expected<std::vector<Tensor>> ModelInputFlags::readInputs(const Function& function) const {
+  return vkc::readInputs(function, {inputs_.begin(), inputs_.end()});
+}
+
+Expected<unsigned> findMethod(const Module& module, const std::string& name) {
+  if (name.empty() && module.functions.size() == 1) return 0;
+  const std::string wanted = name.empty() ? "forward" : name;
   std::vector<llvm::StringRef> names;
   for (const Function& function : module.functions) {
     if (function.name == wanted) return names.size();
     names.emplace_back(function.name);
   }
-  return fail(path(), " has no method '", wanted, "'; give --method one of ",
+  return fail("the model has no method '", wanted, "'; give --method one of ",
               llvm::join(names, ", "));
 }
 
-Expected<std::vector<Tensor>> ModelInputFlags::readInputs(const Function& function) const {
+Expected<std::vector<Tensor>> readInputs(const Function& function,
+                                         const std::vector<std::string>& arguments) {
   std::vector<lite::InputSlot> slots;
   slots.reserve(function.inputs.size());
   for (const Port& port : function.inputs) slots.push_back({port.name, boundaryType(port.dtype)});
   std::vector<std::optional<lite::HostTensor>> arrays;
-  if (lite::readInputs({inputs_.begin(), inputs_.end()}, slots, /*all=*/true, arrays) != VKC_OK) {
+  if (lite::readInputs(arguments, slots, /*all=*/true, arrays) != VKC_OK) {
     return fail(vkc_last_error());
   }
   std::vector<Tensor> tensors;

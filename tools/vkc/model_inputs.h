@@ -9,13 +9,18 @@
 
 namespace vkc {
 
+/// The index of the method `name`. An empty name finds the only one, or else "forward".
+Expected<unsigned> findMethod(const Module& module, const std::string& name);
+/// Reads .npy files, each given by position or as NAME=FILE.
+Expected<std::vector<Tensor>> readInputs(const Function& function,
+                                         const std::vector<std::string>& arguments);
+
 class ModelInputFlags {
  public:
   explicit ModelInputFlags(Command& command);
 
   const std::string& path() const { return path_; }
   bool hasInputs() const { return !inputs_.empty(); }
-  /// The index of the one that is named, or else of the only one, or else of "forward".
   Expected<unsigned> findMethod(const Module& module) const;
   Expected<std::vector<Tensor>> readInputs(const Function& function) const;
 
