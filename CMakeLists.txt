@@ -17,6 +17,7 @@ set(CMAKE_ARCHIVE_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 
 if(VKC_BUILD_TESTS)
   enable_testing()
+  set(VKC_BUILD_JNI ON)
 endif()
 
 add_subdirectory(compiler)
@@ -29,6 +30,7 @@ if(VKC_BUILD_TESTS)
   add_subdirectory(tests/runtime)
   add_subdirectory(tests/unit)
   add_subdirectory(tests/gpu)
+  add_subdirectory(tests/fuzz)
   add_subdirectory(bench)
 endif()
 

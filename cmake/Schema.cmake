@@ -22,9 +22,11 @@ function(vkc_add_schema schema)
     VERBATIM)
   add_library(vkc-schema-${name} INTERFACE ${header})
   # Only the headers of FlatBuffers are needed, so its library is not linked.
+  # Its target is visible only from this folder down, so the property is read here.
+  get_target_property(includes flatbuffers::flatbuffers INTERFACE_INCLUDE_DIRECTORIES)
   target_include_directories(
     vkc-schema-${name} SYSTEM
-    INTERFACE ${root} $<TARGET_PROPERTY:flatbuffers::flatbuffers,INTERFACE_INCLUDE_DIRECTORIES>)
+    INTERFACE ${root} $<$<BOOL:${includes}>:${includes}>)
 endfunction()
 
 file(GLOB schemas CONFIGURE_DEPENDS ${CMAKE_CURRENT_LIST_DIR}/../schema/*.fbs)

@@ -26,6 +26,7 @@ add_custom_target(
   COMMAND ${CMAKE_COMMAND} -E rm -rf ${stage}
   COMMAND ${CMAKE_COMMAND} -E make_directory ${stage}/schema ${stage}/third_party/vulkan
   COMMAND ${copy_folder} ${runtime}/include ${stage}/runtime-lite/include
+  COMMAND ${copy_folder} ${runtime}/java ${stage}/runtime-lite/java
   COMMAND ${copy_folder} ${runtime}/src ${stage}/runtime-lite/src
   COMMAND ${copy_folder} ${runtime}/tools ${stage}/runtime-lite/tools
   COMMAND ${copy} ${runtime}/exports.map ${stage}/runtime-lite

@@ -2,6 +2,8 @@
 cmake_minimum_required(VERSION 3.21)
 project(vkc-runtime-lite VERSION 0.1.0 LANGUAGES C CXX)
 
+option(VKC_BUILD_JNI "Build libvkc-jni, for the Java API" OFF)
+
 include(${CMAKE_CURRENT_LIST_DIR}/../cmake/Schema.cmake)
 include(${CMAKE_CURRENT_LIST_DIR}/../cmake/Warnings.cmake)
 include(${CMAKE_CURRENT_LIST_DIR}/../cmake/package/vkcAddBundle.cmake)
@@ -36,6 +38,8 @@ file(GLOB sources CONFIGURE_DEPENDS src/*.cpp)
 list(FILTER sources EXCLUDE REGEX "/api\\.cpp$")
 add_library(vkc-runtime-objects OBJECT ${sources})
 vkc_configure_runtime(vkc-runtime-objects)
+# It must be the first to include volk, so a unity build has to leave it apart.
+set_source_files_properties(src/functions.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
 # Only api.cpp is compiled twice, since only the shared library exports it.
 add_library(vkc-runtime-lite STATIC src/api.cpp $<TARGET_OBJECTS:vkc-runtime-objects>)
@@ -72,6 +76,10 @@ list(FILTER sources EXCLUDE REGEX "/main\\.cpp$")
 add_library(vkc-runtime-tools STATIC EXCLUDE_FROM_ALL ${sources})
 vkc_configure_runtime(vkc-runtime-tools)
 target_link_libraries(vkc-runtime-tools PUBLIC vkc-runtime-lite)
+
+if(VKC_BUILD_JNI)
+  add_subdirectory(java)
+endif()
 
 add_executable(vkc-run tools/main.cpp)
 vkc_configure_runtime(vkc-run)

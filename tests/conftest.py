@@ -1,62 +1,70 @@
-"""Turns on the Vulkan validation layer, here and in child processes. Any message fails its test."""
+"""Runs every test under the Vulkan validation layer. Any message fails the test.
+
+In this process the layer writes to a file. It would announce that file on a child's standard
+output, so a child prints the message there instead and then dies.
+"""
 
 import os
-import tempfile
-import threading
-from pathlib import Path
 
 import pytest
 
+from vkc import _model
+
+_COMMON_SETTINGS = {
+    "report_flags": "error,warn",
+    "enable_message_limit": "false",
+    "validate_sync": "true",
+    "syncval_shader_accesses_heuristic": "true",
+}
+
+
+def _write_settings(path, **settings):
+    lines = (f"khronos_validation.{k} = {v}\n" for k, v in (_COMMON_SETTINGS | settings).items())
+    path.write_text("".join(lines))
+    return str(path)
+
 
 class ValidationLog:
-    """Collects the layer's messages through a pipe, since each process would truncate a file."""
+    def __init__(self, folder):
+        self._folder = folder
+        self._files = []
 
-    _MARK = b"-- the test has ended --\n"
-
-    def __init__(self, path):
-        os.mkfifo(path)
-        self._descriptor = os.open(path, os.O_RDWR)
-        self._lines = []
-        self._drained = threading.Semaphore(0)
-        threading.Thread(target=self._collect, daemon=True).start()
-
-    def _collect(self):
-        for line in os.fdopen(self._descriptor, "rb"):
-            if line.endswith(self._MARK):
-                self._drained.release()
-            else:
-                self._lines.append(line)
+    def settings_for_new_instance(self):
+        """Each instance truncates its file, and so needs one of its own."""
+        path = self._folder / f"messages{len(self._files)}.txt"
+        path.touch()
+        self._files.append(path.open(errors="replace"))
+        return _write_settings(
+            path.with_suffix(".settings"),
+            debug_action="VK_DBG_LAYER_ACTION_LOG_MSG",
+            log_filename=path,
+        )
 
     def take(self):
-        os.write(self._descriptor, self._MARK)
-        self._drained.acquire()
-        lines, self._lines = self._lines, []
-        return b"".join(lines).decode(errors="replace").strip()
-
-
-@pytest.fixture(scope="session")
-def validation_log():
-    with tempfile.TemporaryDirectory() as folder, pytest.MonkeyPatch.context() as patch:
-        path = Path(folder) / "validation"
-        # VKC_TEST_VALIDATION=0 is for a machine that lacks the layer.
-        if os.environ.get("VKC_TEST_VALIDATION") != "0":
-            patch.setenv("VK_INSTANCE_LAYERS", "VK_LAYER_KHRONOS_validation")
-        settings = Path(folder) / "vk_layer_settings.txt"
-        settings.write_text(
-            "khronos_validation.debug_action = VK_DBG_LAYER_ACTION_LOG_MSG\n"
-            f"khronos_validation.log_filename = {path}\n"
-            "khronos_validation.report_flags = error,warn\n"
-            "khronos_validation.duplicate_message_limit = 0\n"
-            "khronos_validation.validate_sync = true\n"
-            "khronos_validation.syncval_shader_accesses_heuristic = true\n"
-        )
-        patch.setenv("VK_LAYER_SETTINGS_PATH", str(settings))
-        yield ValidationLog(path)
+        """The messages since the last call."""
+        return "".join(file.read() for file in self._files).strip()
 
 
 @pytest.fixture(scope="session", autouse=True)
-def _validate_shared_fixtures(validation_log):
-    """Starts the layer before any fixture of a module opens a device."""
+def validation_log(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("validation")
+    log = ValidationLog(folder)
+    open_context = _model._Context.__init__
+
+    def open_logged_context(context, device):
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setenv("VK_LAYER_SETTINGS_PATH", log.settings_for_new_instance())
+            open_context(context, device)
+
+    with pytest.MonkeyPatch.context() as patch:
+        # VKC_TEST_VALIDATION=0 is for a machine that lacks the layer.
+        if os.environ.get("VKC_TEST_VALIDATION") != "0":
+            patch.setenv("VK_INSTANCE_LAYERS", "VK_LAYER_KHRONOS_validation")
+        action = "VK_DBG_LAYER_ACTION_LOG_MSG,VK_DBG_LAYER_ACTION_BREAK"
+        settings = _write_settings(folder / "child.settings", debug_action=action)
+        patch.setenv("VK_LAYER_SETTINGS_PATH", settings)
+        patch.setattr(_model._Context, "__init__", open_logged_context)
+        yield log
 
 
 @pytest.fixture(autouse=True)

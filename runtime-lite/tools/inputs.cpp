@@ -53,7 +53,7 @@ vkc_status readInputs(const std::vector<std::string>& arguments,
   values.assign(slots.size(), std::nullopt);
   for (size_t i = 0; i < slots.size(); ++i) {
     if (!paths[i]) {
-      if (all) return refuse("input '" + slots[i].name + "' is missing: give it with -i", slots);
+      if (all) return refuse("input '" + slots[i].name + "' is missing", slots);
       continue;
     }
     vkc_status status = readNpy(*paths[i], values[i].emplace());

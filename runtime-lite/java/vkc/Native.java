@@ -1,0 +1,54 @@
+package vkc;
+
+import java.nio.ByteBuffer;
+import java.nio.charset.StandardCharsets;
+
+/** The functions of jni.cpp. Text crosses as bytes, since JNI's own encoding is not UTF-8. */
+final class Native {
+  static {
+    System.loadLibrary("vkc-jni");
+  }
+
+  private Native() {}
+
+  /** Null stays null. Other text gets a terminating zero. */
+  static byte[] encode(String text) {
+    if (text == null) return null;
+    if (text.indexOf(0) >= 0) throw new IllegalArgumentException("the text has a NUL character");
+    return (text + '\0').getBytes(StandardCharsets.UTF_8);
+  }
+
+  static String decode(byte[] text) {
+    return new String(text, StandardCharsets.UTF_8);
+  }
+
+  /** From the buffer's position to its limit. */
+  static ByteBuffer remainderOf(ByteBuffer buffer) {
+    if (!buffer.isDirect()) throw new IllegalArgumentException("the buffer must be direct");
+    return buffer.slice();
+  }
+
+  static native long createContext(byte[] device);
+  static native void destroyContext(long context);
+  static native byte[] deviceName(long context);
+
+  static native long openFile(byte[] path);
+  static native long openFd(int fd, long offset, long size);
+  static native long openMemory(ByteBuffer bytes);
+  static native void closeBundle(long bundle);
+  static native void checkWeights(long bundle);
+  static native void checkSupport(long bundle, long context);
+
+  static native long load(long context, long bundle, byte[] pipelineCache);
+  static native void destroyModel(long model);
+  static native byte[] programName(long model);
+  static native void reset(long model);
+  static native long findMethod(long model, byte[] name);
+
+  static native int count(long method, boolean inputs);
+  static native TensorInfo describe(long method, boolean input, int index);
+  static native void setInputShape(long method, int index, long[] shape);
+  static native void setInput(long method, int index, int dtype, ByteBuffer data);
+  static native void run(long method);
+  static native void getOutput(long method, int index, ByteBuffer data);
+}

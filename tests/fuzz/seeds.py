@@ -1,0 +1,50 @@
+"""Writes the files that the fuzzers start from: `python seeds.py DIR` fills DIR/<target>/."""
+
+import shutil
+import sys
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import nn
+
+import vkc
+
+TARGETS = ("bundle", "graph", "npy", "text_ir")
+
+
+class Small(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.embed, self.conv = nn.Embedding(5, 4), nn.Conv1d(4, 3, 3, padding=1)
+        self.register_buffer("total", torch.ones(3))
+
+    def forward(self, ids):
+        hidden = self.conv(self.embed(ids).transpose(1, 2)).softmax(-1)
+        self.total.add_(hidden.amax((0, 2)))
+        return torch.cat([hidden[:, :, 0], self.total[None]], 1).relu()
+
+
+def write_seeds(root):
+    for target in TARGETS:
+        (root / target).mkdir(parents=True, exist_ok=True)
+    for source in sorted((Path(__file__).parents[1] / "lit").glob("*/*.vkir")):
+        shutil.copy(source, root / "text_ir")
+
+    values = np.arange(6).reshape(1, 2, 3)
+    arrays = (values, np.asfortranarray(values, ">f4"), values[:0] > 0, np.float16(1))
+    for i, array in enumerate(arrays):
+        with (root / "npy" / f"{i}.npy").open("wb") as file:
+            np.lib.format.write_array(file, np.asanyarray(array), (i % 3 + 1, 0))
+
+    torch.manual_seed(0)
+    graph, ids = root / "graph" / "small.fb", torch.tensor([[1, 2, 3]])
+    vkc.export(Small().eval(), (ids,), graph, dynamic_shapes=({1: torch.export.Dim("n", max=8)},))
+    np.save(root / "ids.npy", ids.numpy())
+    for storage in ("buffer", "texture"):
+        bundle = root / "bundle" / f"{storage}.vkb"
+        vkc.compile(graph, bundle, storage=storage, subgroup_size=8, self_test=root / "ids.npy")
+
+
+if __name__ == "__main__":
+    write_seeds(Path(sys.argv[1]))

@@ -1,0 +1,23 @@
+"""No seeded mutation of a good file crashes its reader."""
+
+import subprocess
+
+import pytest
+
+from fuzz.seeds import write_seeds
+
+
+@pytest.fixture(scope="module")
+def seeds(tmp_path_factory):
+    root = tmp_path_factory.mktemp("seeds")
+    write_seeds(root)
+    return root
+
+
+@pytest.mark.parametrize(
+    ("target", "rounds"), [("bundle", 10000), ("graph", 5000), ("npy", 20000), ("text_ir", 300)]
+)
+def test_mutations(seeds, target, rounds):
+    files = sorted((seeds / target).iterdir())
+    done = subprocess.run([f"{target}-fuzzer", str(rounds), *files], capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr[-2000:]

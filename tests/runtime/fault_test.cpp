@@ -1,0 +1,109 @@
+// Each Vulkan call, and each allocation, of a whole session fails in turn.
+#include <set>
+
+#include "tests/runtime/allocations.h"
+#include "tests/runtime/gpu_fixture.h"
+
+namespace vkc::test {
+namespace {
+
+class Faults : public GpuTest {
+ protected:
+  Faults() {
+    driver.nonCoherent = true;
+    options.pipeline_cache_path = cache.text.c_str();
+    sample.expectStep();
+  }
+
+  /// Stops at the first failure.
+  vkc_status session() {
+    std::remove(cache.text.c_str());
+    vkc_status status = load(sample);
+    if (status == VKC_OK) status = forward(3);
+    if (status == VKC_OK) status = vkc_model_reset(model);
+    if (status == VKC_OK) status = step(1);
+    vkc_model_destroy(std::exchange(model, nullptr));
+    constexpr int kInstanceAndDevice = 2;
+    EXPECT_EQ(driver.liveObjects, context ? kInstanceAndDevice : 0);
+    return status;
+  }
+
+  /// Makes the first call of `work` fail, then the second, and so on. Gives the functions that did.
+  std::set<std::string> failEachCall(VkResult error, vkc_status expected,
+                                     const std::function<vkc_status()>& work) {
+    // The runtime manages without these.
+    const std::set<std::string> optional = {"vkEnumerateInstanceExtensionProperties",
+                                            "vkCreatePipelineCache", "vkGetPipelineCacheData"};
+    std::set<std::string> all;
+    for (int turn = 1;; ++turn) {
+      std::string failed;
+      int left = turn;
+      driver.inject = [&](const std::string& function) {
+        if (--left != 0) return VK_SUCCESS;
+        failed = function;
+        return error;
+      };
+      const vkc_status status = work();
+      driver.inject = nullptr;
+      EXPECT_EQ(status, failed.empty() || optional.count(failed) ? VKC_OK : expected) << failed;
+      if (failed.empty()) return all;
+      all.insert(failed);
+    }
+  }
+
+  SampleBundle sample{{0}};
+  TemporaryPath cache;
+};
+
+TEST_F(Faults, OpeningTheContext) {
+  driver.validate = false;
+  const auto failed = failEachCall(VK_ERROR_OUT_OF_HOST_MEMORY, VKC_ERROR_OUT_OF_MEMORY, [&] {
+    const vkc_status status = openContext();
+    closeAll();
+    EXPECT_EQ(driver.liveObjects, 0);
+    return status;
+  });
+  EXPECT_TRUE(failed.count("vkCreateInstance") && failed.count("vkCreateDevice"));
+}
+
+TEST_F(Faults, OutOfMemoryInEachCall) {
+  ASSERT_TRUE(succeeds(openContext()));
+  const auto failed = failEachCall(VK_ERROR_OUT_OF_DEVICE_MEMORY, VKC_ERROR_OUT_OF_MEMORY,
+                                   [&] { return session(); });
+  for (const char* function : {"vkAllocateMemory", "vkCreateComputePipelines", "vkCreateImageView",
+                               "vkAllocateDescriptorSets", "vkInvalidateMappedMemoryRanges"}) {
+    EXPECT_TRUE(failed.count(function)) << function;
+  }
+}
+
+TEST_F(Faults, DeviceLostInEachCall) {
+  ASSERT_TRUE(succeeds(openContext()));
+  const auto failed =
+      failEachCall(VK_ERROR_DEVICE_LOST, VKC_ERROR_DEVICE_LOST, [&] { return session(); });
+  EXPECT_TRUE(failed.count("vkQueueSubmit") && failed.count("vkWaitForFences"));
+}
+
+TEST_F(Faults, DeviceLostWhilePolling) {
+  options.poll = true;
+  ASSERT_TRUE(succeeds(load(sample)));
+  driver.inject = [](auto& name) {
+    return name == "vkGetFenceStatus" ? VK_ERROR_DEVICE_LOST : VK_SUCCESS;
+  };
+  EXPECT_TRUE(fails(forward(1), VKC_ERROR_DEVICE_LOST, "the GPU was lost"));
+}
+
+TEST_F(Faults, OutOfHostMemoryInEachAllocation) {
+  driver.validate = false;
+  int refusals = 0;
+  for (int turn = 1;; ++turn) {
+    allocationsLeft = turn;
+    const vkc_status status = session();
+    if (allocationsLeft.exchange(-1) > 0) break;
+    EXPECT_TRUE(status == VKC_OK || status == VKC_ERROR_OUT_OF_MEMORY) << vkc_last_error();
+    refusals += status != VKC_OK;
+  }
+  EXPECT_GT(refusals, 50);
+}
+
+}  // namespace
+}  // namespace vkc::test

@@ -1,0 +1,94 @@
+"""runtime-lite and its tests, built alone: for arm64, and with sanitizers."""
+
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+HERE = Path(__file__).resolve().parent
+ROOT = HERE.parents[1]
+CROSS = "aarch64-linux-gnu"
+
+
+def call(*command, **environment):
+    done = subprocess.run(command, capture_output=True, text=True, env=os.environ | environment)
+    assert done.returncode == 0, done.stdout[-6000:] + done.stderr[-6000:]
+    return done.stdout
+
+
+def build(name, options, *targets):
+    """It is kept under .dev/, so that the next run builds only what has changed."""
+    folder = ROOT / ".dev" / name
+    unity = ("-DCMAKE_UNITY_BUILD=ON", "-DCMAKE_UNITY_BUILD_BATCH_SIZE=0")
+    call("cmake", "-S", HERE, "-B", folder, "-G", "Ninja", *unity, *options)
+    call("ninja", "-C", folder, "-j", "2", *targets)
+    return folder
+
+
+def host_package(name):
+    usr = Path("/usr")
+    return min([*usr.glob(f"lib/*/cmake/{name}"), *usr.glob(f"share/cmake/{name}")])
+
+
+@pytest.fixture(scope="module")
+def arm64():
+    options = [
+        "-DCMAKE_SYSTEM_NAME=Linux",
+        "-DCMAKE_SYSTEM_PROCESSOR=aarch64",
+        f"-DCMAKE_C_COMPILER={CROSS}-gcc",
+        f"-DCMAKE_CXX_COMPILER={CROSS}-g++",
+        "-DCMAKE_BUILD_TYPE=MinSizeRel",
+        # Only headers come from these packages, so the host's serve.
+        f"-DFlatBuffers_DIR={host_package('flatbuffers')}",
+        f"-DVulkanHeaders_DIR={host_package('VulkanHeaders')}",
+    ]
+    return build("arm64", options, "vkc-runtime-lite-shared", "vkc-loader-tests", "vkc-run")
+
+
+def test_the_arm64_library_is_small_and_self_contained(arm64, tmp_path):
+    library = tmp_path / "libvkc-runtime-lite.so"
+    call(f"{CROSS}-strip", arm64 / "runtime-lite" / library.name, "-o", library)
+    assert library.stat().st_size <= 150_000
+
+    headers = "".join(path.read_text() for path in (ROOT / "runtime-lite/include/vkc").glob("*.h"))
+    declared = set(re.findall(r"^VKC_API [^(]*?(\w+)\(", headers, re.MULTILINE))
+    exported = call(f"{CROSS}-nm", "-D", "--defined-only", "--format=just-symbols", library)
+    assert set(exported.split()) == declared
+
+    needed = re.findall(r"NEEDED\s+(\S+?)\.so", call(f"{CROSS}-objdump", "-p", library))
+    assert set(needed) <= {"libc", "libm", "libstdc++", "libgcc_s", "ld-linux-aarch64"}
+
+
+def test_the_loader_passes_its_tests_on_arm64(arm64):
+    qemu = ("qemu-aarch64", "-L", f"/usr/{CROSS}")
+    assert "[  PASSED  ]" in call(*qemu, arm64 / "vkc-loader-tests")
+    assert "vkc-run bench" in call(*qemu, arm64 / "runtime-lite/vkc-run", "--help")
+
+
+def sanitized(name, flags, *targets):
+    options = ["-DCMAKE_C_COMPILER=clang", "-DCMAKE_CXX_COMPILER=clang++"]
+    options.append(f"-DCMAKE_CXX_FLAGS=-gline-tables-only {flags}")
+    # A driver from conda-forge needs the loader and the C++ runtime that came with it.
+    options.append(f"-DCMAKE_EXE_LINKER_FLAGS=-Wl,-rpath,{Path(sys.prefix) / 'lib'}")
+    return build(name, options, *targets)
+
+
+def test_four_threads_are_clean_under_tsan():
+    folder = sanitized("tsan", "-fsanitize=thread", "vkc-runtime-tests")
+    output = call(
+        folder / "vkc-runtime-tests",
+        "--gtest_filter=Endurance.FourThreads*",
+        TSAN_OPTIONS=f"suppressions='{HERE / 'tsan.supp'}'",
+    )
+    assert "[  PASSED  ] 1 test" in output
+
+
+@pytest.mark.full
+def test_faults_leak_nothing_under_asan():
+    flags = "-fsanitize=address,undefined -fno-sanitize-recover=all"
+    folder = sanitized("asan", flags, "vkc-runtime-tests", "vkc-loader-tests")
+    call(folder / "vkc-loader-tests")
+    call(folder / "vkc-runtime-tests", "--gtest_filter=-Endurance.*")
