@@ -22,21 +22,23 @@ ROW_KERNELS = {
 
 
 def profile(rows: int, width: int, kernel: str, folder: Path) -> dict[str, float]:
-    """The profile of `kernel` between two tensors of state."""
+    """The profile of `kernel` between two tensors of state. Each run then fills the first one."""
     tensor = f"f16[{rows}, {width}]"
     source, bundle = folder / "kernel.vkir", folder / "kernel.vkb"
     source.write_text(
-        f"""state @x {tensor} = random(1) {{layout=buffer(1)}}
+        f"""state @x {tensor} {{layout=buffer(1)}}
         state @y {tensor} {{layout=buffer(1)}}
         %x = state {tensor} @x
         %y = {kernel.format(type=tensor)}
+        %noise = map {tensor} sin(to_float(index(d0 * 4099 + d1)))
         update @y = %y
+        update @x = %noise
         """
     )
     vkc_command("compile", source, "-o", bundle, "--target", "native")
     dispatches = json.loads(vkc_command("bench", bundle, "--profile", "--json"))["dispatches"]
-    slowest: dict[str, float] = max(dispatches, key=lambda dispatch: dispatch["microseconds"])
-    return slowest
+    first: dict[str, float] = dispatches[0]
+    return first
 
 
 def main() -> None:

@@ -48,10 +48,11 @@ std::vector<Tiling> tilingsOf(const ShaderBuilder& shader, const AttentionPlan& 
       }
       // The blocks of one workgroup, times the rounds that it takes to run them all.
       auto groups = (plan.batches.count() * ceilDiv(plan.rows.count(), tiling.rows)).max();
-      double rounds = std::max(1.0, static_cast<double>(groups * subgroups * width * 2) /
+      double rounds = std::max(1.0, static_cast<double>(groups * subgroups * width * 8) /
                                         shader.target.preferences.busyInvocations);
       auto blocks = static_cast<double>(ceilDiv(plan.keys.count(), block).max());
-      tiling.cost = rounds * (blocks + 1) * static_cast<double>(2 + down);
+      // More subgroups wait longer for each other at every barrier.
+      tiling.cost = rounds * blocks * static_cast<double>((2 + down) * (subgroups + 1));
       tilings.push_back(tiling);
     }
   }

@@ -7,7 +7,8 @@ namespace vkc {
 namespace {
 
 /// About how many resident invocations it takes to keep one core of a desktop GPU busy.
-constexpr double kInvocationsPerCore = 1024;
+constexpr double kInvocationsPerCore = 512;
+constexpr double kRegistersPerCore = 65536;
 
 struct CooperativeTiling {
   int64_t rows = 0;
@@ -33,23 +34,28 @@ struct CooperativeTiling {
   }
 };
 
-/// In cycles: the longer of the waits of one workgroup and the work of the busiest core.
-double estimate(const CooperativeTiling& tiling, const MatmulPlan& plan, const Target& target) {
-  double cores = std::max(1.0, target.preferences.busyInvocations / kInvocationsPerCore);
+/// In cycles: the waits of the workgroups that a core holds at once, and then the work of all that
+/// it runs. The rates are fitted to the timings that `vkc tune` gives on an H100.
+double estimate(const CooperativeTiling& tiling, const MatmulPlan& plan,
+                const ShaderBuilder& shader) {
+  double cores = std::max(1.0, shader.target.preferences.busyInvocations / kInvocationsPerCore);
   double perCore = std::ceil(static_cast<double>(tiling.groups(plan).max()) / cores);
   auto rounds = static_cast<double>(ceilDiv(plan.depth.count(), tiling.depth / 4).max());
   auto rows = static_cast<double>(tiling.rows);
   auto columns = static_cast<double>(tiling.columns);
   auto depth = static_cast<double>(tiling.depth);
-  double fetching = (rows + columns) * depth * 2 / 48;
-  double sharing = (rows * static_cast<double>(tiling.across + 1) +
-                    columns * static_cast<double>(tiling.down + 1)) *
-                   depth * 2 / 128;
-  double multiplying = rows * columns * depth / 2048;
-  double storing = rows * columns * static_cast<double>(tiling.slices + 2) / 32;
-  double work = rounds * (std::max(fetching, sharing) + multiplying) + storing;
-  double resident = std::min(perCore, std::max(1.0, 16 / static_cast<double>(tiling.subgroups())));
-  return std::ceil(perCore / resident) * (rounds + 1) * 500 + perCore * work;
+  auto slices = static_cast<double>(tiling.slices);
+  auto invocations = static_cast<double>(tiling.subgroups() * shader.variant.subgroupSize);
+
+  double sharedLines = rows * static_cast<double>(tiling.across + 1) +
+                       columns * static_cast<double>(tiling.down + 1);
+  double work = rounds * depth * (sharedLines / 64 + rows * columns / 640) +
+                rows * columns * (slices + 2) / 22;
+  double fetches = (rows + columns) * depth / 8 / invocations;
+  double registers = 80 + 8 * fetches + rows * columns * slices / invocations;
+  double resident = std::clamp(std::floor(kRegistersPerCore / (registers * invocations)), 1.0,
+                               std::max(perCore, 1.0));
+  return std::ceil(perCore / resident) * (rounds + 1) * (170 + 18 * fetches) + perCore * work;
 }
 
 std::vector<CooperativeTiling> tilingsOf(const ShaderBuilder& shader, const MatmulPlan& plan,
@@ -78,7 +84,7 @@ std::vector<CooperativeTiling> tilingsOf(const ShaderBuilder& shader, const Matm
           (tiling.depth > least && tiling.depth >= plan.depth.count().max() * 8)) {
         break;
       }
-      tiling.cost = estimate(tiling, plan, shader.target);
+      tiling.cost = estimate(tiling, plan, shader);
       tilings.push_back(tiling);
     }
   }

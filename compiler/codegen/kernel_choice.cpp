@@ -1,5 +1,6 @@
 #include "compiler/codegen/kernel_choice.h"
 
+#include "compiler/ir/combiner.h"
 #include "compiler/ir/rewrite.h"
 #include "llvm/ADT/STLExtras.h"
 #include "llvm/Support/ErrorHandling.h"
@@ -76,9 +77,8 @@ Kernel chooseKernel(const Node& node, unsigned packedAxis) {
       }
       [[fallthrough]];
     case Primitive::Reduce: {
-      bool findsPosition = node.combiner == Combiner::ArgMax || node.combiner == Combiner::ArgMin;
       bool small = isStatic(node.inner) && elementCount(node.inner).max() <= kLargestUnrolledWindow;
-      return small && !findsPosition ? Kernel::Map : Kernel::Reduce;
+      return small && !findsPosition(node.combiner) ? Kernel::Map : Kernel::Reduce;
     }
     case Primitive::Normalize:
       return Kernel::Normalize;

@@ -3,6 +3,7 @@
 
 #include "compiler/codegen/accessor.h"
 #include "compiler/codegen/kernel_choice.h"
+#include "compiler/ir/combiner.h"
 
 namespace vkc {
 
@@ -21,12 +22,6 @@ std::optional<ShaderSource> generateCooperativeMatmul(ShaderBuilder& shader, con
                                                       const IntExpr& enabled);
 std::optional<ShaderSource> generateCooperativeAttention(ShaderBuilder& shader);
 
-/// The value that `combiner` leaves unchanged.
-Expr identityOf(Combiner combiner, ScalarType type);
-/// The operator behind a combiner; for ArgMax and ArgMin, Max and Min.
-ExprKind operatorOf(Combiner combiner);
-/// Combines `values`, of which there is at least one.
-Expr combineAll(Combiner combiner, ArrayRef<Expr> values);
 /// What a Reduce or a Contract combines.
 Expr reducedTerm(const Node& node);
 

@@ -87,8 +87,7 @@ ShaderSource generateReduce(ShaderBuilder& shader, const IntExpr& enabled) {
   returnStep(partial, node, steps, startOf(partial), node.combiner, term.common,
              [&](size_t, const Indices& point) { return reindex(term.varying, point); });
 
-  bool findsPosition = node.combiner == Combiner::ArgMax || node.combiner == Combiner::ArgMin;
-  if (findsPosition) {
+  if (findsPosition(node.combiner)) {
     Accessor match(shader, "firstMatch");
     Indices start = startOf(match);
     std::vector<Expr> best = match.vector("best", type);
@@ -108,7 +107,7 @@ ShaderSource generateReduce(ShaderBuilder& shader, const IntExpr& enabled) {
   storeAccumulators(store, node, pointAt(node, {{rows, store.position("row", rows.count())}}));
 
   defineCombiner(shader, node.combiner, type);
-  shader.define("FINDS_POSITION", findsPosition ? 1 : 0);
+  shader.define("FINDS_POSITION", findsPosition(node.combiner) ? 1 : 0);
   std::string kernel = node.primitive == Primitive::Contract ? "dot" : nameOf(node.combiner).str();
   IntExpr rowCount = rows.count();
   if (enabled != 1) {

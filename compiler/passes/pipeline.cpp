@@ -36,6 +36,7 @@ ArrayRef<NamedPass> pipeline() {
       {"fuse", fuse},
       {"fold_scales", foldScales},
       {"set_precision", setPrecision},
+      {"split_reductions", splitReductions},
       {"split_constants", splitConstants},
       {"bind_results", bindResults},
       {"tag_memory_meta", tagMemoryMeta},
