@@ -4,7 +4,7 @@ import re
 import warnings
 
 import vkc
-from conformance.samples import cases_of, tolerance_of
+from conformance.samples import cases_of
 from e2e.harness import Together, as_array, exported, load, mismatch
 
 PASSED = "passed"
@@ -48,7 +48,7 @@ def judge(name, dtype, flags):
         if not group:
             continue
         try:
-            verdicts.update(_run(group, tolerance_of(name), flags))
+            verdicts.update(_run(group, flags))
         except vkc.Error as error:
             refusals = _refusals(str(error), list(group))
             verdicts.update(refusals)
@@ -61,7 +61,7 @@ def judge(name, dtype, flags):
     return dict(sorted(verdicts.items()))
 
 
-def _run(group, tolerance, flags):
+def _run(group, flags):
     together = Together([case for case, _ in group.values()])
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
@@ -72,7 +72,7 @@ def _run(group, tolerance, flags):
     actual = iter(outputs)
     verdicts = {}
     for number, (_, expected) in group.items():
-        faults = [mismatch(next(actual), wanted, tolerance) for wanted in expected]
+        faults = [mismatch(next(actual), wanted) for wanted in expected]
         detail = "; ".join(f"output {i}: {fault}" for i, fault in enumerate(faults) if fault)
         verdicts[number] = [WRONG if detail else PASSED, detail]
     return verdicts

@@ -7,19 +7,15 @@ import torch
 from torch.testing._internal.common_methods_invocations import op_db
 from torch.utils import _pytree as pytree
 
-from e2e.harness import FP32, Case, Tolerance, eager
+from e2e.harness import Case, eager
 
 DTYPES = {"float32": torch.float32, "int32": torch.int32, "int64": torch.int64, "bool": torch.bool}
 MAX_SAMPLES = 12
 
 ENTRIES = {".".join(filter(None, (entry.name, entry.variant_test_name))): entry for entry in op_db}
 
-# Every entry is held to harness.FP32, but for these.
+# Every result is held to the tolerance of its type in e2e/harness.py, but for these entries.
 
-# Long sums of terms of both signs. The order of the additions is free, and the rounding error
-# follows the largest term however small the sum is.
-_CANCELLING = Tolerance(FP32.relative, FP32.absolute, of_largest=1e-5)
-_SUMS = ()
 # The contents of the result are unspecified.
 _UNINITIALISED = (
     "empty",
@@ -31,10 +27,6 @@ _UNINITIALISED = (
 )
 # Which of several equal elements the positions name is unspecified, so the values are compared.
 _ANY_OF_TIES = ("topk", "kthvalue", "median")
-
-
-def tolerance_of(name):
-    return _CANCELLING if name in _SUMS else FP32
 
 
 def _case(name, sample):

@@ -32,6 +32,10 @@ def test_activations_saturate_and_stay_finite():
     check({name: Case(function, x) for name, function in functions.items()}, BOTH_PRECISIONS)
 
 
+def test_hardshrink():
+    check({"at the threshold": Case(F.hardshrink, torch.tensor([-0.5, 0.4, 0.6, math.nan]))})
+
+
 def test_functions_at_the_edges_of_their_domains():
     x = torch.tensor([-INF, -1e30, -89, -2, -1, -1e-20, -0.0, 0, 1e-20, 1, 2, 89, 1e30, INF, NAN])
     names = "sqrt rsqrt log log2 log1p exp expm1 sinh cosh asin acos acosh atanh reciprocal sign"

@@ -40,7 +40,7 @@ Results attention(Builder& b, const Arguments& args) {
     batch = b.broadcast(batch, heads);
   }
   const IntExpr queries = query.extent(query.rank() - 2);
-  const IntExpr keys = key.extent(key.rank() - 2);
+  const IntExpr& keys = key.extent(key.rank() - 2);
   const IntExpr width = query.shape().back();
   b.requireEqual(width, key.shape().back(), "the widths of the queries and the keys");
   b.requireEqual(keys, value.extent(value.rank() - 2), "the numbers of keys and values");

@@ -14,7 +14,7 @@ Value multiply(Builder& b, DType dtype, const Value& left, const Value& right, E
   const bool hasColumns = right.rank() > 1;
   const ArrayRef<IntExpr> leftShape = left.shape();
   const ArrayRef<IntExpr> rightShape = right.shape();
-  const IntExpr depth = leftShape.back();
+  const IntExpr& depth = leftShape.back();
   b.requireEqual(depth, right.extent(hasColumns ? right.rank() - 2 : 0), "the inner sizes");
 
   Shape shape =

@@ -115,7 +115,7 @@ std::vector<Stretch> readStretches(const Arguments& args, unsigned rank, bool in
   factors.resize(rank);
   std::vector<Stretch> stretches;
   for (unsigned axis = 0; axis < rank; ++axis) {
-    const IntExpr from = x.extent(axis + 2);
+    const IntExpr& from = x.extent(axis + 2);
     const IntExpr to = args.has(1) ? args.perAxis(1, rank)[axis] : scaledSize(from, factors[axis]);
     stretches.push_back({from, to, factors[axis]});
   }

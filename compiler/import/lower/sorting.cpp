@@ -54,7 +54,7 @@ Results kthValue(Builder& b, const Arguments& args) {
 
 /// The lower median along `axis`, or a NaN if there is one, and its position.
 Results medianOf(Builder& b, const Value& x, unsigned axis, const Shape& shape) {
-  const IntExpr length = x.extent(axis);
+  const IntExpr& length = x.extent(axis);
   b.require(length - 1, "there is no element to choose from");
   const Results order = sorted(b, x, axis, false, {0, length});
   Results results;
