@@ -34,9 +34,7 @@ _STATED_LIMITS = re.compile(
         )
     )
 )
-_NOT_CAPTURED = re.compile(
-    "torch.export cannot capture|PyTorch cannot decompose|not a dense tensor"
-)
+_NOT_CAPTURED = re.compile("torch.export cannot capture|cannot decompose.*data-dependent")
 
 
 def judge(name, dtype, flags):
