@@ -78,11 +78,11 @@ constexpr PassFactory kFlatten[] = {
     createDeadCodePass,
 };
 
+/// The unroller leaves a loop of no rounds, and so every loop around it. Constant propagation
+/// removes those first.
 constexpr PassFactory kUnroll[] = {
-    createUnrollPass,
-    CreateSimplificationPass,
-    CreateDeadBranchElimPass,
-    CreateBlockMergePass,
+    CreateCCPPass,    CreateDeadBranchElimPass, CreateSimplificationPass, CreateBlockMergePass,
+    createUnrollPass, CreateSimplificationPass, CreateDeadBranchElimPass, CreateBlockMergePass,
 };
 
 /// Runs once the indices of arrays and vectors are literals.
