@@ -45,8 +45,9 @@ void run(int group, int invocation) {
 #endif
 
   // The same for the whole workgroup, whose invocations must all reach the same barriers.
-  int keyCount = 0;
-  for (int i = 0; i < GROUP_ROWS; ++i) {
+  // SwiftShader leaves it at 0 if it starts there and every row sees a literal number of keys.
+  int keyCount = visibleKeys(batch, firstRow);
+  for (int i = 1; i < GROUP_ROWS; ++i) {
     keyCount = max(keyCount, visibleKeys(batch, min(firstRow + i, ROWS - 1)));
   }
 
