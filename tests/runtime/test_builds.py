@@ -14,8 +14,11 @@ CROSS = "aarch64-linux-gnu"
 
 
 def call(*command, **environment):
+    # A sanitizer must still know the driver's addresses when it reports.
+    environment["VK_LOADER_DISABLE_DYNAMIC_LIBRARY_UNLOADING"] = "1"
     done = subprocess.run(command, capture_output=True, text=True, env=os.environ | environment)
-    assert done.returncode == 0, done.stdout[-6000:] + done.stderr[-6000:]
+    if done.returncode != 0:
+        pytest.fail(done.stdout[-6000:] + done.stderr[:12000], pytrace=False)
     return done.stdout
 
 
