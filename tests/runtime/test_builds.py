@@ -85,6 +85,8 @@ def test_four_threads_are_clean_under_tsan():
         folder / "vkc-runtime-tests",
         "--gtest_filter=Endurance.FourThreads*",
         TSAN_OPTIONS=f"suppressions='{HERE / 'tsan.supp'}'",
+        # The validation layer is not instrumented either, and its locks would hide our races.
+        VK_INSTANCE_LAYERS="",
     )
     assert "[  PASSED  ] 1 test" in output
 
