@@ -39,7 +39,7 @@ def measure(name: str, text: str, group_size: int) -> dict[str, float]:
         graph, bundle = Path(folder, "model.fb"), Path(folder, "model.vkb")
         vkc.export(module, (tokens,), graph)
         for scheme, flags in schemes.items():
-            vkc.compile(graph, bundle, target="native", **flags)
+            vkc.compile(graph, bundle, **flags)
             with vkc.load(bundle) as model:
                 losses[scheme] = torch.from_numpy(model(tokens)[0])
 

@@ -35,6 +35,8 @@ bool isLoadOf(const Expr& expr, Primitive primitive) {
          expr->operands.empty();
 }
 
+bool isHeadWidth(const IntExpr& width) { return width != 0 && width.max() <= kWidestHead; }
+
 bool varies(const Expr& expr, unsigned axis) { return (expr->axes >> axis & 1) != 0; }
 
 /// True if the expanded `mask` is a choice among literals, none of them minus infinity.
@@ -122,7 +124,7 @@ class Matcher {
 
   std::optional<Scores> matchProduct(const Expr& load) const {
     const Node& product = *load->source;
-    if (product.inner.size() != 1 || product.inner[0].max() > kWidestHead) return std::nullopt;
+    if (product.inner.size() != 1 || !isHeadWidth(product.inner[0])) return std::nullopt;
     Indices point = load->indices;
     point.push_back(IntExpr::coordinate(keyAxis_ + 1, product.inner[0]));
     Scores scores{&product, throughViews(reindex(product.operands[0], point)),
@@ -225,7 +227,7 @@ bool recognize(Function& function) {
   bool found = false;
   for (Node* node : function.nodes().vec()) {
     if (node->primitive != Primitive::Contract || node->rank() < 2 || node->inner.size() != 1 ||
-        node->inner[0] == 0 || node->shape.back().max() > kWidestHead) {
+        node->inner[0] == 0 || !isHeadWidth(node->shape.back())) {
       continue;
     }
     Matcher matcher(function, *node);

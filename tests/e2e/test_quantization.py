@@ -2,6 +2,7 @@
 
 import copy
 import itertools
+import json
 
 import pytest
 import torch
@@ -119,6 +120,22 @@ def test_tied_weights_are_stored_once():
         load(graph, quantize="q4")
         packed = 1024 * 256 * (1 / 2 + 2 / 32)
         assert packed < graph.with_suffix(".vkb").stat().st_size < 1.5 * packed
+
+
+@pytest.mark.parametrize("rows", [1000, 3000], ids=["fits without its scales", "three bindings"])
+def test_a_tied_table_may_outgrow_a_binding(rows, tmp_path):
+    embedding, head = gridded(nn.Embedding(rows, 128), 32), nn.Linear(128, rows, bias=False)
+    head.weight = embedding.weight
+    case = Case(
+        lambda embed, mix, head, tokens: head(embed(tokens) + mix(embed(tokens))),
+        torch.tensor([rows - 1, 0, 800]),
+        layers=[embedding, gridded(nn.Linear(128, 128), 32), head],
+    )
+    target = tmp_path / "small.json"
+    target.write_text(json.dumps({"limits": {"storage_buffer_bytes": 65536}}))
+    with exported(case, case.inputs) as graph:
+        actual = load(graph, quantize="q4", target=target, subgroup_size=0)(*case.inputs)
+    assert_matches(actual, eager(case, case.inputs))
 
 
 def is_weighted(module, _name):

@@ -22,7 +22,7 @@ class KeysAndValues(nn.Module):
             self.register_buffer(name, example.new_zeros(1, heads, length, width))
 
 
-class _Layer(DynamicLayer):  # type: ignore[misc]
+class _Layer(DynamicLayer):
     def __init__(self, memory: KeysAndValues, start: Any, positions: torch.Tensor | None) -> None:
         super().__init__()
         self.keys, self.values = memory.keys, memory.values
