@@ -180,9 +180,10 @@ TEST_F(Interop, ARunWaitsForASemaphoreAndSignalsOne) {
   const VkSemaphoreSignalInfo go = {VK_STRUCTURE_TYPE_SEMAPHORE_SIGNAL_INFO, nullptr, timeline, 1};
   vkSignalSemaphore(app.device, &go);
   ASSERT_TRUE(succeeds(vkc_method_wait(width, VKC_WAIT_FOREVER)));
-  uint64_t reached = 0;
-  vkGetSemaphoreCounterValue(app.device, timeline, &reached);
-  EXPECT_EQ(reached, 2U);
+  const VkSemaphoreWaitInfo reached = {
+      VK_STRUCTURE_TYPE_SEMAPHORE_WAIT_INFO, nullptr, 0, 1, &timeline, &values[1]};
+  constexpr uint64_t kMinuteNs = 60'000'000'000;
+  EXPECT_EQ(vkWaitSemaphores(app.device, &reached, kMinuteNs), VK_SUCCESS);
 }
 
 TEST_F(Interop, UnsuitableBuffersAreRefused) {

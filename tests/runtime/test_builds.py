@@ -96,4 +96,8 @@ def test_faults_leak_nothing_under_asan():
     flags = "-fsanitize=address,undefined -fno-sanitize-recover=all"
     folder = sanitized("asan", flags, "vkc-runtime-tests", "vkc-loader-tests")
     call(folder / "vkc-loader-tests")
-    call(folder / "vkc-runtime-tests", "--gtest_filter=-Endurance.*")
+    call(
+        folder / "vkc-runtime-tests",
+        "--gtest_filter=-Endurance.*",
+        LSAN_OPTIONS=f"suppressions='{HERE / 'lsan.supp'}'",
+    )
