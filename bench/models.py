@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import torch
 import torchvision
@@ -13,6 +14,8 @@ from torch import nn
 class Workload:
     module: nn.Module
     inputs: tuple[torch.Tensor, ...]
+    # To export with sizes that vary: other example inputs, and their dynamic dimensions.
+    dynamic: tuple[tuple[torch.Tensor, ...], Any] | None = None
 
 
 class LastHiddenState(nn.Module):
@@ -52,6 +55,15 @@ def _minilm() -> Workload:
     return Workload(model.eval(), (torch.randint(config.vocab_size, (1, 128)), mask))
 
 
+def _dynamic_minilm() -> Workload:
+    workload = _minilm()
+    sizes = {0: torch.export.Dim("batch", max=8), 1: torch.export.Dim("length", max=512)}
+    # torch.export takes an extent of 1 to be fixed.
+    examples = tuple(tensor.repeat(2, 1) for tensor in workload.inputs)
+    workload.dynamic = examples, ((sizes, sizes),)
+    return workload
+
+
 def _whisper_encoder() -> Workload:
     # The configuration's defaults are those of whisper-tiny.
     encoder = transformers.WhisperModel(transformers.WhisperConfig()).encoder
@@ -64,6 +76,7 @@ _BUILDERS: dict[str, Callable[[], Workload]] = {
     "resnet50": lambda: _classifier("resnet50"),
     "vit_b_16": lambda: _classifier("vit_b_16"),
     "minilm": _minilm,
+    "minilm_dynamic": _dynamic_minilm,
     "whisper_encoder": _whisper_encoder,
 }
 NAMES = list(_BUILDERS)

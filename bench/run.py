@@ -31,7 +31,8 @@ def prepare(name: str, folder: Path, precision: str) -> None:
         np.save(folder / f"input{index}.npy", tensor.numpy())
     with torch.no_grad():
         np.save(folder / "expected.npy", workload.module(*workload.inputs).numpy())
-    vkc.export(workload.module, workload.inputs, folder / "model.fb")
+    examples, shapes = workload.dynamic or (workload.inputs, None)
+    vkc.export(workload.module, examples, folder / "model.fb", dynamic_shapes=shapes)
     for target in TARGETS:
         vkc.compile(
             folder / "model.fb", folder / f"{target}.vkb", precision=precision, target=target

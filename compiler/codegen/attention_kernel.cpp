@@ -30,15 +30,15 @@ struct AttentionTiling {
 };
 
 /// In instructions of one invocation, times the rounds that it takes to run them all.
-double estimate(const AttentionTiling& tiling, const AttentionPlan& plan, const Target& target) {
-  auto blocks = static_cast<double>(ceilDiv(plan.keys.count(), tiling.team * tiling.keys).max());
+double estimate(const AttentionTiling& tiling, const AttentionPlan& plan, const Target& target,
+                TypicalSize size) {
+  double blocks = size(ceilDiv(plan.keys.count(), tiling.team * tiling.keys));
   auto queries = static_cast<double>(tiling.queries);
   auto keys = static_cast<double>(tiling.keys);
-  double scoring = static_cast<double>(plan.keyWidth.count().max()) *
-                   (4 * queries * keys + 12 * keys + 4 * queries);
-  double weighing = static_cast<double>(plan.valueWidth.count().max()) * keys * (4 * queries + 12);
+  double scoring = size(plan.keyWidth.count()) * (4 * queries * keys + 12 * keys + 4 * queries);
+  double weighing = size(plan.valueWidth.count()) * keys * (4 * queries + 12);
   double combining = 60 + 10 * std::log2(tiling.team);
-  auto invocations = static_cast<double>(tiling.groups(plan).max() * tiling.workgroupSize);
+  double invocations = size(tiling.groups(plan) * tiling.workgroupSize);
   double rounds = std::max(1.0, invocations / target.preferences.busyInvocations);
   return rounds * (blocks * (scoring + weighing + combining) + queries * combining);
 }
@@ -56,7 +56,8 @@ std::vector<AttentionTiling> tilingsOf(const ShaderBuilder& shader, const Attent
         AttentionTiling tiling{queries, team, keys,
                                shader.workgroupSize(std::max<int64_t>(team, 64))};
         if (tiling.sharedBytes() > shader.target.limits.sharedMemoryBytes) continue;
-        tiling.cost = estimate(tiling, plan, shader.target);
+        tiling.cost = costOverSizes(
+            [&](TypicalSize size) { return estimate(tiling, plan, shader.target, size); });
         tilings.push_back(tiling);
       }
     }

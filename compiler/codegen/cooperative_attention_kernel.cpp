@@ -47,12 +47,13 @@ std::vector<Tiling> tilingsOf(const ShaderBuilder& shader, const AttentionPlan& 
         continue;
       }
       // The blocks of one workgroup, times the rounds that it takes to run them all.
-      auto groups = (plan.batches.count() * ceilDiv(plan.rows.count(), tiling.rows)).max();
-      double rounds = std::max(1.0, static_cast<double>(groups * subgroups * width * 8) /
-                                        shader.target.preferences.busyInvocations);
-      auto blocks = static_cast<double>(ceilDiv(plan.keys.count(), block).max());
-      // More subgroups wait longer for each other at every barrier.
-      tiling.cost = rounds * blocks * static_cast<double>((2 + down) * (subgroups + 1));
+      IntExpr groups = plan.batches.count() * ceilDiv(plan.rows.count(), tiling.rows);
+      tiling.cost = costOverSizes([&](TypicalSize size) {
+        double rounds = std::max(
+            1.0, size(groups * subgroups * width * 8) / shader.target.preferences.busyInvocations);
+        // More subgroups wait longer for each other at every barrier.
+        return rounds * size(ceilDiv(plan.keys.count(), block) * (2 + down) * (subgroups + 1));
+      });
       tilings.push_back(tiling);
     }
   }

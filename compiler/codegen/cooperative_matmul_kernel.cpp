@@ -37,10 +37,10 @@ struct CooperativeTiling {
 /// In cycles: the waits of the workgroups that a core holds at once, and then the work of all that
 /// it runs. The rates are fitted to the timings that `vkc tune` gives on an H100.
 double estimate(const CooperativeTiling& tiling, const MatmulPlan& plan,
-                const ShaderBuilder& shader) {
+                const ShaderBuilder& shader, TypicalSize size) {
   double cores = std::max(1.0, shader.target.preferences.busyInvocations / kInvocationsPerCore);
-  double perCore = std::ceil(static_cast<double>(tiling.groups(plan).max()) / cores);
-  auto rounds = static_cast<double>(ceilDiv(plan.depth.count(), tiling.depth / 4).max());
+  double perCore = std::ceil(size(tiling.groups(plan)) / cores);
+  double rounds = size(ceilDiv(plan.depth.count(), tiling.depth / 4));
   auto rows = static_cast<double>(tiling.rows);
   auto columns = static_cast<double>(tiling.columns);
   auto depth = static_cast<double>(tiling.depth);
@@ -53,8 +53,8 @@ double estimate(const CooperativeTiling& tiling, const MatmulPlan& plan,
                 rows * columns * (slices + 2) / 22;
   double fetches = (rows + columns) * depth / 8 / invocations;
   double registers = 80 + 8 * fetches + rows * columns * slices / invocations;
-  double resident = std::clamp(std::floor(kRegistersPerCore / (registers * invocations)), 1.0,
-                               std::max(perCore, 1.0));
+  double resident =
+      std::clamp(std::floor(kRegistersPerCore / (registers * invocations)), 1.0, perCore);
   return std::ceil(perCore / resident) * (rounds + 1) * (170 + 18 * fetches) + perCore * work;
 }
 
@@ -84,7 +84,8 @@ std::vector<CooperativeTiling> tilingsOf(const ShaderBuilder& shader, const Matm
           (tiling.depth > least && tiling.depth >= plan.depth.count().max() * 8)) {
         break;
       }
-      tiling.cost = estimate(tiling, plan, shader);
+      tiling.cost =
+          costOverSizes([&](TypicalSize size) { return estimate(tiling, plan, shader, size); });
       tilings.push_back(tiling);
     }
   }

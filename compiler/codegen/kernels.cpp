@@ -55,25 +55,36 @@ void storeAccumulators(Accessor& accessor, const Node& node, const Indices& poin
   accessor.returnNothing();
 }
 
+namespace {
+
+/// In steps of one invocation: those of a row, times the rounds that it takes to run all rows.
+double estimate(const Teams& teams, double rows, double steps, const Target& target) {
+  double size = teams.size;
+  double perMember = std::ceil(steps / size);
+  double combining = 0.1 * std::log2(size) + (size > 32 ? 0.5 : 0) + (size > 256 ? 1 : 0);
+  // Neighbours that do not read neighbouring memory waste most of what they fetch.
+  double run = teams.adjacent ? std::min(size, steps) : teams.perGroup();
+  double scattered = teams.adjacent && perMember == 1 ? 1 : std::max(1.0, 8 / run);
+  double rounds = std::max(1.0, rows * size / target.preferences.busyInvocations);
+  return rounds * (perMember * scattered + combining);
+}
+
+}  // namespace
+
 Teams formTeams(ShaderBuilder& shader, llvm::StringRef kernel, const IntExpr& rows,
                 const IntExpr& steps, bool adjacent) {
-  auto rowCount = static_cast<double>(rows.max());
-  auto stepCount = static_cast<double>(std::max<int64_t>(steps.max(), 1));
-  double busy = shader.target.preferences.busyInvocations;
-  if (stepCount > 1 && (adjacent || rowCount < busy)) shader.useSubgroups();
+  int64_t mostSteps = std::max<int64_t>(steps.max(), 1);
+  if (mostSteps > 1 && (adjacent || rows.max() < shader.target.preferences.busyInvocations))
+    shader.useSubgroups();
 
-  // The cost is in steps of one invocation: those of a row, times the rounds that fill the GPU.
   std::vector<Teams> candidates;
-  unsigned largest = shader.workgroupSize(512);
-  for (unsigned size = 1; size <= largest && size < 2 * stepCount; size *= 2) {
-    unsigned workgroup = shader.workgroupSize(std::max(adjacent ? size : 8 * size, 64U));
-    double perMember = std::ceil(stepCount / size);
-    double combining = 0.1 * std::log2(size) + (size > 32 ? 0.5 : 0);
-    // Neighbours that do not read neighbouring memory waste most of what they fetch.
-    double run = adjacent ? std::min<double>(size, stepCount) : workgroup / size;
-    double scattered = adjacent && perMember == 1 ? 1 : std::max(1.0, 8 / run);
-    double rounds = std::max(1.0, rowCount * size / busy);
-    candidates.push_back({size, workgroup, adjacent, rounds * (perMember * scattered + combining)});
+  for (unsigned members = 1; members <= shader.workgroupSize(512) && members < 2 * mostSteps;
+       members *= 2) {
+    Teams teams{members, shader.workgroupSize(std::max(adjacent ? members : 8 * members, 64U)),
+                adjacent};
+    teams.cost = costOverSizes(
+        [&](TypicalSize size) { return estimate(teams, size(rows), size(steps), shader.target); });
+    candidates.push_back(teams);
   }
   Teams teams = shader.choose(
       concat(kernel, " ", rows.max(), "x", steps.max(), adjacent ? " along" : " across"),

@@ -38,15 +38,16 @@ int64_t runLength(const MatmulPlan& plan, const Target& target) {
 }
 
 /// In instructions of one invocation, times the rounds that it takes to run them all.
-double estimate(const RegisterTiling& tiling, const MatmulPlan& plan, const Target& target) {
+double estimate(const RegisterTiling& tiling, const MatmulPlan& plan, const Target& target,
+                TypicalSize size) {
   int64_t run = runLength(plan, target);
-  auto steps = static_cast<double>(ceilDiv(plan.depth.count(), run * tiling.slices).max() * run);
+  double steps = size(ceilDiv(plan.depth.count(), run * tiling.slices) * run);
   auto sums = static_cast<double>(tiling.rows * tiling.vectors * 4);
   auto fetches = static_cast<double>(tiling.rows + 4 * tiling.vectors);
   // Invocations that are neighbours along the columns share their fetches of the left operand.
   double fetchCost = tiling.across >= 8 ? 8 : 12;
   double finishing = tiling.slices > 1 ? 100 + 4 * sums : 2 * sums;
-  auto invocations = static_cast<double>(tiling.groups(plan).max() * tiling.workgroupSize());
+  double invocations = size(tiling.groups(plan) * tiling.workgroupSize());
   double rounds = std::max(1.0, invocations / target.preferences.busyInvocations);
   return rounds * (steps * (4 * sums + fetchCost * fetches) + finishing);
 }
@@ -67,7 +68,8 @@ std::vector<RegisterTiling> tilingsOf(const ShaderBuilder& shader, const MatmulP
       auto across = std::min<int64_t>(
           {static_cast<int64_t>(std::bit_ceil(columnTiles)), workgroup / slices, 8});
       RegisterTiling tiling{rows, vectors, workgroup / slices / across, across, slices};
-      tiling.cost = estimate(tiling, plan, target);
+      tiling.cost =
+          costOverSizes([&](TypicalSize size) { return estimate(tiling, plan, target, size); });
       tilings.push_back(tiling);
     }
   }
