@@ -39,6 +39,9 @@ run_tests() {
   if [[ $1 == full ]]; then
     marker=""
     scripts/build-turnip "$state/turnip"
+    export VKC_EXECUTORCH_FIXTURES=$state/executorch-fixtures
+    rm -rf "$VKC_EXECUTORCH_FIXTURES"
+    scripts/export-executorch "$state/executorch" "$VKC_EXECUTORCH_FIXTURES" || failed+=(executorch)
   fi
   ctest --test-dir "$build" --output-on-failure --no-tests=error -j "$cores" || failed+=(unit)
   lit -sv tests/lit || failed+=(lit)

@@ -1,6 +1,7 @@
 // From a model's file to the IR.
 #pragma once
 
+#include <functional>
 #include <string>
 #include <vector>
 
@@ -9,14 +10,38 @@
 
 namespace vkc {
 
+/// A dimension of an ExecuTorch model's input that varies, up to the bound in the file.
+struct DynamicDimension {
+  /// As the user wrote it: [METHOD.]INPUT:DIM[=NAME].
+  std::string text;
+  /// If empty, every method whose input can vary.
+  std::string method;
+  /// Dimensions of one name are equal. It may be empty.
+  std::string name;
+  unsigned input = 0;
+  /// A negative one counts from the end.
+  int axis = 0;
+
+  static Expected<DynamicDimension> parse(llvm::StringRef text);
+};
+
+/// What an ExecuTorch file does not hold. A model.fb needs none of it.
+struct ImportOptions {
+  /// The paths of .ptd files.
+  std::vector<std::string> dataFiles;
+  std::vector<DynamicDimension> dynamic;
+  /// Is told of each choice that the user may not expect.
+  std::function<void(const std::string&)> note = [](const std::string&) {};
+};
+
 /// Reads and checks a model file, and maps its weights. An error names the file.
-Expected<aten::Graph> readModel(llvm::StringRef path);
+Expected<aten::Graph> readModel(llvm::StringRef path, const ImportOptions& options = {});
 
 /// Lowers every call, or gives one error that lists all those that it cannot.
 Expected<Module> lowerGraph(const aten::Graph& graph);
 
 /// readModel, then lowerGraph.
-Expected<Module> importModel(llvm::StringRef path);
+Expected<Module> importModel(llvm::StringRef path, const ImportOptions& options = {});
 
 struct SupportedOperator {
   std::string name;

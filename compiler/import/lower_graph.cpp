@@ -221,8 +221,8 @@ Expected<Module> lowerGraph(const aten::Graph& graph) {
               "of the model, or move them out of it.");
 }
 
-Expected<Module> importModel(llvm::StringRef path) {
-  Expected<aten::Graph> graph = readModel(path);
+Expected<Module> importModel(llvm::StringRef path, const ImportOptions& options) {
+  Expected<aten::Graph> graph = readModel(path, options);
   if (!graph) return graph.takeError();
   Expected<Module> module = lowerGraph(*graph);
   if (!module) return fail(path, ": ", llvm::toString(module.takeError()));

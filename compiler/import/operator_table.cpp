@@ -11,7 +11,7 @@ const OperatorTable& OperatorTable::get() {
     for (auto* addFamily :
          {addAttention, addConvolution, addCreation, addElementwise, addFunctions, addGather,
           addJoining, addMatmul, addNormalization, addNumbers, addPooling, addQuantized,
-          addReduction, addResampling, addScatter, addSorting, addViews}) {
+          addReduction, addResampling, addScatter, addSorting, addViews, addExecuTorch}) {
       addFamily(all);
     }
     return all;

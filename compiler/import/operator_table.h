@@ -52,5 +52,7 @@ void addResampling(OperatorTable& table);
 void addScatter(OperatorTable& table);
 void addSorting(OperatorTable& table);
 void addViews(OperatorTable& table);
+/// In executorch/custom_operators.cpp.
+void addExecuTorch(OperatorTable& table);
 
 }  // namespace vkc::lowering

@@ -10,7 +10,7 @@ from torch import nn
 
 import vkc
 
-TARGETS = ("bundle", "graph", "npy", "text_ir")
+TARGETS = ("bundle", "executorch", "graph", "npy", "text_ir")
 
 
 class Small(nn.Module):
@@ -30,6 +30,8 @@ def write_seeds(root):
         (root / target).mkdir(parents=True, exist_ok=True)
     for source in sorted((Path(__file__).parents[1] / "lit").glob("*/*.vkir")):
         shutil.copy(source, root / "text_ir")
+    for source in sorted((Path(__file__).parents[1] / "pte" / "fixtures").glob("*.pte")):
+        shutil.copy(source, root / "executorch")
 
     values = np.arange(6).reshape(1, 2, 3)
     arrays = (values, np.asfortranarray(values, ">f4"), values[:0] > 0, np.float16(1))

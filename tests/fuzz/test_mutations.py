@@ -15,7 +15,8 @@ def seeds(tmp_path_factory):
 
 
 @pytest.mark.parametrize(
-    ("target", "rounds"), [("bundle", 10000), ("graph", 5000), ("npy", 20000), ("text_ir", 300)]
+    ("target", "rounds"),
+    [("bundle", 10000), ("executorch", 200), ("graph", 5000), ("npy", 20000), ("text_ir", 300)],
 )
 def test_mutations(seeds, target, rounds):
     files = sorted((seeds / target).iterdir())

@@ -13,7 +13,7 @@ namespace cl = llvm::cl;
 
 Error run();
 Command command("compile", "Compile a model to a bundle", run);
-cl::opt<std::string> inputPath(cl::Positional, cl::Required, cl::desc("<model.fb>"),
+cl::opt<std::string> inputPath(cl::Positional, cl::Required, cl::desc("<model.fb|model.pte>"),
                                cl::sub(command));
 cl::opt<std::string> outputPath("o", cl::Required, cl::value_desc("model.vkb"),
                                 cl::desc("The bundle to write"), cl::sub(command));
@@ -80,7 +80,7 @@ Error run() {
     progress.emplace();
     options->progress = std::bind_front(&ProgressLine::update, &*progress);
   }
-  Error error = compileToFile([] { return loadModule(inputPath); }, *options, outputPath);
+  Error error = compileToFile([] { return flags.loadModule(inputPath); }, *options, outputPath);
   if (!error) return error;
   const std::string message = toString(std::move(error));
   const bool namesFile =

@@ -1,12 +1,8 @@
 #include "tools/vkc/compile_flags.h"
 
-#include "compiler/import/import.h"
-#include "compiler/ir/parse.h"
 #include "compiler/target/target_file.h"
 #include "compiler/target/tuning_file.h"
 #include "llvm/Support/MathExtras.h"
-#include "llvm/Support/MemoryBuffer.h"
-#include "llvm/Support/Path.h"
 #include "tools/vkc/native_target.h"
 
 namespace vkc {
@@ -23,7 +19,8 @@ Expected<Target> findTarget(llvm::StringRef name) {
 }  // namespace
 
 CompileFlags::CompileFlags(Command& command, llvm::StringRef fallbackTarget)
-    : targets_("target", cl::sub(command), cl::value_desc("NAME|FILE.json"),
+    : ImportFlags(command),
+      targets_("target", cl::sub(command), cl::value_desc("NAME|FILE.json"),
                cl::desc("default (runs everywhere), portable, adreno, mali, powervr, apple,\n"
                         "nvidia, native (this GPU) or a target file. May be repeated")),
       fallbackTarget_(fallbackTarget),
@@ -118,13 +115,6 @@ Expected<CompileOptions> CompileFlags::options() const {
     passes.packedDim = static_cast<unsigned>(packedDim_.getValue());
   passes.fuse = !noFuse_;
   return options;
-}
-
-Expected<Module> loadModule(llvm::StringRef path) {
-  if (llvm::sys::path::extension(path) != ".vkir") return importModel(path);
-  auto file = llvm::MemoryBuffer::getFile(path);
-  if (!file) return fail(path, ": ", file.getError().message());
-  return parseModule((*file)->getBuffer(), path);
 }
 
 }  // namespace vkc

@@ -4,11 +4,11 @@
 #include <string>
 
 #include "compiler/bundle/compile.h"
-#include "tools/vkc/command.h"
+#include "tools/vkc/import_flags.h"
 
 namespace vkc {
 
-class CompileFlags {
+class CompileFlags : public ImportFlags {
  public:
   /// `fallbackTarget`, if given, stands in for an absent --target.
   explicit CompileFlags(Command& command, llvm::StringRef fallbackTarget = "");
@@ -35,8 +35,5 @@ class CompileFlags {
   llvm::cl::list<std::string> printAfter_;
   llvm::cl::opt<bool> verifyEach_;
 };
-
-/// Text IR if the name ends in .vkir, and otherwise a model. An error names the file.
-Expected<Module> loadModule(llvm::StringRef path);
 
 }  // namespace vkc

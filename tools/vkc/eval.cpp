@@ -1,7 +1,7 @@
 // vkc eval: runs a model as it is imported on the CPU evaluator, which tests a lowering alone.
 #include "compiler/ir/evaluate.h"
 #include "runtime-lite/tools/npy.h"
-#include "tools/vkc/compile_flags.h"
+#include "tools/vkc/import_flags.h"
 #include "tools/vkc/loaded_method.h"
 #include "tools/vkc/model_inputs.h"
 
@@ -13,11 +13,12 @@ namespace cl = llvm::cl;
 Error run();
 Command command("eval", "Run a model on the CPU evaluator, slowly, with no GPU", run);
 ModelInputFlags model(command);
+ImportFlags flags(command);
 cl::opt<std::string> directory("o", cl::Required, cl::desc("Where to write output0.npy and so on"),
                                cl::value_desc("directory"), cl::sub(command));
 
 Error run() {
-  Expected<Module> module = loadModule(model.path());
+  Expected<Module> module = flags.loadModule(model.path());
   if (!module) return module.takeError();
   Expected<unsigned> method = model.findMethod(*module);
   if (!method) return method.takeError();

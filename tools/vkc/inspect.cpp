@@ -6,7 +6,7 @@
 #include "llvm/Support/MemoryBuffer.h"
 #include "llvm/Support/Path.h"
 #include "runtime-lite/src/bundle.h"
-#include "tools/vkc/command.h"
+#include "tools/vkc/import_flags.h"
 #include "tools/vkc/inspect/bundle_facts.h"
 #include "tools/vkc/inspect/views.h"
 
@@ -17,8 +17,8 @@ namespace cl = llvm::cl;
 
 Error run();
 Command command("inspect", "Show what a model or a bundle holds", run);
-cl::opt<std::string> inputPath(cl::Positional, cl::Required, cl::desc("<model.fb|model.vkb>"),
-                               cl::sub(command));
+cl::opt<std::string> inputPath(cl::Positional, cl::Required,
+                               cl::desc("<model.fb|model.pte|model.vkb>"), cl::sub(command));
 cl::opt<bool> json("json", cl::desc("Print JSON, with every program of a bundle"),
                    cl::sub(command));
 cl::opt<bool> dot("dot", cl::desc("Print the graph for Graphviz"), cl::sub(command));
@@ -27,6 +27,8 @@ cl::opt<std::string> programName("program", cl::value_desc("NAME"), cl::sub(comm
 cl::opt<std::string> spirvFolder("dump-spirv", cl::value_desc("DIR"), cl::sub(command),
                                  cl::desc("Write each shader of a bundle to DIR/shaderN.spv"));
 
+ImportFlags flags(command);
+
 bool isBundle() {
   constexpr uint64_t kIdentifierEnd = 8;
   const auto start = llvm::MemoryBuffer::getFileSlice(inputPath, kIdentifierEnd, 0);
@@ -34,7 +36,7 @@ bool isBundle() {
 }
 
 Error inspectModel() {
-  Expected<aten::Graph> graph = readModel(inputPath);
+  Expected<aten::Graph> graph = flags.readModel(inputPath);
   if (!graph) return graph.takeError();
   if (!spirvFolder.empty() || !programName.empty()) {
     return fail(

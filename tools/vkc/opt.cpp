@@ -34,7 +34,7 @@ Error run() {
   Expected<CompileOptions> options = flags.options();
   if (!options) return options.takeError();
   options->instrumentation.verifyEach = true;
-  Expected<Module> module = loadModule(inputPath);
+  Expected<Module> module = flags.loadModule(inputPath);
   if (!module) return module.takeError();
   if (Error error = runPasses(*module, passes, options->passes, options->instrumentation))
     return error;

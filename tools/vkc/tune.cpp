@@ -52,7 +52,7 @@ Error compileCandidate(CompileOptions options, unsigned number, llvm::StringRef 
   if (!options.subgroupSize) {
     options.subgroupSize = target.subgroupSizes.empty() ? 0 : target.subgroupSizes.front();
   }
-  return compileToFile([&] { return loadModule(model); }, options,
+  return compileToFile([&] { return flags.loadModule(model); }, options,
                        candidatePath(directory, number, ".vkb"));
 }
 

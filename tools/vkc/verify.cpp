@@ -64,7 +64,7 @@ Expected<std::vector<Tensor>> runOnGpu(std::string bundle, const std::string& me
 
 /// The model as it is imported, but with the weights that the user has asked to have rounded.
 Expected<Module> loadReference(const PassOptions& options) {
-  Expected<Module> module = loadModule(model.path());
+  Expected<Module> module = flags.loadModule(model.path());
   if (!module || options.quantization == Quantization::None) return module;
   const NamedPass* last =
       llvm::find_if(pipeline(), [](const NamedPass& pass) { return pass.run == quantize; });
@@ -76,7 +76,7 @@ Error run() {
   Expected<CompileOptions> options = flags.options();
   if (!options) return options.takeError();
   if (options->targets.size() > 1) return failUsage("verify takes one --target at a time");
-  Expected<Module> module = loadModule(model.path());
+  Expected<Module> module = flags.loadModule(model.path());
   if (!module) return module.takeError();
   Expected<unsigned> method = model.findMethod(*module);
   if (!method) return method.takeError();

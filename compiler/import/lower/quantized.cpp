@@ -1,4 +1,4 @@
-// torchao's affine quantisation.
+// Affine quantisation, as torchao and PT2E spell it.
 
 #include "compiler/import/lower/quantized.h"
 
@@ -96,7 +96,9 @@ Results chooseParameters(Builder& b, const Arguments& args) {
   const llvm::StringRef mapping = args.text(1);
   refuseUnless(mapping == "ASYMMETRIC" || mapping == "SYMMETRIC", "the mapping is ", mapping);
   const Blocks blocks(x.shape(), args.sizes(2));
-  const std::pair<double, double> range = integerRange(args, 4, args.type(3));
+  // A Vulkan delegate does not record the type, and has only int8.
+  const DType target = args.has(3) ? args.type(3) : DType::I8;
+  const std::pair<double, double> range = integerRange(args, 4, target);
   const double levels = range.second - range.first;
   const double epsilon = args.has(6) ? args.real(6) : std::numeric_limits<float>::min();
 
@@ -124,6 +126,38 @@ Results chooseParameters(Builder& b, const Arguments& args) {
           b.reshape(b.full(args.resultType(1), space.shape, zeroPoint), shape)};
 }
 
+/// A number, or a tensor of one element.
+Expr tensorParameter(const Arguments& args, unsigned i) {
+  const Item given = args.item(i);
+  return given.broadcastAt(Indices(given.shape().size(), 0), ScalarType::Float);
+}
+
+Results quantizePerTensor(Builder& b, const Arguments& args) {
+  const Value x = args.tensor(0);
+  const std::pair<double, double> range = integerRange(args, 3, args.resultType());
+  // PyTorch multiplies by the reciprocal, which for a number it takes in double precision.
+  const Expr reciprocal =
+      args.isTensor(1) ? 1 / tensorParameter(args, 1) : floatLiteral(1 / args.real(1));
+  return {b.map(args.resultType(), x.shape(), [&](const Indices& at) {
+    const Expr level = unary(ExprKind::Round, toFloat(x.at(at)) * reciprocal);
+    return clamp(level + tensorParameter(args, 2), range.first, range.second);
+  })};
+}
+
+Results dequantizePerTensor(Builder& b, const Arguments& args) {
+  const Value x = args.tensor(0);
+  return {b.map(args.resultType(), x.shape(), [&](const Indices& at) {
+    return (toFloat(x.at(at)) - tensorParameter(args, 2)) * tensorParameter(args, 1);
+  })};
+}
+
+Results dequantizePerChannel(Builder& b, const Arguments& args) {
+  const Value x = args.tensor(0);
+  refuseUnless(x.rank() > 0, "it needs channels");
+  return {dequantize(b, args.resultType(), x, args.tensor(1), args.optionalTensor(2),
+                     replaced(x.shape(), args.axis(3, x.rank()), 1))};
+}
+
 }  // namespace
 
 Value dequantize(Builder& b, DType dtype, const Value& values, const Value& scales,
@@ -137,20 +171,14 @@ Value dequantize(Builder& b, DType dtype, const Value& values, const Value& scal
   });
 }
 
-Value unpackNibbles(Builder& b, const Value& bytes, bool evenIsHigh) {
-  const Tensor& data = bytes.node->data;
-  refuseUnless(data && bitWidth(data.dtype()) == 8 && bytes.rank() > 0,
-               "4-bit weights must be constant bytes");
-  std::vector<int64_t> shape = data.shape().vec();
-  shape.back() *= 2;
-  Tensor nibbles(DType::I4, shape);
-  llvm::transform(data.bytes(), nibbles.mutableBytes().begin(), [&](uint8_t byte) {
-    return static_cast<uint8_t>((evenIsHigh ? byte << 4 | byte >> 4 : byte) ^ 0x88);
-  });
-  return b.constant(nibbles);
-}
-
 void addQuantized(OperatorTable& table) {
+  table.add({"quantized_decomposed.quantize_per_tensor",
+             "quantized_decomposed.quantize_per_tensor.tensor"},
+            quantizePerTensor, "To int8 or uint8.");
+  table.add({"quantized_decomposed.dequantize_per_tensor",
+             "quantized_decomposed.dequantize_per_tensor.tensor"},
+            dequantizePerTensor);
+  table.add({"quantized_decomposed.dequantize_per_channel"}, dequantizePerChannel);
   table.add({"torchao.dequantize_affine"}, dequantizeAffine);
   table.add({"torchao.quantize_affine"}, quantizeAffine, "To int8 or uint8.");
   table.add({"torchao.choose_qparams_affine"}, chooseParameters,

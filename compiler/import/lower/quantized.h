@@ -12,7 +12,4 @@ namespace vkc::lowering {
 Value dequantize(Builder& b, DType dtype, const Value& values, const Value& scales,
                  const Value& zeroPoints, const Shape& blockSize);
 
-/// The I4 constant [..., 2n] that the constant bytes [..., n] hold, each value stored plus 8.
-Value unpackNibbles(Builder& b, const Value& bytes, bool evenIsHigh);
-
 }  // namespace vkc::lowering

@@ -23,8 +23,9 @@ std::vector<ModelSummary::Tensor> summarizePorts(const aten::Method& method,
     const aten::Value& value = method.values[port.value];
     std::string type = value.dtype ? nameOf(*value.dtype).str() : "number";
     if (!value.unsupportedType.empty()) type = value.unsupportedType;
-    tensors.push_back(
-        {port.name, type, formatShape(value.shape.value_or(Shape()), method.symbols)});
+    std::vector<std::string> extents = formatShape(value.shape.value_or(Shape()), method.symbols);
+    if (value.dtype && !value.shape) extents = {"..."};
+    tensors.push_back({port.name, type, extents});
   }
   return tensors;
 }

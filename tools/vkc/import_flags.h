@@ -1,0 +1,29 @@
+// The flags of every subcommand that reads a model.
+#pragma once
+
+#include <set>
+#include <string>
+
+#include "compiler/import/import.h"
+#include "tools/vkc/command.h"
+
+namespace vkc {
+
+class ImportFlags {
+ public:
+  explicit ImportFlags(Command& command);
+
+  /// An error names the file. A note goes to stderr, once however often the file is read.
+  Expected<aten::Graph> readModel(llvm::StringRef path) const;
+  /// Text IR if the name ends in .vkir, and otherwise a model.
+  Expected<Module> loadModule(llvm::StringRef path) const;
+
+ private:
+  Expected<ImportOptions> importOptions(llvm::StringRef path) const;
+
+  llvm::cl::list<std::string> data_;
+  llvm::cl::list<std::string> dynamic_;
+  mutable std::set<std::string> notes_;
+};
+
+}  // namespace vkc
