@@ -162,6 +162,19 @@ def test_the_first_of_ties_wins(dtype):
     check(cases)
 
 
+def test_an_integer_linspace_truncates_its_ends_first():
+    ranges = [(4.3, -3, 50), (-2.7, 9.9, 8), (0, 49, 50), (1.5, 7, 1)]
+    check(
+        {
+            f"{ends} {dtype}": Case(
+                lambda x, ends=ends: x + torch.linspace(*ends, dtype=x.dtype),
+                torch.zeros(1, dtype=dtype),
+            )
+            for ends, dtype in itertools.product(ranges, (torch.int64, torch.float32))
+        }
+    )
+
+
 def test_promotion_and_narrow_types():
     small = torch.tensor([0, 1, 100, 200, 255], dtype=torch.uint8)
     signed, flags = small.to(torch.int8), small > 50

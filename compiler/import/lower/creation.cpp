@@ -67,6 +67,39 @@ Results arange(Builder& b, const Arguments& args) {
   })};
 }
 
+/// PyTorch truncates the ends, steps in double precision, and truncates again.
+Value wholeLinspace(Builder& b, DType dtype, double start, double end, int64_t count) {
+  constexpr int64_t kMaxCount = 1 << 20;
+  refuseUnless(count >= 0 && count <= kMaxCount, "its length is out of range");
+  const double step = count > 1 ? (end - start) / static_cast<double>(count - 1) : 0;
+  Tensor values(DType::I32, {count});
+  for (int64_t i = 0; i < count; ++i) {
+    const bool fromStart = i < count / 2 || count == 1;
+    values.set(i, std::trunc(fromStart ? start + step * static_cast<double>(i)
+                                       : end - step * static_cast<double>(count - 1 - i)));
+  }
+  const Value table = b.constant(values);
+  return b.map(dtype, {count}, [&](const Indices& at) { return wrapTo(table.at(at), dtype); });
+}
+
+Results linspace(Builder& b, const Arguments& args) {
+  const DType dtype = args.resultType();
+  const IntExpr count = args.size(2);
+  const Expr start = args.item(0).broadcastAt({}, arithmeticType(dtype));
+  const Expr end = args.item(1).broadcastAt({}, arithmeticType(dtype));
+  if (start->type == ScalarType::Int) {
+    refuseUnless(
+        start->kind == ExprKind::Literal && end->kind == ExprKind::Literal && count.isConstant(),
+        "an integer range needs whole bounds that are constants, and a static length");
+    return {wholeLinspace(b, dtype, start->value, end->value, count.offset())};
+  }
+  const Expr step = (end - start) / floatOf(max(count - 1, 1));
+  return {b.map(dtype, {count}, [&](const Indices& at) {
+    return select(nonNegative(max(floorDiv(count, 2) - 1, 0) - at[0]),
+                  start + step * floatOf(at[0]), end - step * floatOf(count - 1 - at[0]));
+  })};
+}
+
 /// The arguments are the length, the start and the step.
 Results iota(Builder& b, const Arguments& args) {
   const DType dtype = args.resultType();
@@ -85,6 +118,9 @@ void addCreation(OperatorTable& table) {
   table.add({"aten.arange.start_step"}, arange,
             "The step is static. A fractional bound or step needs static bounds and a floating "
             "type.");
+  table.add({"aten.linspace", "aten.linspace.Tensor_Tensor", "aten.linspace.Tensor_Scalar",
+             "aten.linspace.Scalar_Tensor"},
+            linspace, "An integer type needs constant ends and a static length of at most 2^20.");
   table.add({"prims.iota"}, iota);
 }
 
