@@ -24,9 +24,7 @@ def _table(title: str, results: Results, cell: Callable[[dict[str, Any]], str]) 
     engines = list(dict.fromkeys(engine for row in results.values() for engine in row))
     lines = [[title, *engines], ["---"] * (len(engines) + 1)]
     for model, row in results.items():
-        lines.append(
-            [model, *(cell(row[e]) if _is_right(row.get(e)) else "fails" for e in engines)]
-        )
+        lines.append([model, *(cell(row[e]) if _is_right(row.get(e)) else "-" for e in engines)])
     return "".join(f"| {' | '.join(line)} |\n" for line in lines)
 
 

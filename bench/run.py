@@ -72,7 +72,8 @@ def measure(name: str, folder: Path, options: argparse.Namespace) -> dict[str, d
         if not result["error"] <= TOLERANCES[options.precision]:
             raise SystemExit(f"{name}: {label} is wrong, by a relative L2 of {result['error']:.2g}")
 
-    for peer in options.peers:
+    # The peers are timed at fixed shapes, which another row covers.
+    for peer in [] if name.endswith("_dynamic") else options.peers:
         # In a process of its own, since a peer may crash on a model that it does not support.
         with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
             outcome = pool.submit(run_peer, peer, name, folder)
@@ -81,6 +82,13 @@ def measure(name: str, folder: Path, options: argparse.Namespace) -> dict[str, d
             else:
                 row[peer] = outcome.result()
     return row
+
+
+def save(results: report.Results, folder: Path) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
+    (folder / "speed.json").write_text(json.dumps(results, indent=2) + "\n")
+    (folder / "speed.md").write_text(report.tables(results))
+    (folder / "speed.svg").write_text(report.chart(results))
 
 
 def main() -> None:
@@ -96,15 +104,12 @@ def main() -> None:
         folders = [Path(scratch, name) for name in options.models]
         with ProcessPoolExecutor(mp_context=multiprocessing.get_context("spawn")) as pool:
             list(pool.map(prepare, options.models, folders, [options.precision] * len(folders)))
-        results = {folder.name: measure(folder.name, folder, options) for folder in folders}
-
-    tables = report.tables(results)
-    print(tables)
-    if options.out:
-        options.out.mkdir(parents=True, exist_ok=True)
-        (options.out / "speed.json").write_text(json.dumps(results, indent=2) + "\n")
-        (options.out / "speed.md").write_text(tables)
-        (options.out / "speed.svg").write_text(report.chart(results))
+        results = {}
+        for folder in folders:
+            results[folder.name] = measure(folder.name, folder, options)
+            if options.out:
+                save(results, options.out)
+    print(report.tables(results))
 
 
 if __name__ == "__main__":
