@@ -11,6 +11,8 @@ if(VKC_INSTALL_DEPENDENCIES)
     set_target_properties(vkc PROPERTIES INSTALL_RPATH $ORIGIN/../${private_dir})
     # Unlike a RUNPATH, an RPATH also serves the libraries' own dependencies.
     target_link_options(vkc PRIVATE LINKER:--disable-new-dtags)
+    # LLVM names libraries that vkc does not use, such as Z3.
+    target_link_options(vkc PRIVATE LINKER:--as-needed)
   endif()
 else()
   set_target_properties(vkc PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
