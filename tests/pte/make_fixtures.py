@@ -142,7 +142,8 @@ def llama(path, vulkan, mode):
             k: w * 3 if w.dim() == 2 else torch.rand_like(w) + 0.5 for k, w in weights.items()
         }
         torch.save(weights, Path(folder, "weights.pth"))
-        flags = f"-c {folder}/weights.pth -p {folder}/params.json -d fp32 -kv -qmode {mode} -G 32"
+        flags = f"-c {folder}/weights.pth -p {folder}/params.json -d fp32 -kv"
+        flags += f" -qmode {mode} -G 32" if mode else ""
         flags += " --use_sdpa_with_kv_cache -E 4,32 --max_seq_length 16 --max_context_length 32"
         flags += f" -n {path}" + " -V" * vulkan
         config = LlmConfig.from_args(recipe.build_args_parser().parse_args(flags.split()))
@@ -175,8 +176,6 @@ def recipes():
         ),
         "external": external,
         "accumulator": accumulator,
-        "llama_4w": partial(llama, mode="4w"),
-        "llama_8da4w": partial(llama, mode="8da4w"),
         "cnn_dynamic": partial(
             convert,
             make=models.small_cnn,
@@ -192,10 +191,9 @@ def recipes():
     }
     made = {}
     for name, recipe in both_ways.items():
-        is_llama = name.startswith("llama")
         options = {"require_dynamic_shapes": "dynamic" in name}
-        made[f"{name}-vulkan"] = partial(recipe, vulkan=True if is_llama else options)
-        made[f"{name}-portable"] = partial(recipe, vulkan=False if is_llama else None)
+        made[f"{name}-vulkan"] = partial(recipe, vulkan=options)
+        made[f"{name}-portable"] = partial(recipe, vulkan=None)
     return made | {
         "custom-vulkan": partial(convert, make=operators.custom, vulkan={}),
         "weights-vulkan": partial(convert, make=operators.quantized_weights, vulkan={}),
@@ -208,6 +206,11 @@ def recipes():
         ),
         "rare-vulkan": rare,
         "cache-vulkan": partial(convert, make=operators.cache_update, vulkan={}),
+        "repeated-vulkan": partial(convert, make=operators.repeated_output, vulkan={}),
+        "llama_4w-vulkan": partial(llama, vulkan=True, mode="4w"),
+        "llama_8da4w-vulkan": partial(llama, vulkan=True, mode="8da4w"),
+        "llama-portable": partial(llama, vulkan=False, mode=None),
+        "refused-scales": partial(llama, vulkan=False, mode="4w"),
         "methods": methods,
         "refused-xnnpack": xnnpack,
         "refused-control_flow": control_flow,

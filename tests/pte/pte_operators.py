@@ -143,6 +143,16 @@ def rare():
     return Function(forward), inputs
 
 
+def repeated_output():
+    """The delegate lists the sine once, and its call twice."""
+
+    def forward(_, x):
+        sine = x.sin()
+        return sine, x.sum(1), sine.clone()
+
+    return Function(forward), (torch.randn(2, 3),)
+
+
 def cache_update():
     from executorch.extension.llm.custom_ops import custom_ops  # noqa: F401
 

@@ -19,6 +19,7 @@ def refusal(model, tmp_path, **flags):
         ("refused-xnnpack", None, "delegated to XnnpackBackend", "no partitioner"),
         ("refused-control_flow", None, "control flow", "torch.where"),
         ("refused-training", None, "linear_dW.default is a training operator", "eval()"),
+        pytest.param("refused-scales", None, "lost its scales", "Vulkan", marks=pytest.mark.full),
         ("accumulator-vulkan", None, "updates a buffer", "alias_buffer_mutations"),
         ("external-vulkan", None, "stored outside", "--data FILE"),
         ("external-portable", None, "'0.weight' is stored outside", "--data FILE"),

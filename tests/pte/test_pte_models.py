@@ -79,7 +79,7 @@ def test_without_the_flag_a_dynamic_model_is_compiled_at_its_bounds(tmp_path, ca
 
 
 @pytest.mark.parametrize(
-    "name", ["llama_4w-vulkan", full("llama_4w-portable"), full("llama_8da4w-vulkan")]
+    "name", ["llama_4w-vulkan", full("llama-portable"), full("llama_8da4w-vulkan")]
 )
 def test_llama_generates_the_tokens_of_eager(name, tmp_path, capsys):
     model = compiled(name, tmp_path, dynamic="0:1=length")

@@ -44,7 +44,14 @@ NAMES = OTHERS.split() + [
 
 GROUPS = ("elementwise", "movement", "layers", "sizes")
 FILES = [f"{group}-{way}" for group in GROUPS for way in ("vulkan", "portable")]
-FILES += ["custom-vulkan", "weights-vulkan", "int8-vulkan", "rare-vulkan", "cache-vulkan"]
+FILES += [
+    "custom-vulkan",
+    "weights-vulkan",
+    "int8-vulkan",
+    "rare-vulkan",
+    "cache-vulkan",
+    "repeated-vulkan",
+]
 
 
 @pytest.mark.parametrize("name", FILES)

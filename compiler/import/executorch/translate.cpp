@@ -19,6 +19,15 @@ void maxPool(Translation& call) {
   call.finish("aten.max_pool2d_with_indices.default", call.arguments);
 }
 
+/// With no backend to take them, ExecuTorch writes a quantised layer's bare integers.
+void linear(Translation& call) {
+  const DType weight = call.b[call.tensor(1)].dtype.value_or(DType::F32);
+  refuseUnless(scalarTypeOf(weight) == scalarTypeOf(call.resultType()), call.b.place(),
+               ": a quantised linear layer lost its scales when it was exported; export the ",
+               "model with the Vulkan partitioner");
+  call.finish(call.op, call.arguments);
+}
+
 void convolveAndClamp(Translation& call) {
   const Argument sum =
       call.b.compute("aten.convolution.default", call.range(0, 8), call.resultType());
@@ -83,6 +92,7 @@ void addAtenRules(Rules& rules) {
   rules["aten.zeros.default"] = rules["aten.zeros_like.default"] = filled<0>;
   rules["aten.ones.default"] = rules["aten.ones_like.default"] = filled<1>;
   rules["dim_order_ops._empty_dim_order.default"] = filled<0>;
+  rules["aten.linear.default"] = linear;
   rules["aten.max_pool2d.default"] = maxPool;
   rules["aten.arange.default"] = [](Translation& call) {
     call.finish("aten.arange.start_step", {integer(0), call[0]});
