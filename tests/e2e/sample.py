@@ -36,7 +36,7 @@ class ExportedSample:
     expected: torch.Tensor
 
     def error_on(self, bundle, driver=None):
-        """The relative L2 error of a run by the command, which a new process lets choose its driver."""
+        """The relative L2 error of a run in a new process, which can choose its driver."""
         command("run", bundle, "-i", self.input, "-o", self.graph.parent, environment=driver)
         return relative_l2(np.load(self.graph.parent / "output0.npy"), self.expected)
 
