@@ -44,17 +44,13 @@ def profile(rows: int, width: int, kernel: str, folder: Path) -> dict[str, float
 def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         rates = {
-            name: 4
-            * ROWS
-            * WIDTH
-            / profile(ROWS, WIDTH, kernel, Path(scratch))["microseconds"]
-            / 1e3
+            name: 4 * ROWS * WIDTH / profile(ROWS, WIDTH, kernel, Path(scratch))["time_us"] / 1e3
             for name, kernel in ROW_KERNELS.items()
         }
         for name, rate in rates.items():
             print(f"{name}: {rate:.0f} GB/s, {rate / rates['copy']:.0%} of the copy")
         product = f"contract {{type}} over [{MATRIX}] (%x[d0, d2], %x[d1, d2])"
-        microseconds = profile(MATRIX, MATRIX, product, Path(scratch))["microseconds"]
+        microseconds = profile(MATRIX, MATRIX, product, Path(scratch))["time_us"]
         print(f"matmul: {2 * MATRIX**3 / microseconds / 1e6:.0f} TFLOP/s")
 
 

@@ -84,8 +84,9 @@ std::vector<CooperativeTiling> tilingsOf(const ShaderBuilder& shader, const Matm
           (tiling.depth > least && tiling.depth >= plan.depth.count().max() * 8)) {
         break;
       }
-      tiling.cost =
-          costOverSizes([&](TypicalSize size) { return estimate(tiling, plan, shader, size); });
+      tiling.cost = matmulCost(shader.node, plan, [&](TypicalSize size) {
+        return estimate(tiling, plan, shader, size);
+      });
       tilings.push_back(tiling);
     }
   }

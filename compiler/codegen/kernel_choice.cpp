@@ -119,6 +119,13 @@ std::optional<MatmulPlan> planMatmul(const Node& node, unsigned packedAxis) {
   return plan;
 }
 
+bool isBoundByWeights(const Node& node, const MatmulPlan& plan) {
+  constexpr int64_t kLargeWeight = 1 << 20;
+  Expr weight = largestLoad(node.operands[plan.right]);
+  return weight && (weight->type == ScalarType::Int ||
+                    elementCount(weight->source->shape).max() >= kLargeWeight);
+}
+
 AttentionPlan planAttention(const Node& node) {
   unsigned rank = node.rank();
   AttentionPlan plan{.keys = groupOf(node, rank),

@@ -42,6 +42,11 @@ struct MatmulPlan {
 /// Absent if both operands vary within one vector of the result.
 std::optional<MatmulPlan> planMatmul(const Node& node, unsigned packedAxis);
 
+/// Whether a matmul with a dynamic number of rows gets the matrix-vector kernel too, which must
+/// save more on a few rows than its empty dispatch costs on every other run. Quantised weights are
+/// the sign of a model that is run a row at a time.
+bool isBoundByWeights(const Node& node, const MatmulPlan& plan);
+
 struct AttentionPlan {
   AxisGroup batches;
   /// What shares one set of keys and values: the queries, and the heads of a group.

@@ -57,6 +57,10 @@ Teams formTeams(ShaderBuilder& shader, llvm::StringRef kernel, const IntExpr& ro
 
 /// `void store(int batch, int row, int column, vec4 sums)`, and the sizes of a matmul.
 void defineMatmulResult(ShaderBuilder& shader, const MatmulPlan& plan);
+/// A matmul's cost over the sizes that it is for. With few rows in another kernel's hands, the
+/// large runs are what is left.
+double matmulCost(const Node& node, const MatmulPlan& plan,
+                  llvm::function_ref<double(TypicalSize)> cost);
 /// What tuning knows a matmul by.
 std::string describeMatmul(const Node& node, const MatmulPlan& plan);
 

@@ -68,8 +68,9 @@ std::vector<RegisterTiling> tilingsOf(const ShaderBuilder& shader, const MatmulP
       auto across = std::min<int64_t>(
           {static_cast<int64_t>(std::bit_ceil(columnTiles)), workgroup / slices, 8});
       RegisterTiling tiling{rows, vectors, workgroup / slices / across, across, slices};
-      tiling.cost =
-          costOverSizes([&](TypicalSize size) { return estimate(tiling, plan, target, size); });
+      tiling.cost = matmulCost(shader.node, plan, [&](TypicalSize size) {
+        return estimate(tiling, plan, target, size);
+      });
       tilings.push_back(tiling);
     }
   }
@@ -88,6 +89,11 @@ void defineMatmulResult(ShaderBuilder& shader, const MatmulPlan& plan) {
       pointAt(shader.node, {{plan.batches, batch}, {plan.rows, row}, {plan.columns, column}}));
   shader.define("ROWS", plan.rows.count());
   shader.define("COLUMNS", plan.columns.count());
+}
+
+double matmulCost(const Node& node, const MatmulPlan& plan,
+                  llvm::function_ref<double(TypicalSize)> cost) {
+  return isBoundByWeights(node, plan) ? cost({1}) : costOverSizes(cost);
 }
 
 std::string describeMatmul(const Node& node, const MatmulPlan& plan) {

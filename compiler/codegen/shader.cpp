@@ -22,15 +22,6 @@ uint64_t flopsOf(const Node& node) {
   }
 }
 
-/// Whether the matrix-vector kernel would save more, on a few rows, than its empty dispatch costs
-/// on all other runs. Quantised weights are the sign of a model that is run a row at a time.
-bool isBoundByWeights(const Node& node, const MatmulPlan& plan) {
-  constexpr int64_t kLargeWeight = 1 << 20;
-  Expr weight = largestLoad(node.operands[plan.right]);
-  return weight && (weight->type == ScalarType::Int ||
-                    elementCount(weight->source->shape).max() >= kLargeWeight);
-}
-
 std::vector<ShaderSource> generateContraction(ShaderBuilder shader) {
   MatmulPlan plan = *planMatmul(shader.node, shader.node.layout->packedAxis);
   // 1 if this run has too many rows for the matrix-vector kernel, and 0 if not.

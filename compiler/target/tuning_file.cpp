@@ -89,10 +89,10 @@ Expected<std::vector<double>> loadProfile(llvm::StringRef path) {
   std::vector<double> times;
   for (const json::Value& dispatch : *dispatches) {
     const json::Object* fields = dispatch.getAsObject();
-    if (!fields || !fields->getNumber("microseconds")) {
-      return fail(path, ": dispatch ", times.size(), " has no 'microseconds'");
+    if (!fields || !fields->getNumber("time_us")) {
+      return fail(path, ": dispatch ", times.size(), " has no 'time_us'");
     }
-    times.push_back(*fields->getNumber("microseconds"));
+    times.push_back(*fields->getNumber("time_us"));
   }
   return times;
 }
