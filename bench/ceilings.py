@@ -17,7 +17,7 @@ ROW_KERNELS = {
     "copy": "map {type} %x",
     "elementwise chain": "map {type} let $0 = %x * 1.5 + 0.25 in $0 * sigmoid($0)",
     "softmax": "normalize {type} softmax(%x) {{axes=[1]}}",
-    "layer norm": "normalize {type} standardize(%x) then acc * 1.5 + 0.25 {{axes=[1], epsilon=1e-5}}",
+    "layer norm": "normalize {type} standardize(%x) then acc * 1.5 {{axes=[1], epsilon=1e-5}}",
 }
 
 

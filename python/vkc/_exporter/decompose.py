@@ -31,6 +31,7 @@ def decompose(program: ExportedProgram) -> ExportedProgram:
         for op, rule in torch.export.default_decompositions().items()
         if str(op) not in supported
     }
+    table[torch.ops.aten.lstm.input] = _lstm
     try:
         program = _run(program, table)
     except Exception as error:
@@ -48,6 +49,14 @@ def decompose(program: ExportedProgram) -> ExportedProgram:
         except Exception:
             break
     return program
+
+
+def _lstm(sequence: Any, memory: Any, *arguments: Any) -> tuple[Any, Any, Any]:
+    """PyTorch's own rule, which in torch 2.11 gives the final state of a batch an extra axis."""
+    output, hidden, cell = decomposition_table[torch.ops.aten.lstm.input](
+        sequence, memory, *arguments
+    )
+    return output, hidden.reshape(memory[0].shape), cell.reshape(memory[1].shape)
 
 
 def _has_rule(op: Any) -> bool:
