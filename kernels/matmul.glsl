@@ -6,7 +6,8 @@
 // take the runs of the depth in turn, and add their sums through shared memory.
 //
 // A step is four elements of the depth, which both operands pad with zeros. A run is RUN_LENGTH
-// steps that lie in one tap of a convolution, so that they share their bounds tests.
+// steps that lie in one tap of a convolution, so that they share their bounds tests. With
+// INTEGER_DOTS both operands are bytes, a run is what shares their scales, and TILE_VECTORS is 1.
 
 #define TILES (ACROSS * DOWN)
 #define TILE_SIZE (TILE_ROWS * TILE_VECTORS)
@@ -37,6 +38,11 @@ void run(int group, int invocation) {
   [[unroll]] for (int i = 0; i < TILE_SIZE; ++i) sums[i] = vec4(0.0);
 
   for (int run = invocation / TILES; run < RUNS; run += SLICES) {
+#if INTEGER_DOTS
+    int firstRow = min(corner.y + tile / ACROSS, ROWS - 1);
+    vec4 products[TILE_ROWS] = multiplyRun(batch, firstRow, columnTile, run);
+    [[unroll]] for (int r = 0; r < TILE_ROWS; ++r) sums[r] += products[r];
+#else
     [[unroll]] for (int step = 0; step < RUN_LENGTH; ++step) {
       vec4 right[4 * TILE_VECTORS] = loadRight(batch, columnTile, run, step);
       [[unroll]] for (int r = 0; r < TILE_ROWS; ++r) {
@@ -50,6 +56,7 @@ void run(int group, int invocation) {
         }
       }
     }
+#endif
   }
 
 #if SLICES > 1

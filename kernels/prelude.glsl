@@ -45,6 +45,10 @@ DEFINE_LANE_ACCESS(uvec4, uint)
 uvec4 toWords(vec4 v) { return floatBitsToUint(v); }
 uvec4 toWords(ivec4 v) { return uvec4(v); }
 uvec2 toHalves(vec4 v) { return uvec2(packHalf2x16(v.xy), packHalf2x16(v.zw)); }
+uint toBytes(ivec4 v) {
+  uvec4 bytes = (uvec4(v) & 255u) << uvec4(0, 8, 16, 24);
+  return bytes.x | bytes.y | bytes.z | bytes.w;
+}
 vec4 fromHalves(uvec2 v) { return vec4(unpackHalf2x16(v.x), unpackHalf2x16(v.y)); }
 
 // The signed field of `bits` bits that starts at bit `offset`.

@@ -1,5 +1,7 @@
 #include "compiler/bundle/known_answers.h"
 
+#include <functional>
+
 #include "compiler/ir/evaluate.h"
 #include "llvm/ADT/STLExtras.h"
 
@@ -9,6 +11,8 @@ namespace {
 // Ten times and twice the error that whole models may have. A faulty driver's is far larger.
 constexpr float kExactTolerance = 1e-3F;
 constexpr float kNarrowTolerance = 2e-2F;
+/// Rounded activations differ between GPUs, and between targets that round them and those that don't.
+constexpr float kByteTolerance = 2e-1F;
 
 /// With 32 bits an element, as the GPU has its inputs and outputs.
 KnownAnswer::Value store(const Tensor& tensor, DataSection& data) {
@@ -39,6 +43,10 @@ Error addKnownAnswer(const Module& module, const CompileOptions& options, Conten
   for (const Tensor& input : test->inputs) answer.inputs.push_back(store(input, contents.data));
   for (const Tensor& output : *outputs) answer.outputs.push_back(store(output, contents.data));
   answer.tolerance = llvm::any_of(function.nodes(), isNarrow) ? kNarrowTolerance : kExactTolerance;
+  if (options.passes.quantization == Quantization::Dq8Q4 ||
+      llvm::any_of(function.nodes(), std::mem_fn(&Node::computesBytes))) {
+    answer.tolerance = kByteTolerance;
+  }
   return Error::success();
 }
 

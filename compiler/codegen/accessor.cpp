@@ -56,6 +56,13 @@ Expr Accessor::opaque(ScalarType type, std::string text) {
   return leaf;
 }
 
+Expr Accessor::dotOfBytes(const Expr& a, const Expr& b) {
+  shader_.requireExtension("GL_EXT_integer_dot_product");
+  std::string left = value(a);
+  std::string right = value(b);
+  return opaque(ScalarType::Int, let("int", concat("dotPacked4x8EXT(", left, ", ", right, ")")));
+}
+
 std::string Accessor::let(llvm::StringRef type, const std::string& text) {
   auto [entry, added] = variables_.try_emplace(text, concat("v", variables_.size()));
   if (added) body_ += concat("  ", type, " ", entry->second, " = ", text, ";\n");

@@ -24,6 +24,11 @@ class Accessor {
   /// Adds a vector parameter, and gives its four lanes.
   std::vector<Expr> vector(llvm::StringRef name, ScalarType type);
 
+  /// Four loads of I8 or I4 as the bytes of one Int. An I4 is the top half of its byte.
+  Expr bytesOf(ArrayRef<Expr> loads);
+  /// The sum of the products of the signed bytes of two Ints.
+  Expr dotOfBytes(const Expr& a, const Expr& b);
+
   // Each of these ends the function and adds it to the shader.
   void returnScalar(const Expr& value);
   /// Missing lanes are zero.
@@ -48,6 +53,12 @@ class Accessor {
     unsigned half = 0;
   };
 
+  /// Where an element of a buffer is: in the uint `word`, from bit `offset`.
+  struct Field {
+    std::string word;
+    IntExpr offset;
+  };
+
   // accessor.cpp: arithmetic.
   /// The name of a variable that holds `text`.
   std::string let(llvm::StringRef type, const std::string& text);
@@ -65,6 +76,7 @@ class Accessor {
 
   // accessor_memory.cpp: loads and stores.
   std::string loadValue(const Expr& load, ScalarType type);
+  Field fetchField(const Node& tensor, const Indices& indices);
   std::string loadFromBuffer(const Node& tensor, const Indices& indices, ScalarType type);
   std::string unpackHalf(const PackedHalf& packed);
   std::string texelOf(const Geometry& geometry, const Indices& stored);

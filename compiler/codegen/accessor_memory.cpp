@@ -41,7 +41,7 @@ std::string Accessor::loadValue(const Expr& load, ScalarType type) {
   return stored == type ? element : let(glslType(type), concat(glslType(type), "(", element, ")"));
 }
 
-std::string Accessor::loadFromBuffer(const Node& tensor, const Indices& indices, ScalarType type) {
+Accessor::Field Accessor::fetchField(const Node& tensor, const Indices& indices) {
   Geometry geometry(tensor);
   DType stored = geometry.storedType();
   int64_t perWord = elementsPerWord(geometry);
@@ -56,23 +56,46 @@ std::string Accessor::loadFromBuffer(const Node& tensor, const Indices& indices,
       let(words == 1 ? "uint" : concat("uvec", words), unitAt(tensor, address, words));
   if (words > 1) word = laneOf(word, mod(floorDiv(address, perWord), words), "uint");
 
-  IntExpr place = mod(address, perWord);
-  switch (stored) {
+  if (stored == DType::I4) return {word, mod(address, 4) * 8 + mod(floorDiv(address, 4), 2) * 4};
+  return {word, mod(address, perWord) * bitWidth(stored)};
+}
+
+std::string Accessor::loadFromBuffer(const Node& tensor, const Indices& indices, ScalarType type) {
+  const auto [word, offset] = fetchField(tensor, indices);
+  switch (const DType stored = Geometry(tensor).storedType()) {
     case DType::F32:
       return let("float", concat("uintBitsToFloat(", word, ")"));
     case DType::I32:
       return let("int", concat("int(", word, ")"));
     case DType::F16:
-      if (place.isConstant()) return unpackHalf({word, static_cast<unsigned>(place.offset())});
-      return unpackHalf({let("uint", concat(word, " >> ", index(place * 16))), 0});
+      if (offset.isConstant()) return unpackHalf({word, offset == 0 ? 0U : 1U});
+      return unpackHalf({let("uint", concat(word, " >> ", index(offset))), 0});
     case DType::BF16:
-      return let("float", concat("uintBitsToFloat((", word, " >> ", index(place * 16), ") << 16)"));
-    default: {
-      unsigned bits = bitWidth(stored);
+      return let("float", concat("uintBitsToFloat((", word, " >> ", index(offset), ") << 16)"));
+    default:
       return let(glslType(type), concat(type == ScalarType::Float ? "fieldAsFloat(" : "fieldAsInt(",
-                                        word, ", ", index(place * bits), ", ", bits, ")"));
+                                        word, ", ", index(offset), ", ", bitWidth(stored), ")"));
+  }
+}
+
+Expr Accessor::bytesOf(ArrayRef<Expr> loads) {
+  const Node& tensor = *loads.front()->source;
+  const unsigned bits = bitWidth(tensor.dtype);
+  if (Geometry(tensor).storedType() == tensor.dtype) {
+    const Field first = fetchField(tensor, boundIndices(loads.front()));
+    auto isInItsByte = [&](const auto& load) {
+      const Field field = fetchField(tensor, boundIndices(load.value()));
+      return field.word == first.word &&
+             field.offset == first.offset + 8 * static_cast<int64_t>(load.index());
+    };
+    if (llvm::all_of(llvm::enumerate(loads), isInItsByte)) {
+      std::string word = first.word;
+      if (bits == 4) word = concat("(", word, " << ", index(4 - first.offset), ") & 0xf0f0f0f0u");
+      return opaque(ScalarType::Int, let("int", concat("int(", word, ")")));
     }
   }
+  const std::string lanes = vectorOf(ScalarType::Int, loads);
+  return opaque(ScalarType::Int, let("int", concat("int(toBytes(", lanes, " << ", 8 - bits, "))")));
 }
 
 std::string Accessor::unpackHalf(const PackedHalf& packed) {
@@ -121,9 +144,10 @@ void Accessor::storeVector(const Indices& point, const std::string& vector) {
     body_ += concat("  imageStore(", shader_.image(node), ", ", texel, ", ", vector, ");\n");
     return;
   }
-  bool half = geometry.storedType() == DType::F16;
-  std::string unit = unitAt(node, addressOf(geometry, point), half ? 2 : 4);
-  body_ += concat("  ", unit, half ? " = toHalves(" : " = toWords(", vector, ");\n");
+  unsigned words = bitWidth(geometry.storedType()) / 8;
+  std::string unit = unitAt(node, addressOf(geometry, point), words);
+  const char* pack = words == 4 ? "toWords" : (words == 2 ? "toHalves" : "toBytes");
+  body_ += concat("  ", unit, " = ", pack, "(", vector, ");\n");
 }
 
 void Accessor::store(ArrayRef<Indices> points, std::vector<Expr> values, ArrayRef<Expr> live) {

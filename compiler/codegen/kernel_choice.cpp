@@ -200,6 +200,15 @@ bool loadsVectorsAlong(const Expr& load, unsigned axis) {
 
 bool dependsOn(const Expr& expr, unsigned axis) { return ((expr->axes >> axis) & 1) != 0; }
 
+bool isSameInEveryLane(const Node& node, const Expr& expr, const AxisGroup& group) {
+  Indices point = coordinatesOf(node.iterationSpace());
+  auto lane = static_cast<unsigned>(point.size());
+  const Axis& axis = group.axes.back();
+  point[axis.id] = IntExpr::coordinate(axis.id, ceilDiv(axis.extent, group.width)) * group.width +
+                   IntExpr::coordinate(lane, group.width);
+  return !dependsOn(reindex(expr, point), lane);
+}
+
 bool readsOnlyConstants(const Expr& expr) {
   return llvm::all_of(loadsOf(expr), [](const Expr& load) {
     return load->source->primitive == Primitive::Constant;

@@ -1,3 +1,4 @@
+#include "compiler/codegen/integer_product.h"
 #include "compiler/codegen/kernels.h"
 #include "compiler/ir/geometry.h"
 #include "compiler/ir/rewrite.h"
@@ -36,16 +37,11 @@ StepTerm factorStep(const Node& node, const AxisGroup& steps) {
   StepTerm split{term, literal(term->type, 1)};
   if (node.primitive != Primitive::Contract || steps.width == 1) return split;
 
-  Indices point = coordinatesOf(node.iterationSpace());
-  auto lane = static_cast<unsigned>(point.size());
-  const Axis& axis = steps.axes.back();
-  point[axis.id] = IntExpr::coordinate(axis.id, ceilDiv(axis.extent, steps.width)) * steps.width +
-                   IntExpr::coordinate(lane, steps.width);
   std::vector<Expr> factors;
   collectFactors(node.operands[1], factors);
   split.varying = split.common;
   for (const Expr& factor : factors) {
-    bool shared = readsOnlyConstants(factor) && !dependsOn(reindex(factor, point), lane);
+    bool shared = readsOnlyConstants(factor) && isSameInEveryLane(node, factor, steps);
     Expr& side = shared ? split.common : split.varying;
     side = side * factor;
   }
@@ -70,12 +66,23 @@ void returnStep(Accessor& accessor, const Node& node, const AxisGroup& steps, co
   accessor.returnVector(lanes);
 }
 
+void returnIntegerStep(Accessor& accessor, const Node& node, const IntegerProduct& product,
+                       const Indices& start) {
+  std::vector<Expr> lanes;
+  for (const Indices& lane : resultVectors(node).lanes(start)) {
+    const IntegerProduct::Block first = product.load(accessor, 0, lane);
+    lanes.push_back(IntegerProduct::multiply(accessor, first, product.load(accessor, 1, lane)));
+  }
+  accessor.returnVector(lanes);
+}
+
 }  // namespace
 
 ShaderSource generateReduce(ShaderBuilder& shader, const IntExpr& enabled) {
   const Node& node = shader.node;
   AxisGroup rows = resultVectors(node);
-  AxisGroup steps = stepsOf(node);
+  const std::optional<IntegerProduct> integers = IntegerProduct::match(shader);
+  AxisGroup steps = integers ? integers->blocks() : stepsOf(node);
   StepTerm term = factorStep(node, steps);
   ScalarType type = term.varying->type;
   auto startOf = [&](Accessor& accessor) {
@@ -84,8 +91,12 @@ ShaderSource generateReduce(ShaderBuilder& shader, const IntExpr& enabled) {
   };
 
   Accessor partial(shader, "combineStep");
+  if (integers) {
+    returnIntegerStep(partial, node, *integers, startOf(partial));
+  } else {
   returnStep(partial, node, steps, startOf(partial), node.combiner, term.common,
              [&](size_t, const Indices& point) { return reindex(term.varying, point); });
+  }
 
   if (findsPosition(node.combiner)) {
     Accessor match(shader, "firstMatch");
@@ -109,6 +120,7 @@ ShaderSource generateReduce(ShaderBuilder& shader, const IntExpr& enabled) {
   defineCombiner(shader, node.combiner, type);
   shader.define("FINDS_POSITION", findsPosition(node.combiner) ? 1 : 0);
   std::string kernel = node.primitive == Primitive::Contract ? "dot" : nameOf(node.combiner).str();
+  if (integers) kernel = "integer dot";
   IntExpr rowCount = rows.count();
   if (enabled != 1) {
     // This dispatch runs only for few rows, so it is sized for those.

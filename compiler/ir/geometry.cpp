@@ -6,6 +6,7 @@
 
 #include "compiler/ir/half.h"
 #include "llvm/ADT/STLExtras.h"
+#include "llvm/Support/Endian.h"
 #include "llvm/Support/MathExtras.h"
 
 namespace vkc {
@@ -39,6 +40,17 @@ void copyRun(const Tensor& from, int64_t fromPosition, int64_t fromStride, Tenso
   for (int64_t i = 0; i < count; ++i) {
     double value = from.get(fromPosition + i * fromStride);
     to.set(toPosition + i, std::isinf(value) ? value : std::clamp(value, -largest, largest));
+  }
+}
+
+void interleaveNibbles(llvm::MutableArrayRef<uint8_t> bytes) {
+  auto spread = [](uint32_t fourNibbles) {
+    const uint32_t pairs = (fourNibbles | fourNibbles << 8) & 0x00ff00ff;
+    return (pairs | pairs << 4) & 0x0f0f0f0f;
+  };
+  for (size_t at = 0; at < bytes.size(); at += 4) {
+    const uint32_t word = llvm::support::endian::read32le(&bytes[at]);
+    llvm::support::endian::write32le(&bytes[at], spread(word & 0xffff) | spread(word >> 16) << 4);
   }
 }
 
@@ -107,9 +119,14 @@ Indices Geometry::storedIndices(ArrayRef<IntExpr> indices) const {
 std::vector<uint8_t> Geometry::pack(const Tensor& data) const {
   std::vector<uint8_t> bytes(byteSize());
   Tensor stored(storedType_, {storedElements()}, bytes.data(), nullptr);
+  packInOrder(data, stored);
+  if (storedType_ == DType::I4) interleaveNibbles(bytes);
+  return bytes;
+}
+
+void Geometry::packInOrder(const Tensor& data, Tensor& stored) const {
   if (layout_.storage == Storage::Dense || shape_.empty() || data.elementCount() == 0) {
-    copyRun(data, 0, 1, stored, 0, data.elementCount());
-    return bytes;
+    return copyRun(data, 0, 1, stored, 0, data.elementCount());
   }
   // Seen as [outer, packed, inner], the data goes to [block, outer, inner, run].
   int64_t packed = shape_[layout_.packedAxis].max();
@@ -125,7 +142,6 @@ std::vector<uint8_t> Geometry::pack(const Tensor& data) const {
       }
     }
   }
-  return bytes;
 }
 
 }  // namespace vkc

@@ -13,7 +13,7 @@ class Geometry {
   /// The node must have a layout.
   explicit Geometry(const Node& node);
 
-  /// F32, F16 or I32; a constant in a buffer may also be BF16, I8 or I4.
+  /// F32, F16 or I32. A buffer may also hold I8, and a constant in one BF16 or I4.
   DType storedType() const { return storedType_; }
   /// The stored elements, padding included, at the largest shape.
   int64_t storedElements() const;
@@ -31,10 +31,13 @@ class Geometry {
   unsigned rowAxes() const { return rowAxes_; }
 
   /// The bytes of `data` in this layout and the stored type, with zeros for padding. A float that
-  /// is finite stays finite.
+  /// is finite stays finite. Byte i of a word of I4 holds elements i and, above it, i + 4, so that
+  /// one mask turns a vector of them into bytes.
   std::vector<uint8_t> pack(const Tensor& data) const;
 
  private:
+  void packInOrder(const Tensor& data, Tensor& stored) const;
+
   Shape shape_;
   Layout layout_;
   DType storedType_;

@@ -74,7 +74,8 @@ struct Origin {
 
 struct Node {
   Primitive primitive = Primitive::Map;
-  /// A computed node is F32, F16, I32 or Bool. The others have the type that they were given.
+  /// A computed node is F32, F16, I32, Bool or, if all its values fit, I8. The others have the type
+  /// that they were given.
   DType dtype = DType::F32;
   Shape shape;
   Shape inner;
@@ -119,6 +120,8 @@ struct Node {
   unsigned rank() const { return shape.size(); }
   /// False for Input, State and Constant, which take no dispatch.
   bool isComputed() const { return primitive >= Primitive::Map; }
+  /// Whether it computes bytes, as rounded activations are.
+  bool computesBytes() const { return isComputed() && dtype == DType::I8; }
   /// `shape`, then `inner`.
   Shape iterationSpace() const;
   /// The type of the accumulator in `result`.

@@ -145,7 +145,8 @@ class Fuser {
   bool isWorthInlining(const Node& map, const Node& user) const {
     // What folding left unevaluated, such as a quantised weight, is meant never to be stored.
     if (readsOnlyConstants(map.result) && !map.inputs().empty()) return true;
-    if (!options_.fuse) return false;
+    // Bytes are there for a kernel to fetch four at a time.
+    if (!options_.fuse || (map.computesBytes() && !isView(map))) return false;
     double elements = countOf(map.shape);
     double extraReads = readsBy(user, map) - (uses_[map.id] == 1 ? elements : 0);
     double saved = (kDispatchCost + kElementCost * elements) / uses_[map.id];

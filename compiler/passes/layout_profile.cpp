@@ -15,14 +15,17 @@ float elementBytesOf(DType dtype) { return static_cast<float>(std::min(bitWidth(
 }  // namespace
 
 LayoutProfile makeProfile(const Node& node, ArrayRef<Node*> inputs, const Target& target) {
-  LayoutProfile profile{.elementBytes = node.dtype == DType::F16 ? 2.0F : 4.0F,
+  const bool isNarrow = node.dtype == DType::F16 || node.computesBytes();
+  // Only a buffer packs bytes.
+  const Storage storage = node.computesBytes() ? Storage::Buffer : Storage::Texture;
+  LayoutProfile profile{.elementBytes = isNarrow ? elementBytesOf(node.dtype) : 4.0F,
                         .denseRowsAreAligned = node.rank() != 0 && mod(node.shape.back(), 4) == 0};
   for (unsigned axis = 0; axis < std::max(node.rank(), 1U); ++axis) {
-    Geometry geometry(node.dtype, node.shape, {Storage::Texture, axis});
+    Geometry geometry(node.dtype, node.shape, {storage, axis});
     LayoutProfile::Packing& packing = profile.packings.emplace_back(LayoutProfile::Packing{
         .bytes = static_cast<float>(geometry.byteSize()),
         .fitsBinding = geometry.byteSize() <= target.limits.storageBufferBytes,
-        .fitsImage =
+        .fitsImage = storage == Storage::Texture &&
             std::max(geometry.imageWidth(), geometry.imageHeight()) <= target.limits.imageExtent,
         .traffic = std::vector<Traffic>(inputs.size())});
     if (!node.isComputed()) continue;

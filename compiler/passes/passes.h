@@ -14,7 +14,7 @@ namespace vkc {
 
 enum class Precision : uint8_t { Graph, Fp32, Fp16 };
 
-/// No kernel has integer dot products, so Dq8Q4 is computed as Q4.
+/// Dq8Q4 is Q4 on a target without integer dot products.
 enum class Quantization : uint8_t { None, Q8, Q4, Dq8Q4 };
 
 struct PassOptions {
@@ -50,6 +50,8 @@ Error limitVisibleKeys(Module& module, const PassOptions& options);
 Error foldConstants(Module& module, const PassOptions& options);
 /// Rounds the weights of linear layers, embeddings and convolutions as `quantization` asks.
 Error quantize(Module& module, const PassOptions& options);
+/// Stores as bytes what quantised weights are multiplied by, if the graph or Dq8Q4 rounds it.
+Error quantizeActivations(Module& module, const PassOptions& options);
 /// Turns each sort into reductions that count and scatters that place.
 Error expandSorts(Module& module, const PassOptions& options);
 /// Moves views and elementwise work into the loads and the epilogues of their neighbours.

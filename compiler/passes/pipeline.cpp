@@ -32,6 +32,7 @@ ArrayRef<NamedPass> pipeline() {
       {"limit_visible_keys", limitVisibleKeys},
       {"fold_constants", foldConstants},
       {"quantize", quantize},
+      {"quantize_activations", quantizeActivations},
       {"expand_sorts", expandSorts},
       {"fuse", fuse},
       {"fold_scales", foldScales},

@@ -97,11 +97,12 @@ void narrow(Function& function, const PassOptions& options) {
 
 Error setPrecision(Module& module, const PassOptions& options) {
   for (State& state : module.states) {
-    if (scalarTypeOf(state.dtype) != ScalarType::Float) continue;
+    const ScalarType type = scalarTypeOf(state.dtype);
     bool half = options.precision == Precision::Graph ? state.dtype == DType::F16
                                                       : options.precision == Precision::Fp16;
-    state.dtype =
-        half && !(state.initial && overflowsHalf(state.initial)) ? DType::F16 : DType::F32;
+    half &= type == ScalarType::Float && !(state.initial && overflowsHalf(state.initial));
+    // It is stored as the node that updates it is.
+    state.dtype = half ? DType::F16 : dtypeOf(type);
   }
   for (Function& function : module.functions) {
     if (options.precision == Precision::Fp16) narrow(function, options);

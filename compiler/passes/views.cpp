@@ -43,7 +43,7 @@ std::optional<Indices> invertLoad(const Node& user, const Expr& load) {
 
 Node* addCopy(Function& function, Node* source) {
   Node copy = makeMap(source->shape, loadInPlace(source));
-  if (source->dtype == DType::F16) copy.dtype = DType::F16;
+  if (source->dtype == DType::F16 || source->computesBytes()) copy.dtype = source->dtype;
   copy.origins = source->origins;
   return function.add(std::move(copy));
 }

@@ -92,7 +92,7 @@ std::string faultInPadding(const LoadedMethod& loaded, const Node& node, double 
   if (starts.empty() || length % 4 == 0) return "";
 
   const Memory memory = readMemory(loaded, node);
-  const int64_t elementBytes = node.dtype == DType::F16 ? 2 : 4;
+  const int64_t elementBytes = node.dtype == DType::Bool ? 4 : bitWidth(node.dtype) / 8;
   const int64_t width = Geometry(node).imageWidth();
   for (int64_t start : starts) {
     for (int64_t at = start + length; at % 4 != 0; ++at) {

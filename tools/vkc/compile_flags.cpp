@@ -40,7 +40,7 @@ CompileFlags::CompileFlags(Command& command, llvm::StringRef fallbackTarget)
                                       "8 bits, a scale for each channel; convolutions too"),
                            clEnumValN(Quantization::Q4, "q4", "4 bits, a scale for each group"),
                            clEnumValN(Quantization::Dq8Q4, "dq8q4",
-                                      "The same, and allows 8-bit activations; computed as q4"))),
+                                      "The same, with 8-bit activations on integer dot products"))),
       groupSize_("group-size", cl::sub(command), cl::value_desc("N"),
                  cl::init(PassOptions().groupSize),
                  cl::desc("The 4-bit weights that share a scale (default: 32)")),

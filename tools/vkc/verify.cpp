@@ -4,6 +4,7 @@
 #include "compiler/diagnose/departure.h"
 #include "compiler/ir/evaluate.h"
 #include "compiler/ir/random_tensor.h"
+#include "compiler/spirv/glsl.h"
 #include "compiler/target/target_file.h"
 #include "tools/vkc/compile_flags.h"
 #include "tools/vkc/loaded_method.h"
@@ -62,12 +63,13 @@ Expected<std::vector<Tensor>> runOnGpu(std::string bundle, const std::string& me
   return loaded->run(inputs);
 }
 
-/// The model as it is imported, but with the weights that the user has asked to have rounded.
-Expected<Module> loadReference(const PassOptions& options) {
+/// The model as it is imported, but with the rounding that the user has asked for.
+Expected<Module> loadReference(PassOptions options) {
   Expected<Module> module = flags.loadModule(model.path());
   if (!module || options.quantization == Quantization::None) return module;
+  options.target.features = spirv::compilableFeatures(options.target.features);
   const NamedPass* last =
-      llvm::find_if(pipeline(), [](const NamedPass& pass) { return pass.run == quantize; });
+      llvm::find_if(pipeline(), [](const NamedPass& pass) { return pass.run == quantizeActivations; });
   if (Error error = runPasses(*module, {pipeline().begin(), last + 1}, options)) return error;
   return module;
 }
