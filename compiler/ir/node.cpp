@@ -85,8 +85,9 @@ Node makeConstant(Tensor data) {
 }
 
 Node makeMap(Shape shape, Expr value) {
+  const DType dtype = dtypeOf(value->type);
   return {.primitive = Primitive::Map,
-          .dtype = dtypeOf(value->type),
+          .dtype = dtype,
           .shape = std::move(shape),
           .result = std::move(value)};
 }

@@ -15,15 +15,15 @@ add_library(vkc-test-hooks SHARED hooks/hooks.cpp)
 add_library(vkc-sample-bundle STATIC sample_bundle.cpp)
 target_include_directories(vkc-sample-bundle PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 
-# Makes NAME.h, which defines the array NAME.
+# Makes NAME.inc, which defines the array NAME.
 function(embed_shader name source)
   set(source ${CMAKE_CURRENT_SOURCE_DIR}/shaders/${source})
   add_custom_command(
-    OUTPUT ${name}.h
-    COMMAND ${VKC_GLSLANG} --quiet --target-env vulkan1.1 ${ARGN} --vn ${name} -o ${name}.h ${source}
+    OUTPUT ${name}.inc
+    COMMAND ${VKC_GLSLANG} --quiet --target-env vulkan1.1 ${ARGN} --vn ${name} -o ${name}.inc ${source}
     DEPENDS ${source}
     VERBATIM)
-  target_sources(vkc-sample-bundle PRIVATE ${name}.h)
+  target_sources(vkc-sample-bundle PRIVATE ${name}.inc)
 endfunction()
 embed_shader(scale scale.comp)
 embed_shader(shift shift.comp)

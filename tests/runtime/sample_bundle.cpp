@@ -10,11 +10,11 @@ namespace {
 
 using namespace vkb;
 
-#include "plain_width.h"
-#include "scale.h"
-#include "shift.h"
-#include "step.h"
-#include "subgroup_width.h"
+#include "plain_width.inc"
+#include "scale.inc"
+#include "shift.inc"
+#include "step.inc"
+#include "subgroup_width.inc"
 
 template <typename T>
 T& append(std::vector<std::unique_ptr<T>>& list) {
