@@ -54,6 +54,31 @@ def test_state_persists_until_it_is_reset():
         model.reset()
 
 
+class Window(nn.Module):
+    """One buffer is replaced whole, and one in part."""
+
+    def __init__(self, dtype):
+        super().__init__()
+        self.register_buffer("last", torch.randint(2, (3, 7)).to(dtype))
+        self.register_buffer("history", torch.randint(2, (3, 7)).to(dtype))
+
+    def forward(self, x):
+        before = self.last.float() + self.history.float()
+        self.last.copy_(x)
+        self.history.index_copy_(0, torch.tensor([1]), x[:1].to(self.last.dtype))
+        return before
+
+
+@pytest.mark.parametrize(
+    "dtype", [torch.bool, torch.int8, torch.uint8, torch.int16, torch.bfloat16, torch.float64]
+)
+def test_a_state_of_any_type(dtype):
+    module = Window(dtype).eval()
+    model = build(module, (torch.ones(3, 7),))
+    for x in torch.randint(100, (3, 3, 7)).float():
+        assert_matches(model(x), eager(module, (x,)))
+
+
 def test_methods_share_a_cache():
     module, start = Cache().eval(), torch.tensor([0])
     length = {"x": {2: Dim("length", min=2, max=8)}, "position": None}
