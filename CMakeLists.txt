@@ -31,6 +31,7 @@ if(VKC_BUILD_TESTS)
   add_subdirectory(tests/unit)
   add_subdirectory(tests/gpu)
   add_subdirectory(tests/fuzz)
+  add_subdirectory(tests/compatibility)
   add_subdirectory(bench)
 endif()
 
