@@ -25,7 +25,8 @@ LayoutProfile makeProfile(const Node& node, ArrayRef<Node*> inputs, const Target
     LayoutProfile::Packing& packing = profile.packings.emplace_back(LayoutProfile::Packing{
         .bytes = static_cast<float>(geometry.byteSize()),
         .fitsBinding = geometry.byteSize() <= target.limits.storageBufferBytes,
-        .fitsImage = storage == Storage::Texture &&
+        .fitsImage =
+            storage == Storage::Texture &&
             std::max(geometry.imageWidth(), geometry.imageHeight()) <= target.limits.imageExtent,
         .traffic = std::vector<Traffic>(inputs.size())});
     if (!node.isComputed()) continue;

@@ -58,6 +58,8 @@ Error expandSorts(Module& module, const PassOptions& options);
 Error fuse(Module& module, const PassOptions& options);
 /// Moves a constant scale that follows a contraction, such as a batch norm's, into its weights.
 Error foldScales(Module& module, const PassOptions& options);
+/// Makes one contraction of those that multiply the same tensor by different weights.
+Error mergeSiblings(Module& module, const PassOptions& options);
 /// Does a reduction with a few long rows in two stages, so that it fills the GPU.
 Error splitReductions(Module& module, const PassOptions& options);
 /// Gives floating nodes, constants and state the type that `precision` asks for.

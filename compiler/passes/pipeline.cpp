@@ -36,6 +36,7 @@ ArrayRef<NamedPass> pipeline() {
       {"expand_sorts", expandSorts},
       {"fuse", fuse},
       {"fold_scales", foldScales},
+      {"merge_siblings", mergeSiblings},
       {"set_precision", setPrecision},
       {"split_reductions", splitReductions},
       {"split_constants", splitConstants},

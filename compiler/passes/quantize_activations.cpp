@@ -116,7 +116,8 @@ Error quantizeActivations(Module& module, const PassOptions& options) {
   bool changed = false;
   for (Function& function : module.functions) {
     for (Node* node : function.nodes().vec()) {
-      if (node->primitive == Primitive::Contract) changed |= quantizeOperand(function, *node, options);
+      if (node->primitive == Primitive::Contract)
+        changed |= quantizeOperand(function, *node, options);
     }
     function.sortNodes();
   }
