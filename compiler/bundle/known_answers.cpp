@@ -11,7 +11,8 @@ namespace {
 // Ten times and twice the error that whole models may have. A faulty driver's is far larger.
 constexpr float kExactTolerance = 1e-3F;
 constexpr float kNarrowTolerance = 2e-2F;
-/// Rounded activations differ between GPUs, and between targets that round them and those that don't.
+/// Rounded activations differ between GPUs, and between targets that round them and those that
+/// don't.
 constexpr float kByteTolerance = 2e-1F;
 
 /// With 32 bits an element, as the GPU has its inputs and outputs.

@@ -38,18 +38,20 @@ struct Run {
 };
 
 Run runOf(const ShaderBuilder& shader, const MatmulPlan& plan) {
-  if (auto integers = IntegerProduct::match(shader)) return {integers->blocks().width / 4, integers};
+  if (auto integers = IntegerProduct::match(shader))
+    return {integers->blocks().width / 4, integers};
   // As many steps as stay within one tap of a convolution.
   IntExpr vectors = ceilDiv(plan.depth.axes.back().extent, 4);
   for (int64_t length : {4, 3, 2}) {
-    if (length <= shader.target.preferences.unrolledSteps && mod(vectors, length) == 0) return {length};
+    if (length <= shader.target.preferences.unrolledSteps && mod(vectors, length) == 0)
+      return {length};
   }
   return {};
 }
 
 /// In instructions of one invocation, times the rounds that it takes to run them all.
-double estimate(const RegisterTiling& tiling, const MatmulPlan& plan, const Run& run, const Target& target,
-                TypicalSize size) {
+double estimate(const RegisterTiling& tiling, const MatmulPlan& plan, const Run& run,
+                const Target& target, TypicalSize size) {
   double steps = size(ceilDiv(plan.depth.count(), run.length * tiling.slices) * run.length);
   // An instruction, and a fetch, take four times as many bytes as floats.
   if (run.integers) steps /= 4;
@@ -63,7 +65,8 @@ double estimate(const RegisterTiling& tiling, const MatmulPlan& plan, const Run&
   return rounds * (steps * (4 * sums + fetchCost * fetches) + finishing);
 }
 
-std::vector<RegisterTiling> tilingsOf(const ShaderBuilder& shader, const MatmulPlan& plan, const Run& run) {
+std::vector<RegisterTiling> tilingsOf(const ShaderBuilder& shader, const MatmulPlan& plan,
+                                      const Run& run) {
   const Target& target = shader.target;
   int64_t workgroup = shader.workgroupSize(128);
   int64_t runs = floorDiv(plan.depth.count(), run.length).max();
@@ -89,7 +92,8 @@ std::vector<RegisterTiling> tilingsOf(const ShaderBuilder& shader, const MatmulP
 }
 
 /// `loadLeft` and `loadRight`.
-void defineOperands(ShaderBuilder& shader, const MatmulPlan& plan, const RegisterTiling& tiling, int64_t length) {
+void defineOperands(ShaderBuilder& shader, const MatmulPlan& plan, const RegisterTiling& tiling,
+                    int64_t length) {
   const Node& node = shader.node;
   auto depthOf = [&](Accessor& accessor) {
     IntExpr run = accessor.position("run", floorDiv(plan.depth.count(), length));
@@ -130,14 +134,15 @@ void defineIntegerRun(ShaderBuilder& shader, const MatmulPlan& plan, const Regis
   const IntExpr block = accessor.position("run", product.blocks().count());
 
   std::vector<IntegerProduct::Block> columns;
-  for (const Indices& lane : plan.columns.lanes(
-           pointAt(node, {{plan.batches, batch}, {plan.columns, column}, {product.blocks(), block}}))) {
+  for (const Indices& lane : plan.columns.lanes(pointAt(
+           node, {{plan.batches, batch}, {plan.columns, column}, {product.blocks(), block}}))) {
     columns.push_back(product.load(accessor, plan.right, lane));
   }
   std::vector<Expr> sums;
   for (int64_t r = 0; r < tiling.rows; ++r) {
     const IntExpr row = min(firstRow + r * tiling.down, plan.rows.count() - 1);
-    const IntegerProduct::Block left = product.load(accessor, plan.left,
+    const IntegerProduct::Block left = product.load(
+        accessor, plan.left,
         pointAt(node, {{plan.batches, batch}, {plan.rows, row}, {product.blocks(), block}}));
     for (const IntegerProduct::Block& right : columns) {
       sums.push_back(IntegerProduct::multiply(accessor, left, right));

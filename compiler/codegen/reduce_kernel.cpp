@@ -94,8 +94,8 @@ ShaderSource generateReduce(ShaderBuilder& shader, const IntExpr& enabled) {
   if (integers) {
     returnIntegerStep(partial, node, *integers, startOf(partial));
   } else {
-  returnStep(partial, node, steps, startOf(partial), node.combiner, term.common,
-             [&](size_t, const Indices& point) { return reindex(term.varying, point); });
+    returnStep(partial, node, steps, startOf(partial), node.combiner, term.common,
+               [&](size_t, const Indices& point) { return reindex(term.varying, point); });
   }
 
   if (findsPosition(node.combiner)) {

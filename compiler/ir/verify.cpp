@@ -124,7 +124,8 @@ class NodeVerifier {
   }
 
   void checkComputed() {
-    rules_.require(node_.dtype == DType::F16 || node_.dtype == DType::I8 || node_.dtype == dtypeOf(scalarTypeOf(node_.dtype)),
+    rules_.require(node_.dtype == DType::F16 || node_.dtype == DType::I8 ||
+                       node_.dtype == dtypeOf(scalarTypeOf(node_.dtype)),
                    "a computed node cannot be ", nameOf(node_.dtype));
     rules_.require(node_.result->type == scalarTypeOf(node_.dtype), "its result is not ",
                    nameOf(node_.dtype));

@@ -10,7 +10,7 @@ from torch import nn
 from torch.export import Dim
 from torchao import quantization as ao
 
-from e2e.harness import FP16, Case, Together, assert_matches, eager, exported, load
+from e2e.harness import FP16, Case, Together, assert_matches, dispatches, eager, exported, load
 from vkc._cli import run_cli
 
 ROWS = (1, 3, 129)
@@ -19,7 +19,7 @@ LAYOUTS = [
     for storage in ("buffer", "texture")
     for packed in ("width", "height", "channels")
 ]
-SCHEMES = [("q8", None), ("q4", 32), ("q4", 64), ("q4", 128), ("dq8q4", 32)]
+SCHEMES = [("q8", None), *itertools.product(("q4", "dq8q4"), (32, 64, 128))]
 
 
 def on_the_grid(shape, group):
@@ -32,6 +32,15 @@ def on_the_grid(shape, group):
     scales = (torch.rand(rows, length) + 0.5).div(abs(extreme) * length**0.5).half().float()
     scales = scales[:, torch.arange(length) // (group or length) * (group or length)]
     return (integers * scales).reshape(shape)
+
+
+def activations(rows, length):
+    """Rounding these to bytes loses nothing."""
+    return on_the_grid((rows, length), None)[None] * length**0.5
+
+
+def kernels(graph):
+    return {word for dispatch in dispatches(graph) for word in dispatch["kernel"].split()}
 
 
 def gridded(layer, group):
@@ -54,7 +63,7 @@ def weight_types(graph, quantize=None, group_size=None):
 def check_scheme(quantize, group, variants):
     cases = {
         f"{rows} rows, bias {bias}": Case(
-            apply, torch.randn(1, rows, 256), layers=[gridded(nn.Linear(256, 22, bias), group)]
+            apply, activations(rows, 256), layers=[gridded(nn.Linear(256, 22, bias), group)]
         )
         for rows, bias in itertools.product(ROWS, (False, True))
     }
@@ -85,6 +94,39 @@ def test_layers_match_their_dequantised_weights(quantize, group):
 @pytest.mark.parametrize(("quantize", "group"), SCHEMES)
 def test_layers_match_on_every_layout(quantize, group):
     check_scheme(quantize, group, [{"target": "native", **layout} for layout in LAYOUTS])
+
+
+@pytest.mark.parametrize("target", ["default", "portable"])
+def test_dq8q4_rounds_each_row_where_the_target_has_integer_dot_products(target):
+    layer = gridded(nn.Linear(96, 10), 32).eval()
+    rounds = target == "default"
+    with exported(layer, (torch.randn(3, 96),), ({0: Dim("rows", max=40)},)) as graph:
+        model = load(graph, quantize="dq8q4", target=target)
+        assert ("integer" in kernels(graph)) == rounds
+    for rows in 37, 1, 5:
+        exact = activations(rows, 96)[0] * torch.logspace(-3, 0, rows)[:, None]
+        step = exact[:, :1] / 127
+        noisy = exact + step * torch.empty(rows, 96).uniform_(-0.4, 0.4) * (exact != exact[:, :1])
+        assert_matches(model(noisy), eager(layer, (exact if rounds else noisy,)))
+
+    unusual = activations(4, 96)[0]
+    unusual[0], unusual[1, 5], unusual[2, 5] = 0, torch.nan, torch.inf
+    [actual], [expected] = model(unusual), eager(layer, (unusual,))
+    assert_matches([actual[[0, 1, 3]]], [expected[[0, 1, 3]]])
+    assert not torch.from_numpy(actual[2]).isfinite().any()
+
+
+@pytest.mark.parametrize("quantize", ["q8", "q4", "dq8q4"])
+def test_layers_with_one_input_are_one_dispatch(quantize):
+    group = None if quantize == "q8" else 32
+    case = Case(
+        lambda q, k, v, x: (q(x) * 0.5).mT @ k(x) @ v(x).mT,
+        activations(5, 64),
+        layers=[gridded(nn.Linear(64, width, width == 8), group) for width in (12, 8, 8)],
+    )
+    with exported(case, case.inputs) as graph:
+        assert_matches(load(graph, quantize=quantize)(*case.inputs), eager(case, case.inputs))
+        assert sum("matmul" in dispatch["kernel"] for dispatch in dispatches(graph)) == 3
 
 
 def test_a_dynamic_row_count_and_a_width_that_is_no_multiple_of_four():
@@ -165,3 +207,5 @@ def test_torchao_models_keep_their_weights(config, stored):
     with exported(together, together.inputs) as graph:
         assert weight_types(graph).count(stored) == len(cases)
         assert_matches(load(graph)(*together.inputs), eager(together, together.inputs))
+        rounds_activations = isinstance(config, ao.Int8DynamicActivationIntxWeightConfig)
+        assert ("integer" in kernels(graph)) == rounds_activations

@@ -62,14 +62,15 @@ def test_an_overflow_is_named_and_its_remedy_works(loud):
     assert done.returncode == 0, done.stderr
 
 
-def test_quantisation_that_was_asked_for_is_no_departure(tmp_path):
+@pytest.mark.parametrize(("scheme", "target"), [("q4", "portable"), ("dq8q4", "native")])
+def test_quantisation_that_was_asked_for_is_no_departure(scheme, target, tmp_path):
     (tmp_path / "model.vkir").write_text("""
         %x = input f32[1, 64]
         %w = constant f32[64, 64] random(1)
         %y = contract f32[1, 64] over [64] (%x[0, d2], %w[d1, d2])
         output %y
     """)
-    flags = ["--quantize", "q4", "--group-size", "32", "--target", "portable"]
+    flags = ["--quantize", scheme, "--group-size", "32", "--target", target]
     assert "constant i4" in cli("opt", tmp_path / "model.vkir", "--passes=all", *flags).stdout
     done = cli("verify", tmp_path / "model.vkir", *flags)
     assert done.returncode == 0, done.stderr

@@ -68,8 +68,8 @@ Expected<Module> loadReference(PassOptions options) {
   Expected<Module> module = flags.loadModule(model.path());
   if (!module || options.quantization == Quantization::None) return module;
   options.target.features = spirv::compilableFeatures(options.target.features);
-  const NamedPass* last =
-      llvm::find_if(pipeline(), [](const NamedPass& pass) { return pass.run == quantizeActivations; });
+  const NamedPass* last = llvm::find_if(
+      pipeline(), [](const NamedPass& pass) { return pass.run == quantizeActivations; });
   if (Error error = runPasses(*module, {pipeline().begin(), last + 1}, options)) return error;
   return module;
 }
