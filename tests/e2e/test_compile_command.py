@@ -57,7 +57,11 @@ def test_a_compile_killed_while_it_writes_leaves_the_old_bundle(bundle, tmp_path
         "%x = input f32[4096]\n%w = constant f32[4096, 4096] random(1)\n"
         "%y = contract f32[4096] over [4096] (%x[d1], %w[d0, d1])\noutput %y\n"
     )
-    process = subprocess.Popen(["vkc", "compile", source, "-o", bundle, *QUICK])
+    process = subprocess.Popen(
+        ["vkc", "compile", source, "-o", bundle, *QUICK],
+        # A shell's background jobs, and so their children, ignore interrupts.
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    )
     while len(os.listdir(bundle.parent)) == 1:
         assert process.poll() is None, "the compile ended before its temporary file was seen"
         time.sleep(0.001)
