@@ -5,23 +5,12 @@
 #include "runtime-lite/src/crc32.h"
 #include "runtime-lite/src/program_choice.h"
 #include "runtime-lite/src/shapes.h"
+#include "tests/fuzz/checksum.h"
 
 using namespace vkc;
 using namespace vkc::lite;
 
 namespace {
-
-/// Otherwise no mutation would get past the checksum.
-void repairChecksum(std::vector<uint8_t>& file) {
-  vkb::Footer footer;
-  if (file.size() < sizeof footer) return;
-  uint8_t* end = file.data() + file.size() - sizeof footer;
-  std::memcpy(&footer, end, sizeof footer);
-  if (footer.metadata_bytes() > file.size()) return;
-  footer = {footer.metadata_bytes(), footer.data_bytes(),
-            crc32(file.data(), footer.metadata_bytes()), footer.identifier()};
-  std::memcpy(end, &footer, sizeof footer);
-}
 
 void resolveShapes(const vkb::Method& method) {
   constexpr size_t kElements = 1 << 12;
@@ -39,8 +28,8 @@ void resolveShapes(const vkb::Method& method) {
 }  // namespace
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
-  std::vector<uint8_t> file(data, data + size);
-  repairChecksum(file);
+  const std::vector<uint8_t> file = withRepairedChecksum<vkb::Footer>(
+      data, size, [](const uint8_t* bytes, size_t count) { return crc32(bytes, count); });
   Bundle bundle;
   if (bundle.openMemory(file.data(), file.size()) != VKC_OK) return 0;
   static_cast<void>(bundle.checkWeights());

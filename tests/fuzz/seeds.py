@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import torch
+import torch.nn.functional as F
 from torch import nn
 
 import vkc
@@ -25,6 +26,18 @@ class Small(nn.Module):
         return torch.cat([hidden[:, :, 0], self.total[None]], 1).relu()
 
 
+class Varied(nn.Module):
+    """Operators whose arguments are axes, sizes and windows."""
+
+    def forward(self, x, index):
+        pooled = F.max_pool2d(F.pad(x, (1, 2, 0, 1), "reflect"), 2) + F.avg_pool2d(x, 3).sum()
+        grown = F.conv_transpose2d(F.interpolate(pooled, scale_factor=2, mode="bilinear"), x)
+        rows = F.layer_norm(x.permute(0, 2, 1, 3).flatten(2)[:, 1::2], (12,)).cumsum(1)
+        attended = F.scaled_dot_product_attention(x, x, x, is_causal=True)
+        placed = x.index_put((index,), x[index] * 2).gather(3, x.argmax(3, keepdim=True))
+        return grown, rows.topk(2)[1], attended.split(2, 2)[1].repeat(1, 2, 1, 1), placed
+
+
 def write_seeds(root):
     for target in TARGETS:
         (root / target).mkdir(parents=True, exist_ok=True)
@@ -42,6 +55,8 @@ def write_seeds(root):
     torch.manual_seed(0)
     graph, ids = root / "graph" / "small.fb", torch.tensor([[1, 2, 3]])
     vkc.export(Small().eval(), (ids,), graph, dynamic_shapes=({1: torch.export.Dim("n", max=8)},))
+    inputs = torch.ones(2, 2, 4, 6), torch.tensor([1])
+    vkc.export(Varied().eval(), inputs, root / "graph" / "varied.fb")
     np.save(root / "ids.npy", ids.numpy())
     for storage in ("buffer", "texture"):
         bundle = root / "bundle" / f"{storage}.vkb"
