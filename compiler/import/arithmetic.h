@@ -32,6 +32,10 @@ inline Expr operator+(const Term& a, const Term& b) { return binary(ExprKind::Ad
 inline Expr operator-(const Term& a, const Term& b) { return binary(ExprKind::Sub, a, b); }
 inline Expr operator*(const Term& a, const Term& b) { return binary(ExprKind::Mul, a, b); }
 inline Expr operator/(const Term& a, const Term& b) { return binary(ExprKind::Div, a, b); }
+inline Expr operator+(const Expr& a, const Expr& b) { return binary(ExprKind::Add, a, b); }
+inline Expr operator-(const Expr& a, const Expr& b) { return binary(ExprKind::Sub, a, b); }
+inline Expr operator*(const Expr& a, const Expr& b) { return binary(ExprKind::Mul, a, b); }
+inline Expr operator/(const Expr& a, const Expr& b) { return binary(ExprKind::Div, a, b); }
 inline Expr operator<(const Term& a, const Term& b) { return binary(ExprKind::Lt, a, b); }
 inline Expr operator<=(const Term& a, const Term& b) { return binary(ExprKind::Le, a, b); }
 inline Expr operator>(const Term& a, const Term& b) { return b < a; }

@@ -95,9 +95,22 @@ Expr apply(ExprKind op, std::vector<Expr> operands);
 /// `value` as `type`, by ToBool, ToInt or ToFloat if it has another.
 Expr convert(const Expr& value, ScalarType type);
 
-inline Expr operator+(const Expr& a, const Expr& b) { return apply(ExprKind::Add, {a, b}); }
-inline Expr operator-(const Expr& a, const Expr& b) { return apply(ExprKind::Sub, {a, b}); }
-inline Expr operator*(const Expr& a, const Expr& b) { return apply(ExprKind::Mul, {a, b}); }
-inline Expr operator/(const Expr& a, const Expr& b) { return apply(ExprKind::Div, {a, b}); }
+// They are templates so that they give way to the importer's, which refuse operands of wrong types.
+template <typename = void>
+Expr operator+(const Expr& a, const Expr& b) {
+  return apply(ExprKind::Add, {a, b});
+}
+template <typename = void>
+Expr operator-(const Expr& a, const Expr& b) {
+  return apply(ExprKind::Sub, {a, b});
+}
+template <typename = void>
+Expr operator*(const Expr& a, const Expr& b) {
+  return apply(ExprKind::Mul, {a, b});
+}
+template <typename = void>
+Expr operator/(const Expr& a, const Expr& b) {
+  return apply(ExprKind::Div, {a, b});
+}
 
 }  // namespace vkc

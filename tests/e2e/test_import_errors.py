@@ -128,3 +128,12 @@ def test_one_error_lists_every_unsupported_node_with_its_line():
 def test_a_stated_limit(body, message):
     with exported(Case(body), (torch.ones(2),)) as graph, pytest.raises(vkc.Error, match=message):
         vkc.compile(graph, graph.with_suffix(".vkb"))
+
+
+def test_a_result_of_a_type_that_its_operator_never_gives(tmp_path):
+    case = Case(lambda x: torch.native_layer_norm(x, [3], None, None, 1e-5))
+    with exported(case, (torch.ones(2, 3),)) as graph:
+        data = graph.read_bytes()
+    metadata = bytes(metadata_of(data)).replace(b"\7\0\0\0float32", b"\5\0\0\0int32\0\0")
+    (tmp_path / "model.fb").write_bytes(with_metadata(data, metadata))
+    assert "not defined for these element types" in refusal(tmp_path / "model.fb")

@@ -86,7 +86,7 @@ Results embeddingBag(Builder& b, const Arguments& args) {
   const IndexTensor rows(b, indices, table.extent(0), IndexTensor::NonNegative);
 
   const auto endOf = [&](const IntExpr& bag) {
-    return select(nonNegative(starts - 2 - bag), offsets.at({bag + 1}), indexValue(total));
+    return where(nonNegative(starts - 2 - bag), offsets.at({bag + 1}), indexValue(total));
   };
   b.check(
       {starts},
