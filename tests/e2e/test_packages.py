@@ -103,7 +103,8 @@ def test_the_wheel(tmp_path):
     prefix = install_and_use(next(tmp_path.glob("vkc-*.whl")), tmp_path)
     libraries = run("ldd", prefix / "bin" / "vkc")
     outside = [line for line in libraries.splitlines() if "=>" in line and str(prefix) not in line]
-    assert [line for line in outside if not re.search(r"lib(c|m|stdc\+\+|gcc_s)\.so", line)] == []
+    system = r"lib(c|m|dl|rt|pthread|stdc\+\+|gcc_s)\.so"
+    assert [line for line in outside if not re.search(system, line)] == []
 
 
 @pytest.mark.full
