@@ -36,7 +36,7 @@ void addDataFile(NamedData& data, const std::string& path) {
 template <typename T>
 auto listed(const flatbuffers::Vector<T>* list, uint64_t index, llvm::StringRef what) {
   expect(list != nullptr && index < list->size(), what, " is missing");
-  return list->Get(index);
+  return itemAt(*list, index);
 }
 
 bool isExternal(const et::Tensor& tensor) {
