@@ -53,6 +53,8 @@ std::vector<AttentionTiling> tilingsOf(const ShaderBuilder& shader, const Attent
     for (int64_t queries : {4, 2, 1}) {
       if (queries >= 2 * plan.rows.count().max()) continue;
       for (int64_t keys : {4, 2, 1}) {
+        // With few queries the loop over the width is short, so a driver unrolls it for each key.
+        if (keys > std::max<int64_t>(queries, shader.target.preferences.unrolledSteps)) continue;
         AttentionTiling tiling{queries, team, keys,
                                shader.workgroupSize(std::max<int64_t>(team, 64))};
         if (tiling.sharedBytes() > shader.target.limits.sharedMemoryBytes) continue;

@@ -73,9 +73,12 @@ std::vector<RegisterTiling> tilingsOf(const ShaderBuilder& shader, const MatmulP
   std::vector<RegisterTiling> tilings;
   for (auto [rows, vectors] : {std::pair{8, 2}, {4, 2}, {8, 1}, {4, 1}, {2, 2}, {2, 1}, {1, 1}}) {
     if (rows * vectors * 4 > static_cast<int>(std::max(target.preferences.accumulators, 4U)) ||
-        mod(plan.columns.count(), vectors) != 0 || (run.integers && vectors > 1)) {
+        mod(plan.columns.count(), vectors) != 0) {
       continue;
     }
+    // A tile of integers holds a block of each row, in about 16 registers for each unrolled step.
+    const int64_t mostWords = int64_t{16} * std::max(target.preferences.unrolledSteps, 1U);
+    if (run.integers && (vectors > 1 || rows * run.length > mostWords)) continue;
     auto columnTiles = static_cast<uint64_t>(plan.columns.count().max() / vectors);
     for (int64_t slices = 1; slices <= std::min<int64_t>({runs, 32, workgroup}); slices *= 2) {
       if (slices > 1 && workgroup * rows * vectors * 16 > target.limits.sharedMemoryBytes) break;
