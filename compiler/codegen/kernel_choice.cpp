@@ -37,11 +37,9 @@ int64_t groupSize(const Node& node, ArrayRef<Expr> roots, unsigned axis) {
   if (divisors.empty()) return 1;
   int64_t size = *std::min_element(divisors.begin(), divisors.end());
   if (mod(node.shape[axis], size) != 0) return 1;
-  auto member = static_cast<unsigned>(point.size());
-  point[axis] = IntExpr::coordinate(axis, floorDiv(node.shape[axis], size)) * size +
-                IntExpr::coordinate(member, size);
-  auto varies = [&](const Expr& root) { return dependsOn(reindex(root, point), member); };
-  return llvm::any_of(roots, varies) ? 1 : size;
+  const AxisGroup runs = groupOf(node, {}, axis, static_cast<unsigned>(size));
+  auto holds = [&](const Expr& root) { return isSameInEveryLane(node, root, runs); };
+  return llvm::all_of(roots, holds) ? size : 1;
 }
 
 /// The last inner axis (a convolution's channels), unless it is so short that another pads less.

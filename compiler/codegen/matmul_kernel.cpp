@@ -77,7 +77,7 @@ std::vector<RegisterTiling> tilingsOf(const ShaderBuilder& shader, const MatmulP
       continue;
     }
     // A tile of integers holds a block of each row, in about 16 registers for each unrolled step.
-    const int64_t mostWords = int64_t{16} * std::max(target.preferences.unrolledSteps, 1U);
+    const int64_t mostWords = int64_t{16} * target.preferences.unrolledSteps;
     if (run.integers && (vectors > 1 || rows * run.length > mostWords)) continue;
     auto columnTiles = static_cast<uint64_t>(plan.columns.count().max() / vectors);
     for (int64_t slices = 1; slices <= std::min<int64_t>({runs, 32, workgroup}); slices *= 2) {

@@ -8,6 +8,7 @@
 #include "compiler/passes/passes.h"
 #include "compiler/passes/views.h"
 #include "llvm/ADT/DenseMap.h"
+#include "llvm/ADT/MapVector.h"
 #include "llvm/ADT/STLExtras.h"
 
 namespace vkc {
@@ -220,26 +221,24 @@ Error mergeSiblings(Module& module, const PassOptions& options) {
 
   // Methods share a joined weight. One that is also read in some other way would be stored twice.
   using Weight = std::tuple<const uint8_t*, DType, std::vector<int64_t>, unsigned>;
-  std::map<std::vector<Weight>, std::vector<const Family*>> alike;
-  std::vector<const decltype(alike)::value_type*> inOrder;
+  using Weights = std::vector<Weight>;
+  llvm::MapVector<Weights, std::vector<const Family*>, std::map<Weights, unsigned>> alike;
   for (const Family& family : families) {
     if (family.layers.size() == 1) continue;
-    std::vector<Weight> weights;
+    Weights weights;
     for (const Layer& layer : family.layers) {
       for (const auto& [weight, axis] : layer.weights) {
         const Tensor& data = weight->source->data;
         weights.emplace_back(data.bytes().data(), data.dtype(), data.shape().vec(), axis);
       }
     }
-    const auto [entry, isNew] = alike.try_emplace(std::move(weights));
-    entry->second.push_back(&family);
-    if (isNew) inOrder.push_back(&*entry);
+    alike[weights].push_back(&family);
   }
   bool changed = false;
-  for (const auto* entry : inOrder) {
-    const std::vector<const Family*>& same = entry->second;
+  for (const auto& entry : alike) {
+    const std::vector<const Family*>& same = entry.second;
     auto isShared = [&](const Weight& each) { return readers[std::get<0>(each)] != same.size(); };
-    if (llvm::any_of(entry->first, isShared)) continue;
+    if (llvm::any_of(entry.first, isShared)) continue;
     std::vector<Tensor> joined;
     for (size_t i = 0; i < same.front()->layers.front().weights.size(); ++i) {
       joined.push_back(joinWeights(*same.front(), i));

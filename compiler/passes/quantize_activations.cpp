@@ -11,7 +11,7 @@ namespace vkc {
 namespace {
 
 constexpr int32_t kLargestLevel = 127;
-/// Keeps a row of zeros from being divided by zero, and is normal even after a division by 127.
+/// Keeps a row of zeros from being divided by zero, and makes set_precision leave scales in fp32.
 constexpr double kLeastScale = 0x1p-100;
 
 bool isQuantizedWeight(const Expr& operand) {
@@ -119,9 +119,9 @@ Error quantizeActivations(Module& module, const PassOptions& options) {
       if (node->primitive == Primitive::Contract)
         changed |= quantizeOperand(function, *node, options);
     }
-    function.sortNodes();
   }
   if (!changed) return Error::success();
+  for (Function& function : module.functions) function.sortNodes();
   // Layers that read one tensor share its rounding.
   if (Error error = mergeDuplicates(module, options)) return error;
   return eliminateDeadCode(module, options);
