@@ -61,9 +61,12 @@ def weight_types(graph, quantize=None, group_size=None):
 
 
 def check_scheme(quantize, group, variants):
+    def x(rows):
+        return activations(rows, 256) if quantize == "dq8q4" else torch.randn(1, rows, 256)
+
     cases = {
         f"{rows} rows, bias {bias}": Case(
-            apply, activations(rows, 256), layers=[gridded(nn.Linear(256, 22, bias), group)]
+            apply, x(rows), layers=[gridded(nn.Linear(256, 22, bias), group)]
         )
         for rows, bias in itertools.product(ROWS, (False, True))
     }
