@@ -27,6 +27,8 @@ _UNINITIALISED = (
 )
 # Which of several equal elements the positions name is unspecified, so the values are compared.
 _ANY_OF_TIES = ("topk", "kthvalue", "median")
+# Terms in the hundreds cancel, and PyTorch's float32 rounding alone takes half of the tolerance.
+_ORACLE_IN_FLOAT64 = ("nn.functional.conv_transpose3d",)
 
 
 def _case(name, sample):
@@ -60,6 +62,12 @@ def _through_positions(x, result, args, kwargs):
     return values, x.gather(dim, positions)
 
 
+def _expected(name, case):
+    if name in _ORACLE_IN_FLOAT64 and case.inputs[0].dtype == torch.float32:
+        return [result.float() for result in eager(case, [x.double() for x in case.inputs])]
+    return eager(case, case.inputs)
+
+
 def cases_of(name, dtype):
     """Up to MAX_SAMPLES seeded samples that eager PyTorch takes, as {number: (case, results)}."""
     entry = ENTRIES[name]
@@ -74,7 +82,7 @@ def cases_of(name, dtype):
         for number, sample in samples:
             try:
                 case = _case(name, sample)
-                chosen[number] = (case, eager(case, case.inputs))
+                chosen[number] = (case, _expected(name, case))
             except Exception:
                 continue
             if len(chosen) == MAX_SAMPLES:
