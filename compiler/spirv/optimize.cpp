@@ -2,6 +2,7 @@
 
 #include <cstring>
 
+#include "llvm/ADT/DenseSet.h"
 #include "spirv-tools/optimizer.hpp"
 
 namespace vkc::spirv {
@@ -63,6 +64,25 @@ Error runPasses(Words& module, llvm::ArrayRef<PassFactory> passes) {
   return Error::success();
 }
 
+/// Unless it is told not to, a driver may turn (x - c) * k into x * k - c * k, which loses what the
+/// difference had. Only a sum with a product for a term is left free, so that the two can fuse.
+Words withExactSums(const Words& module) {
+  llvm::DenseSet<uint32_t> products;
+  Words decorations;
+  const uint32_t* firstType = nullptr;
+  forEachInstruction(module, [&](spv::Op op, llvm::ArrayRef<uint32_t> words) {
+    if (!firstType && op >= spv::OpTypeVoid && op <= spv::OpTypeFunction) firstType = words.data();
+    if (op == spv::OpFMul || op == spv::OpVectorTimesScalar) products.insert(words[2]);
+    if ((op == spv::OpFAdd || op == spv::OpFSub) && !products.contains(words[3]) &&
+        !products.contains(words[4])) {
+      emit(decorations, spv::OpDecorate, {words[2], spv::DecorationNoContraction});
+    }
+  });
+  Words out = module;
+  out.insert(out.begin() + (firstType - module.data()), decorations.begin(), decorations.end());
+  return out;
+}
+
 Optimizer::PassToken createDeadCodePass() { return CreateAggressiveDCEPass(); }
 Optimizer::PassToken createSplitArraysPass() { return CreateScalarReplacementPass(0); }
 Optimizer::PassToken createUnrollPass() { return CreateLoopUnrollPass(true); }
@@ -111,7 +131,7 @@ Expected<Words> optimize(const Words& original, bool keepLines) {
     if (Error error = runPasses(module, kUnroll)) return error;
   }
   if (Error error = runPasses(module, kFinish)) return error;
-  return withPreamble(module, preambleOf(original));
+  return withExactSums(withPreamble(module, preambleOf(original)));
 }
 
 Error validate(const Words& module) {

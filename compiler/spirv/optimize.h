@@ -8,7 +8,7 @@ namespace vkc::spirv {
 /// Inlines every call, unrolls each `[[unroll]]` loop that has a literal count and holds no other
 /// kind of loop, and turns private
 /// arrays with literal indices into values. The rest is left to the driver. Floating-point results
-/// do not change.
+/// do not change, and the driver is forbidden to rearrange sums.
 Expected<Words> optimize(const Words& module, bool keepLines = false);
 
 /// Checks the module against the rules of Vulkan 1.1.

@@ -32,6 +32,17 @@ def test_activations_saturate_and_stay_finite():
     check({name: Case(function, x) for name, function in functions.items()}, BOTH_PRECISIONS)
 
 
+def test_the_driver_does_not_rearrange_sums():
+    near_a_million = torch.arange(-4, 5) / 16 + 1e6
+    magic = 1.5 * 2**23
+    cases = {
+        "distributed": Case(lambda x: (x - 1e6) * 0.01, near_a_million),
+        "constants cancelled": Case(lambda x: (x + magic) - magic, torch.randn(9) * 4),
+        "terms cancelled": Case(lambda x, y: (x + y) - y, torch.randn(9), near_a_million),
+    }
+    check(cases, [{}, {"target": "portable"}])
+
+
 def test_hardshrink():
     check({"at the threshold": Case(F.hardshrink, torch.tensor([-0.5, 0.4, 0.6, math.nan]))})
 

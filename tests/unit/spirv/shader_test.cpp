@@ -77,6 +77,18 @@ TEST(Optimize, KeepsTheArithmeticThatNanDependsOn) {
   EXPECT_TRUE(reflectNeeds(llvm::cantFail(Binary::parse(preserved))).features.preserveNan);
 }
 
+TEST(Optimize, ForbidsRearrangingASumUnlessItCanFuseWithAProduct) {
+  const Shader shader = compile("result[0].x = (data[0].x - 1e6) * data[0].y + data[0].z;");
+  const Binary module = llvm::cantFail(Binary::parse(shader.words));
+  std::vector<spv::Op> exact;
+  for (const Instruction& each : module.instructions()) {
+    if (each.op == spv::OpDecorate && each.operands[1] == spv::DecorationNoContraction) {
+      exact.push_back(module.definition(each.operands[0]).op);
+    }
+  }
+  EXPECT_EQ(exact, std::vector{spv::OpFSub});
+}
+
 TEST(Reflect, KeepsUnusedBindingsAndMergesAliases) {
   const Shader shader = compile("result[0] = vec4(0);", R"(
     layout(binding = 0) readonly buffer Words { uint words[]; };
