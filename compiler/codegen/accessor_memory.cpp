@@ -19,6 +19,14 @@ int64_t elementsPerWord(const Geometry& geometry) { return 32 / bitWidth(geometr
 
 ScalarType storedScalar(const Geometry& geometry) { return scalarTypeOf(geometry.storedType()); }
 
+bool subtracts(const IntExpr& expr) {
+  return llvm::any_of(expr.terms(), [](const IntExpr::Term& term) {
+    return term.coefficient < 0 || llvm::any_of(term.factors, [](const AtomRef& atom) {
+             return !atom->isLeaf() && (subtracts(atom->a) || subtracts(atom->b));
+           });
+  });
+}
+
 }  // namespace
 
 std::string Accessor::loadValue(const Expr& load, ScalarType type) {
@@ -111,8 +119,14 @@ std::string Accessor::texelOf(const Geometry& geometry, const Indices& stored) {
   unsigned rows = geometry.rowAxes();
   IntExpr x = flatten(position.drop_front(rows), extents.drop_front(rows));
   IntExpr y = flatten(position.take_front(rows), extents.take_front(rows));
-  std::string column = index(max(min(x, geometry.imageWidth() - 1), 0));
-  std::string row = index(max(min(y, geometry.imageHeight() - 1), 0));
+  auto coordinate = [&](const IntExpr& wanted, int64_t extent) {
+    // NVIDIA's 580 driver negates a texel coordinate as if it were a float, unless a clamp follows.
+    if (wanted.range().min >= 0 && wanted.max() < extent && !subtracts(wanted))
+      return index(wanted);
+    return let("int", concat("int(min(uint(", index(wanted), "), ", extent - 1, "u))"));
+  };
+  std::string column = coordinate(x, geometry.imageWidth());
+  std::string row = coordinate(y, geometry.imageHeight());
   return let("ivec2", concat("ivec2(", column, ", ", row, ")"));
 }
 
