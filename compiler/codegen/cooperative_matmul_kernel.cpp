@@ -7,7 +7,7 @@ namespace vkc {
 namespace {
 
 /// About how many resident invocations it takes to keep one core of a desktop GPU busy.
-constexpr double kInvocationsPerCore = 512;
+constexpr double kInvocationsPerCore = 1024;
 constexpr double kRegistersPerCore = 65536;
 
 struct CooperativeTiling {
@@ -36,7 +36,7 @@ struct CooperativeTiling {
 
 /// In cycles: the waits of the workgroups that a core holds at once, and then the work of all that
 /// it runs. The rates are fitted to the timings that `vkc tune` gives on an H100.
-double estimate(const CooperativeTiling& tiling, const MatmulPlan& plan,
+double estimate(const CooperativeTiling& tiling, const MatmulPlan& plan, const MatrixShape& shape,
                 const ShaderBuilder& shader, TypicalSize size) {
   double cores = std::max(1.0, shader.target.preferences.busyInvocations / kInvocationsPerCore);
   double perCore = std::ceil(size(tiling.groups(plan)) / cores);
@@ -49,13 +49,15 @@ double estimate(const CooperativeTiling& tiling, const MatmulPlan& plan,
 
   double sharedLines = rows * static_cast<double>(tiling.across + 1) +
                        columns * static_cast<double>(tiling.down + 1);
-  double work = rounds * depth * (sharedLines / 64 + rows * columns / 640) +
-                rows * columns * (slices + 2) / 22;
+  auto sharedBytes = static_cast<double>(tiling.sharedBytes(shape));
+  double work = rounds * depth * (sharedLines / 116 + rows * columns / 2460) +
+                rows * columns * (slices + 5.4) / 14.6 + sharedBytes / 33;
   double fetches = (rows + columns) * depth / 8 / invocations;
   double registers = 80 + 8 * fetches + rows * columns * slices / invocations;
-  double resident =
-      std::clamp(std::floor(kRegistersPerCore / (registers * invocations)), 1.0, perCore);
-  return std::ceil(perCore / resident) * (rounds + 1) * (170 + 18 * fetches) + perCore * work;
+  double room = std::min(kRegistersPerCore / (registers * invocations),
+                         static_cast<double>(shader.target.limits.sharedMemoryBytes) / sharedBytes);
+  double resident = std::clamp(std::floor(room), 1.0, perCore);
+  return std::ceil(perCore / resident) * (rounds + 0.76) * (290 + 41 * fetches) + perCore * work;
 }
 
 std::vector<CooperativeTiling> tilingsOf(const ShaderBuilder& shader, const MatmulPlan& plan,
@@ -85,7 +87,7 @@ std::vector<CooperativeTiling> tilingsOf(const ShaderBuilder& shader, const Matm
         break;
       }
       tiling.cost = matmulCost(shader.node, plan, [&](TypicalSize size) {
-        return estimate(tiling, plan, shader, size);
+        return estimate(tiling, plan, shape, shader, size);
       });
       tilings.push_back(tiling);
     }
