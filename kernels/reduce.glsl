@@ -2,6 +2,7 @@
 //
 // A row is one vector of the result. The members of its team take the row's steps in turn and then
 // combine what they have. A step reads up to 16 bytes, and leaves out what is past the true extent.
+// A row has several TOTALS if its node takes several sums, which then share their loads.
 
 DEFINE_TEAM_REDUCTION(combineTeam, VALUE4, COMBINE)
 #if FINDS_POSITION
@@ -13,22 +14,25 @@ void run(int group, int invocation) {
   int row = min(wanted, ROWS - 1);
   int member = memberOf(invocation);
 
-  VALUE4 total = VALUE4(IDENTITY);
+  VALUE4 totals[TOTALS];
+  [[unroll]] for (int i = 0; i < TOTALS; ++i) totals[i] = VALUE4(IDENTITY);
   for (int step = member; step < STEPS; step += TEAM_SIZE) {
-    VALUE4 part = combineStep(row, step);
-    total = VALUE4 LANEWISE(COMBINE, total, part);
+    VALUE4 parts[TOTALS] = combineStep(row, step);
+    [[unroll]] for (int i = 0; i < TOTALS; ++i) {
+      totals[i] = VALUE4 LANEWISE(COMBINE, totals[i], parts[i]);
+    }
   }
-  total = combineTeam(total, invocation);
+  [[unroll]] for (int i = 0; i < TOTALS; ++i) totals[i] = combineTeam(totals[i], invocation);
 
 #if FINDS_POSITION
   // A second look finds the first place that holds the extreme.
   ivec4 first = ivec4(GREATEST_INT);
   for (int step = member; step < STEPS; step += TEAM_SIZE) {
-    first = min(first, firstMatch(row, step, total));
+    first = min(first, firstMatch(row, step, totals[0]));
   }
   first = leastOfTeam(first, invocation);
-  if (member == 0 && wanted == row) store(row, first);
+  if (member == 0 && wanted == row) store(row, ivec4[1](first));
 #else
-  if (member == 0 && wanted == row) store(row, total);
+  if (member == 0 && wanted == row) store(row, totals);
 #endif
 }

@@ -50,6 +50,15 @@ std::vector<Expr> Accessor::vector(llvm::StringRef name, ScalarType type) {
   return lanes;
 }
 
+std::vector<Expr> Accessor::vectors(llvm::StringRef name, ScalarType type, unsigned count) {
+  parameters_.push_back(concat(glslVectorType(type), " ", name, "[", count, "]"));
+  std::vector<Expr> lanes;
+  for (unsigned i = 0; i < 4 * count; ++i) {
+    lanes.push_back(opaque(type, concat(name, "[", i / 4, "].", "xyzw"[i % 4])));
+  }
+  return lanes;
+}
+
 Expr Accessor::opaque(ScalarType type, std::string text) {
   Expr leaf = accumulator(type);
   values_[leaf.get()] = {leaf, std::move(text)};

@@ -23,6 +23,8 @@ class Accessor {
   IntExpr position(llvm::StringRef name, const IntExpr& extent);
   /// Adds a vector parameter, and gives its four lanes.
   std::vector<Expr> vector(llvm::StringRef name, ScalarType type);
+  /// The same for an array of vectors.
+  std::vector<Expr> vectors(llvm::StringRef name, ScalarType type, unsigned count);
 
   /// Four loads of I8 or I4 as the bytes of one Int. An I4 is the top half of its byte.
   Expr bytesOf(ArrayRef<Expr> loads);

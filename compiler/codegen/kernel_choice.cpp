@@ -78,6 +78,8 @@ Kernel chooseKernel(const Node& node, unsigned packedAxis) {
       bool small = isStatic(node.inner) && elementCount(node.inner).max() <= kLargestUnrolledWindow;
       return small && !findsPosition(node.combiner) ? Kernel::Map : Kernel::Reduce;
     }
+    case Primitive::Dots:
+      return Kernel::Reduce;
     case Primitive::Normalize:
       return Kernel::Normalize;
     case Primitive::Attention:

@@ -6,9 +6,9 @@
 
 namespace vkc {
 
-Expr reducedTerm(const Node& node) {
-  return node.primitive == Primitive::Contract ? node.operands[0] * node.operands[1]
-                                               : node.operands[0];
+Expr reducedTerm(const Node& node, size_t sum) {
+  return node.sumsProducts() ? node.operands[2 * sum] * node.operands[2 * sum + 1]
+                             : node.operands[0];
 }
 
 void defineCombiner(ShaderBuilder& shader, Combiner combiner, ScalarType type) {
@@ -32,14 +32,14 @@ std::vector<Expr> operandVector(const Node& node, unsigned operand, const AxisGr
 }
 
 void storeResult(Accessor& accessor, const Node& node, const Indices& point,
-                 llvm::function_ref<Expr(size_t, const Indices&)> accumulatorOf) {
+                 llvm::function_ref<std::vector<Expr>(size_t, const Indices&)> accumulatorsOf) {
   std::vector<Indices> points = resultVectors(node).lanes(point);
   std::vector<Expr> values;
   std::vector<Expr> live;
   for (Indices& lane : points) {
     Expr value = reindex(node.result, lane);
     if (node.primitive != Primitive::Map) {
-      value = withAccumulator(value, accumulatorOf(values.size(), lane));
+      value = withAccumulator(value, accumulatorsOf(values.size(), lane));
     }
     live.push_back(values.empty() ? boolLiteral(true)
                                   : isLive(node, lane, node.layout->packedAxis));
@@ -51,14 +51,15 @@ void storeResult(Accessor& accessor, const Node& node, const Indices& point,
 
 void storeAccumulators(Accessor& accessor, const Node& node, const Indices& point) {
   std::vector<Expr> lanes = accessor.vector("accumulators", node.accumulatorType());
-  storeResult(accessor, node, point, [&](size_t lane, const Indices&) { return lanes[lane]; });
+  storeResult(accessor, node, point,
+              [&](size_t lane, const Indices&) { return std::vector{lanes[lane]}; });
   accessor.returnNothing();
 }
 
 namespace {
 
 /// In steps of one invocation: those of a row, times the rounds that it takes to run all rows.
-double estimate(const Teams& teams, double rows, double steps, const Target& target) {
+double estimate(const Teams& teams, double rows, double steps, int passes, const Target& target) {
   double size = teams.size;
   double perMember = std::ceil(steps / size);
   double combining = 0.1 * std::log2(size) + (size > 32 ? 0.5 : 0) + (size > 256 ? 1 : 0);
@@ -66,13 +67,14 @@ double estimate(const Teams& teams, double rows, double steps, const Target& tar
   double run = teams.adjacent ? std::min(size, steps) : teams.perGroup();
   double scattered = teams.adjacent && perMember == 1 ? 1 : std::max(1.0, 8 / run);
   double rounds = std::max(1.0, rows * size / target.preferences.busyInvocations);
-  return rounds * (perMember * scattered + combining);
+  double fetches = perMember > kMostKeptSteps ? passes * perMember : perMember;
+  return rounds * (fetches * scattered + combining);
 }
 
 }  // namespace
 
 Teams formTeams(ShaderBuilder& shader, llvm::StringRef kernel, const IntExpr& rows,
-                const IntExpr& steps, bool adjacent) {
+                const IntExpr& steps, bool adjacent, int passes) {
   int64_t mostSteps = std::max<int64_t>(steps.max(), 1);
   if (mostSteps > 1 && (adjacent || rows.max() < shader.target.preferences.busyInvocations))
     shader.useSubgroups();
@@ -82,8 +84,9 @@ Teams formTeams(ShaderBuilder& shader, llvm::StringRef kernel, const IntExpr& ro
        members *= 2) {
     Teams teams{members, shader.workgroupSize(std::max(adjacent ? members : 8 * members, 64U)),
                 adjacent};
-    teams.cost = costOverSizes(
-        [&](TypicalSize size) { return estimate(teams, size(rows), size(steps), shader.target); });
+    teams.cost = costOverSizes([&](TypicalSize size) {
+      return estimate(teams, size(rows), size(steps), passes, shader.target);
+    });
     candidates.push_back(teams);
   }
   Teams teams = shader.choose(

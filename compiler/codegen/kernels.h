@@ -23,8 +23,8 @@ std::optional<ShaderSource> generateCooperativeMatmul(ShaderBuilder& shader, con
                                                       const IntExpr& enabled);
 std::optional<ShaderSource> generateCooperativeAttention(ShaderBuilder& shader);
 
-/// What a Reduce or a Contract combines.
-Expr reducedTerm(const Node& node);
+/// What a Reduce, a Contract or one sum of a Dots combines.
+Expr reducedTerm(const Node& node, size_t sum = 0);
 
 /// Defines VALUE and VALUE4 as the GLSL types of `type`, and COMBINE and IDENTITY for `combiner`.
 void defineCombiner(ShaderBuilder& shader, Combiner combiner, ScalarType type);
@@ -35,7 +35,7 @@ std::vector<Expr> operandVector(const Node& node, unsigned operand, const AxisGr
 
 /// Applies the epilogue to the accumulators of the vector that starts at `point`, and stores it.
 void storeResult(Accessor& accessor, const Node& node, const Indices& point,
-                 llvm::function_ref<Expr(size_t, const Indices&)> accumulatorOf);
+                 llvm::function_ref<std::vector<Expr>(size_t, const Indices&)> accumulatorsOf);
 /// The same, with the accumulators as a last parameter. It ends the function.
 void storeAccumulators(Accessor& accessor, const Node& node, const Indices& point);
 
@@ -51,9 +51,13 @@ struct Teams {
   unsigned perGroup() const { return workgroupSize / size; }
 };
 
-/// Forms the teams for `rows` rows of `steps` steps, and defines what team.glsl asks for.
+/// The most steps that a member keeps in registers from one pass to the next.
+constexpr int64_t kMostKeptSteps = 8;
+
+/// Forms the teams for `rows` rows of `steps` steps, and defines what team.glsl asks for. A member
+/// goes over its steps `passes` times, and fetches them anew unless it keeps them all.
 Teams formTeams(ShaderBuilder& shader, llvm::StringRef kernel, const IntExpr& rows,
-                const IntExpr& steps, bool adjacent);
+                const IntExpr& steps, bool adjacent, int passes = 1);
 
 /// `void store(int batch, int row, int column, vec4 sums)`, and the sizes of a matmul.
 void defineMatmulResult(ShaderBuilder& shader, const MatmulPlan& plan);

@@ -51,7 +51,7 @@ void addReads(std::vector<Read>& reads, const Expr& root, ArrayRef<unsigned> vec
 
 std::optional<double> computeCost(const Node& node, unsigned packedAxis, const Target& /*target*/) {
   double points = pointsOf(node.iterationSpace());
-  if (node.primitive == Primitive::Contract) {
+  if (node.sumsProducts()) {
     if (std::optional<MatmulPlan> plan = planMatmul(node, packedAxis)) {
       // Weights can be packed to suit the columns, and a bias is then one vector for a whole tile.
       bool constantColumns = readsOnlyConstants(node.operands[plan->right]);

@@ -5,11 +5,8 @@
 namespace vkc {
 namespace {
 
-/// Beyond this many vectors, an invocation reads its part of a row again instead of keeping it.
-constexpr int64_t kMostKeptVectors = 8;
-
 /// Defines `load(row, step, filler)`, `store(row, step, values)` and ALONG_LANES, and forms teams.
-Teams defineLines(ShaderBuilder& shader, llvm::StringRef kernel, AxisGroup& rows,
+Teams defineLines(ShaderBuilder& shader, llvm::StringRef kernel, int passes, AxisGroup& rows,
                   AxisGroup& steps) {
   const Node& node = shader.node;
   unsigned packed = node.layout->packedAxis;
@@ -43,7 +40,7 @@ Teams defineLines(ShaderBuilder& shader, llvm::StringRef kernel, AxisGroup& rows
   storeAccumulators(store, node, pointOf(store));
 
   shader.define("ALONG_LANES", along ? 1 : 0);
-  return formTeams(shader, kernel, rows.count(), steps.count(), along);
+  return formTeams(shader, kernel, rows.count(), steps.count(), along, passes);
 }
 
 }  // namespace
@@ -52,9 +49,10 @@ ShaderSource generateNormalize(ShaderBuilder& shader) {
   const Node& node = shader.node;
   AxisGroup rows;
   AxisGroup steps;
-  Teams teams = defineLines(shader, nameOf(node.normalizer), rows, steps);
+  const int passes = node.normalizer == Normalizer::RootMeanSquare ? 2 : 3;
+  Teams teams = defineLines(shader, nameOf(node.normalizer), passes, rows, steps);
   int64_t perMember = ceilDiv(steps.count(), teams.size).max();
-  shader.define("KEPT_VECTORS", perMember <= kMostKeptVectors ? perMember : 0);
+  shader.define("KEPT_VECTORS", perMember <= kMostKeptSteps ? perMember : 0);
   shader.define("ROW_LENGTH", groupOf(node, node.axes).count());
   shader.define(nameOf(node.normalizer).upper(), 1);
   shader.defineText("EPSILON", glslLiteral(ScalarType::Float, node.epsilon));
@@ -66,7 +64,7 @@ ShaderSource generateNormalize(ShaderBuilder& shader) {
 ShaderSource generateScan(ShaderBuilder& shader) {
   AxisGroup rows;
   AxisGroup steps;
-  Teams teams = defineLines(shader, "scan", rows, steps);
+  Teams teams = defineLines(shader, "scan", /*passes=*/1, rows, steps);
   defineCombiner(shader, shader.node.combiner, shader.node.accumulatorType());
   return shader.finish("scan " + teams.name(), {"team.glsl", "scan.glsl"}, teams.workgroupSize,
                        ceilDiv(rows.count(), teams.perGroup()));

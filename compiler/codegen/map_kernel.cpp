@@ -66,7 +66,7 @@ ShaderSource generateMap(ShaderBuilder& shader) {
   for (int64_t i = 0; i < tiling.strip; ++i) {
     if (i != 0) point[tiling.axis] = point[tiling.axis] + tiling.step;
     storeResult(compute, node, point,
-                [&](size_t, const Indices& lane) { return unrollWindow(node, lane); });
+                [&](size_t, const Indices& lane) { return std::vector{unrollWindow(node, lane)}; });
   }
   compute.returnNothing();
 

@@ -32,27 +32,27 @@ struct StepTerm {
 };
 
 /// Takes the constants that a whole step shares, such as a group's scale, out of a dot product.
-StepTerm factorStep(const Node& node, const AxisGroup& steps) {
-  Expr term = reducedTerm(node);
+StepTerm factorStep(const Node& node, size_t sum, const AxisGroup& steps) {
+  Expr term = reducedTerm(node, sum);
   StepTerm split{term, literal(term->type, 1)};
-  if (node.primitive != Primitive::Contract || steps.width == 1) return split;
+  if (!node.sumsProducts() || steps.width == 1) return split;
 
   std::vector<Expr> factors;
-  collectFactors(node.operands[1], factors);
+  collectFactors(node.operands[2 * sum + 1], factors);
   split.varying = split.common;
   for (const Expr& factor : factors) {
     bool shared = readsOnlyConstants(factor) && isSameInEveryLane(node, factor, steps);
     Expr& side = shared ? split.common : split.varying;
     side = side * factor;
   }
-  split.varying = node.operands[0] * split.varying;
+  split.varying = node.operands[2 * sum] * split.varying;
   return split;
 }
 
-/// Ends `accessor`, which gives for each lane of a row the combination of `term` over one step.
-void returnStep(Accessor& accessor, const Node& node, const AxisGroup& steps, const Indices& start,
-                Combiner combiner, const Expr& common,
-                llvm::function_ref<Expr(size_t, const Indices&)> term) {
+/// For each of a row's four lanes, the combination of `term` over one step.
+std::vector<Expr> combineStep(const Node& node, const AxisGroup& steps, const Indices& start,
+                              Combiner combiner, const Expr& common,
+                              llvm::function_ref<Expr(size_t, const Indices&)> term) {
   std::vector<Expr> lanes;
   for (const Indices& lane : resultVectors(node).lanes(start)) {
     std::vector<Expr> terms;
@@ -63,17 +63,39 @@ void returnStep(Accessor& accessor, const Node& node, const AxisGroup& steps, co
     }
     lanes.push_back(combineAll(combiner, terms) * reindex(common, lane));
   }
-  accessor.returnVector(lanes);
+  lanes.resize(4, literal(common->type, 0));
+  return lanes;
 }
 
-void returnIntegerStep(Accessor& accessor, const Node& node, const IntegerProduct& product,
-                       const Indices& start) {
+std::vector<Expr> multiplyIntegerStep(Accessor& accessor, const Node& node,
+                                      const IntegerProduct& product, const Indices& start) {
   std::vector<Expr> lanes;
   for (const Indices& lane : resultVectors(node).lanes(start)) {
     const IntegerProduct::Block first = product.load(accessor, 0, lane);
     lanes.push_back(IntegerProduct::multiply(accessor, first, product.load(accessor, 1, lane)));
   }
-  accessor.returnVector(lanes);
+  lanes.resize(4, floatLiteral(0));
+  return lanes;
+}
+
+void defineStore(ShaderBuilder& shader, const AxisGroup& rows) {
+  const Node& node = shader.node;
+  Accessor store(shader, "store");
+  const Indices point = pointAt(node, {{rows, store.position("row", rows.count())}});
+  const std::vector<Expr> totals =
+      store.vectors("totals", node.accumulatorType(), node.accumulatorCount());
+  storeResult(store, node, point, [&](size_t lane, const Indices&) {
+    std::vector<Expr> accumulators;
+    for (size_t at = lane; at < totals.size(); at += 4) accumulators.push_back(totals[at]);
+    return accumulators;
+  });
+  store.returnNothing();
+}
+
+std::string nameKernel(const Node& node, bool onIntegers) {
+  if (onIntegers) return "integer dot";
+  if (node.primitive == Primitive::Dots) return concat(node.accumulatorCount(), " dots");
+  return node.primitive == Primitive::Contract ? "dot" : nameOf(node.combiner).str();
 }
 
 }  // namespace
@@ -83,44 +105,46 @@ ShaderSource generateReduce(ShaderBuilder& shader, const IntExpr& enabled) {
   AxisGroup rows = resultVectors(node);
   const std::optional<IntegerProduct> integers = IntegerProduct::match(shader);
   AxisGroup steps = integers ? integers->blocks() : stepsOf(node);
-  StepTerm term = factorStep(node, steps);
-  ScalarType type = term.varying->type;
+  const ScalarType type = node.operands[0]->type;
   auto startOf = [&](Accessor& accessor) {
     IntExpr row = accessor.position("row", rows.count());
     return pointAt(node, {{rows, row}, {steps, accessor.position("step", steps.count())}});
   };
 
   Accessor partial(shader, "combineStep");
-  if (integers) {
-    returnIntegerStep(partial, node, *integers, startOf(partial));
-  } else {
-    returnStep(partial, node, steps, startOf(partial), node.combiner, term.common,
-               [&](size_t, const Indices& point) { return reindex(term.varying, point); });
+  const Indices first = startOf(partial);
+  std::vector<Expr> parts;
+  if (integers) parts = multiplyIntegerStep(partial, node, *integers, first);
+  for (size_t sum = 0; !integers && sum < node.accumulatorCount(); ++sum) {
+    const StepTerm term = factorStep(node, sum, steps);
+    llvm::append_range(parts, combineStep(node, steps, first, node.combiner, term.common,
+                                          [&](size_t, const Indices& point) {
+                                            return reindex(term.varying, point);
+                                          }));
   }
+  partial.returnVectors(parts);
 
   if (findsPosition(node.combiner)) {
     Accessor match(shader, "firstMatch");
     Indices start = startOf(match);
     std::vector<Expr> best = match.vector("best", type);
-    returnStep(match, node, steps, start, Combiner::Min, intLiteral(1),
-               [&](size_t lane, const Indices& point) {
-                 Expr value = reindex(term.varying, point);
-                 Expr found = apply(ExprKind::Eq, {value, best[lane]});
-                 if (type == ScalarType::Float) {
-                   found = apply(ExprKind::Or, {found, apply(ExprKind::IsNan, {value})});
-                 }
-                 IntExpr position = flatten(ArrayRef(point).drop_front(node.rank()), node.inner);
-                 return select(found, indexValue(position), intLiteral(INT32_MAX));
-               });
+    match.returnVector(combineStep(
+        node, steps, start, Combiner::Min, intLiteral(1), [&](size_t lane, const Indices& point) {
+          Expr value = reindex(node.operands[0], point);
+          Expr found = apply(ExprKind::Eq, {value, best[lane]});
+          if (type == ScalarType::Float) {
+            found = apply(ExprKind::Or, {found, apply(ExprKind::IsNan, {value})});
+          }
+          IntExpr position = flatten(ArrayRef(point).drop_front(node.rank()), node.inner);
+          return select(found, indexValue(position), intLiteral(INT32_MAX));
+        }));
   }
 
-  Accessor store(shader, "store");
-  storeAccumulators(store, node, pointAt(node, {{rows, store.position("row", rows.count())}}));
-
+  defineStore(shader, rows);
   defineCombiner(shader, node.combiner, type);
   shader.define("FINDS_POSITION", findsPosition(node.combiner) ? 1 : 0);
-  std::string kernel = node.primitive == Primitive::Contract ? "dot" : nameOf(node.combiner).str();
-  if (integers) kernel = "integer dot";
+  shader.define("TOTALS", node.accumulatorCount());
+  const std::string kernel = nameKernel(node, integers.has_value());
   IntExpr rowCount = rows.count();
   if (enabled != 1) {
     // This dispatch runs only for few rows, so it is sized for those.

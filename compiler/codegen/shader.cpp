@@ -11,7 +11,8 @@ uint64_t flopsOf(const Node& node) {
   };
   switch (node.primitive) {
     case Primitive::Contract:
-      return 2 * count(node.shape) * count(node.inner);
+    case Primitive::Dots:
+      return node.operands.size() * count(node.shape) * count(node.inner);
     case Primitive::Attention:
       return 2 * count(ArrayRef(node.shape).drop_back()) * count(node.inner[0]) *
              (count(node.inner[1]) + count(node.shape.back()));

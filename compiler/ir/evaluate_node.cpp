@@ -150,10 +150,16 @@ class NodeEvaluator {
       scatter();
       return result_;
     }
-    if (node_.primitive != Primitive::Map) accumulate();
+    std::vector<Values> accumulators;
+    for (unsigned i = 0; node_.primitive != Primitive::Map && i < node_.accumulatorCount(); ++i) {
+      accumulate(i);
+      accumulators.push_back(std::exchange(accumulators_, {}));
+    }
     ExprProgram program(node_.result, outer_, environment_);
     forEachBlock(result_.elementCount(), [&](int64_t first, Row block) {
-      program.run(first, block, accumulators_.empty() ? nullptr : &accumulators_[first]);
+      llvm::SmallVector<const double*, 4> starts;
+      for (const Values& values : accumulators) starts.push_back(&values[first]);
+      program.run(first, block, starts);
       store(first, block);
     });
     return result_;
@@ -201,14 +207,15 @@ class NodeEvaluator {
     }
   }
 
-  void accumulate() {
+  void accumulate(size_t number) {
     accumulators_.resize(result_.elementCount());
     switch (node_.primitive) {
       case Primitive::Reduce:
         reduce();
         break;
       case Primitive::Contract:
-        contract();
+      case Primitive::Dots:
+        contract(node_.operands[2 * number], node_.operands[2 * number + 1]);
         break;
       case Primitive::Attention:
         attend();
@@ -261,19 +268,19 @@ class NodeEvaluator {
 
   /// A batch of matrix products, so that an operand is not evaluated again along the axes that it
   /// does not depend on.
-  void contract() {
+  void contract(const Expr& first, const Expr& second) {
     Axes batch;
     Axes rows;
     Axes columns;
     for (unsigned axis : outer_) {
-      bool inLeft = (node_.operands[0]->axes >> axis & 1) != 0;
-      bool inRight = (node_.operands[1]->axes >> axis & 1) != 0;
+      bool inLeft = (first->axes >> axis & 1) != 0;
+      bool inRight = (second->axes >> axis & 1) != 0;
       (!inRight ? rows : inLeft ? batch : columns).push_back(axis);
     }
     int64_t depth = pointCount(inner_);
     if (depth == 0) return;
-    ExprProgram left(node_.operands[0], join(batch, rows, inner_), environment_);
-    ExprProgram right(node_.operands[1], join(batch, columns, inner_), environment_);
+    ExprProgram left(first, join(batch, rows, inner_), environment_);
+    ExprProgram right(second, join(batch, columns, inner_), environment_);
     std::vector<int64_t> batchAt = offsetsOf(batch);
     std::vector<int64_t> rowAt = offsetsOf(rows);
     std::vector<int64_t> columnAt = offsetsOf(columns);
@@ -371,7 +378,7 @@ class NodeEvaluator {
   const Axes outer_;
   const Axes inner_;
   Tensor result_;
-  /// One for each element of the result; empty for a Map.
+  /// The accumulator that is being computed, at each element of the result.
   Values accumulators_;
 };
 

@@ -176,7 +176,9 @@ Expr inRange(const IntExpr& index, const IntExpr& extent) {
   return apply(ExprKind::And, {nonNegative(index), nonNegative(extent - 1 - index)});
 }
 
-Expr accumulator(ScalarType type) { return make({.kind = ExprKind::Accumulator, .type = type}); }
+Expr accumulator(ScalarType type, unsigned number) {
+  return make({.kind = ExprKind::Accumulator, .type = type, .value = static_cast<double>(number)});
+}
 
 Expr select(const Expr& condition, const Expr& whenTrue, const Expr& whenFalse) {
   assert(condition->type == ScalarType::Bool && whenTrue->type == whenFalse->type);

@@ -21,7 +21,7 @@ enum class ExprKind : uint8_t {
   Index,
   /// `indices[0] >= 0`.
   NonNegative,
-  /// What the node's primitive has computed for this element.
+  /// What the node's primitive has computed for this element; of several, number `value`.
   Accumulator,
   /// `operands[0] ? operands[1] : operands[2]`.
   Select,
@@ -89,7 +89,7 @@ Expr indexValue(const IntExpr& index, std::vector<Expr> lookups = {});
 Expr nonNegative(const IntExpr& index, std::vector<Expr> lookups = {});
 /// `0 <= index < extent`.
 Expr inRange(const IntExpr& index, const IntExpr& extent);
-Expr accumulator(ScalarType type);
+Expr accumulator(ScalarType type, unsigned number = 0);
 Expr select(const Expr& condition, const Expr& whenTrue, const Expr& whenFalse);
 Expr apply(ExprKind op, std::vector<Expr> operands);
 /// `value` as `type`, by ToBool, ToInt or ToFloat if it has another.

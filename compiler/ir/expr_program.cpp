@@ -28,7 +28,7 @@ int64_t floorRemainder(int64_t a, int64_t b) { return b == 0 ? 0 : a - floorQuot
 }  // namespace
 
 ExprProgram::ExprProgram(const Expr& root, ArrayRef<unsigned> axes, const Environment& environment)
-    : environment_(environment), accumulators_(newValues()) {
+    : environment_(environment) {
   int64_t stride = 1;
   for (unsigned axis : llvm::reverse(axes)) {
     coordinates_.push_back({axis, environment.extents[axis], stride});
@@ -164,7 +164,9 @@ const double* ExprProgram::compile(const Expr& expr) {
   if (expr->kind == ExprKind::Literal) {
     result = newValues(expr->value);
   } else if (expr->kind == ExprKind::Accumulator) {
-    result = accumulators_;
+    const auto number = static_cast<size_t>(expr->value);
+    while (accumulators_.size() <= number) accumulators_.push_back(newValues());
+    result = accumulators_[number];
   } else if (expr->kind == ExprKind::Load) {
     result = compileLoad(*expr.get());
   } else if (isScalarOp(expr->kind)) {
@@ -209,11 +211,13 @@ void ExprProgram::runBlock(int64_t first, int64_t count) {
 }
 
 void ExprProgram::run(int64_t first, llvm::MutableArrayRef<double> out,
-                      const double* accumulators) {
+                      ArrayRef<const double*> accumulators) {
   const auto total = static_cast<int64_t>(out.size());
   for (int64_t done = 0; done < total; done += kBlock) {
     int64_t count = std::min(kBlock, total - done);
-    if (accumulators != nullptr) std::copy_n(accumulators + done, count, accumulators_);
+    for (auto [all, block] : llvm::zip(accumulators, accumulators_)) {
+      std::copy_n(all + done, count, block);
+    }
     runBlock(first + done, count);
     std::copy_n(result_, count, out.data() + done);
   }

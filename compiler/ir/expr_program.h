@@ -29,10 +29,11 @@ class ExprProgram {
   ExprProgram(const ExprProgram&) = delete;
   ExprProgram& operator=(const ExprProgram&) = delete;
 
-  /// Fills `out` with the values at the points from `first` on, given an accumulator for each if
-  /// the expression has one. A Float that is loaded from outside its tensor is NaN, so that a
-  /// graph that relies on it is seen to be wrong.
-  void run(int64_t first, llvm::MutableArrayRef<double> out, const double* accumulators = nullptr);
+  /// Fills `out` with the values at the points from `first` on, given each accumulator's
+  /// values at those points. A Float that is loaded from outside its tensor is NaN, so that
+  /// a graph that relies on it is seen to be wrong.
+  void run(int64_t first, llvm::MutableArrayRef<double> out,
+           ArrayRef<const double*> accumulators = {});
 
   /// For a root that is a load: the row-major positions that it reads, or -1 outside the tensor.
   void locate(int64_t first, llvm::MutableArrayRef<int64_t> out);
@@ -65,7 +66,8 @@ class ExprProgram {
   llvm::DenseMap<const ExprNode*, const double*> compiledExprs_;
   llvm::DenseMap<const Atom*, const int64_t*> compiledAtoms_;
   std::vector<Step> steps_;
-  double* accumulators_;
+  /// By number.
+  std::vector<double*> accumulators_;
   const int64_t* lastLoadPositions_ = nullptr;
   const double* result_;
 };

@@ -56,9 +56,9 @@ void Node::becomeMap(Expr value) {
 }
 
 llvm::StringRef nameOf(Primitive primitive) {
-  static constexpr const char* kNames[] = {"input",  "state",    "constant",  "map",
-                                           "reduce", "contract", "normalize", "attention",
-                                           "scan",   "sort",     "scatter"};
+  static constexpr const char* kNames[] = {"input",     "state",    "constant", "map",
+                                           "reduce",    "contract", "dots",     "normalize",
+                                           "attention", "scan",     "sort",     "scatter"};
   return kNames[static_cast<size_t>(primitive)];
 }
 

@@ -32,6 +32,9 @@ enum class Primitive : uint8_t {
   Reduce,
   /// The sum over `inner` of operands[0] * operands[1], both Float: matmul and convolution.
   Contract,
+  /// Several such sums, each with an accumulator: number i is of operands[2i] * operands[2i + 1].
+  /// No tile shares their loads, so it is for matrices times vectors.
+  Dots,
   /// operands[0], a Float, normalised over `axes` by `normalizer`.
   Normalize,
   /// The result is [..., queries, value width] and `inner` is [keys, key width]. The operands are
@@ -126,6 +129,13 @@ struct Node {
   Shape iterationSpace() const;
   /// The type of the accumulator in `result`.
   ScalarType accumulatorType() const;
+  unsigned accumulatorCount() const {
+    return primitive == Primitive::Dots ? operands.size() / 2 : 1;
+  }
+  /// Whether each accumulator sums the products of a pair of operands.
+  bool sumsProducts() const {
+    return primitive == Primitive::Contract || primitive == Primitive::Dots;
+  }
   /// The distinct nodes that it loads from, in the order of first use.
   std::vector<Node*> inputs() const;
   /// The distinct loads of all its expressions.

@@ -234,7 +234,10 @@ class ExprParser {
     }
     if (!lexer_.accept("acc")) return call();
     if (!scope_.accumulator) Lexer::reject(word, "there is no accumulator here");
-    return accumulator(*scope_.accumulator);
+    if (!lexer_.accept("[")) return accumulator(*scope_.accumulator);
+    const unsigned number = lexer_.count();
+    lexer_.expect("]");
+    return accumulator(*scope_.accumulator, number);
   }
 
   Lexer& lexer_;

@@ -142,6 +142,7 @@ class ExprPrinter {
       out_ << valueText(expr->value, dtypeOf(expr->type));
     } else if (expr->kind == ExprKind::Accumulator) {
       out_ << "acc";
+      if (expr->value != 0) out_ << '[' << static_cast<unsigned>(expr->value) << ']';
     } else if (expr->kind == ExprKind::Load) {
       printLoad(expr);
     } else if (!expr->indices.empty()) {

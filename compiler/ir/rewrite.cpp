@@ -98,9 +98,11 @@ Expr reindex(const Expr& root, ArrayRef<IntExpr> coordinates, ArrayRef<Expr> loo
   });
 }
 
-Expr withAccumulator(const Expr& root, const Expr& value) {
-  return rewrite(
-      root, [&](const Expr& expr) { return expr->kind == ExprKind::Accumulator ? value : Expr(); });
+Expr withAccumulator(const Expr& root, ArrayRef<Expr> values) {
+  return rewrite(root, [&](const Expr& expr) {
+    if (expr->kind != ExprKind::Accumulator) return Expr();
+    return values[static_cast<size_t>(expr->value)];
+  });
 }
 
 bool sameExpr(const Expr& a, const Expr& b) {

@@ -15,8 +15,8 @@ Expr rewrite(const Expr& root, llvm::function_ref<Expr(const Expr&)> replace);
 /// `root` with coordinate `i` replaced by `coordinates[i]`, whose lookups refer to `lookups`.
 Expr reindex(const Expr& root, ArrayRef<IntExpr> coordinates, ArrayRef<Expr> lookups = {});
 
-/// `root` with `value` in place of the accumulator.
-Expr withAccumulator(const Expr& root, const Expr& value);
+/// `root` with `values[i]` in place of accumulator i.
+Expr withAccumulator(const Expr& root, ArrayRef<Expr> values);
 
 /// True if the two compute the same thing in the same way.
 bool sameExpr(const Expr& a, const Expr& b);

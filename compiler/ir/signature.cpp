@@ -27,7 +27,7 @@ void Signature::read(const Node& node) {
   if (node.primitive > Primitive::Map) {
     add(node.inner);
     words_.append({std::bit_cast<int64_t>(node.epsilon), std::bit_cast<int64_t>(node.scale),
-                   std::ssize(node.axes)});
+                   std::ssize(node.operands), std::ssize(node.axes)});
     words_.append(node.axes.begin(), node.axes.end());
     if (node.visibleKeys) add(*node.visibleKeys);
     for (const Expr& operand : node.operands) add(operand);
@@ -76,7 +76,9 @@ void Signature::add(const Expr& expr) {
     }
   }
   words_.push_back(wordOf(expr->operands.size(), expr->kind, expr->type, expr->indices.size()));
-  if (expr->kind == ExprKind::Literal) words_.push_back(std::bit_cast<int64_t>(expr->value));
+  if (expr->kind == ExprKind::Literal || expr->kind == ExprKind::Accumulator) {
+    words_.push_back(std::bit_cast<int64_t>(expr->value));
+  }
   if (expr->source != nullptr) addSource(expr->source);
   for (const IntExpr& index : expr->indices) add(index);
   for (const Expr& operand : expr->operands) add(operand);

@@ -50,7 +50,11 @@ void checkIndex(const IntExpr& index, const Scope& scope, Rules& rules) {
   }
 }
 
-unsigned operandCountOf(Primitive primitive) {
+constexpr unsigned kMostDots = 4;
+
+unsigned operandCountOf(const Node& node) {
+  const Primitive primitive = node.primitive;
+  if (primitive == Primitive::Dots) return 2 * std::clamp(node.accumulatorCount(), 1U, kMostDots);
   if (primitive <= Primitive::Map) return 0;
   if (primitive == Primitive::Attention) return 4;
   return primitive == Primitive::Contract || primitive == Primitive::Scatter ? 2 : 1;
@@ -68,7 +72,7 @@ class NodeVerifier {
       checkIndex(extent, {symbols_}, rules_);
       rules_.require(extent.max() >= 0, "an extent is negative");
     }
-    unsigned operandCount = operandCountOf(node_.primitive);
+    unsigned operandCount = operandCountOf(node_);
     bool isWhole = rules_.require(node_.operands.size() == operandCount, "it needs ", operandCount,
                                   " operands, not ", node_.operands.size()) &&
                    rules_.require(static_cast<bool>(node_.result) == node_.isComputed(),
@@ -83,9 +87,10 @@ class NodeVerifier {
     }
     rules_.require(node_.dtype != DType::I4 || node_.primitive == Primitive::Constant,
                    "only a constant may be i4");
-    bool hasInner = llvm::is_contained(std::array{Primitive::Reduce, Primitive::Contract,
-                                                  Primitive::Attention, Primitive::Scatter},
-                                       node_.primitive);
+    bool hasInner =
+        llvm::is_contained(std::array{Primitive::Reduce, Primitive::Contract, Primitive::Dots,
+                                      Primitive::Attention, Primitive::Scatter},
+                           node_.primitive);
     rules_.require(hasInner || node_.inner.empty(), "it cannot have inner axes");
     if (node_.layout) {
       rules_.require(node_.layout->packedAxis < std::max(node_.rank(), 1U),
@@ -104,6 +109,8 @@ class NodeVerifier {
       }
       if (expr->kind == ExprKind::Accumulator) {
         rules_.require(accumulator == expr->type, "acc is misplaced, or of the wrong type");
+        rules_.require(expr->value < node_.accumulatorCount(), "it has no acc[",
+                       static_cast<unsigned>(expr->value), "]");
       } else if (expr->kind == ExprKind::Load) {
         rules_.require(expr->indices.size() == expr->source->rank(), "a load has ",
                        expr->indices.size(), " indices for rank ", expr->source->rank());
@@ -151,6 +158,7 @@ class NodeVerifier {
         checkAxes();
         [[fallthrough]];
       case Primitive::Contract:
+      case Primitive::Dots:
         checkFloatOperands();
         break;
       case Primitive::Attention:

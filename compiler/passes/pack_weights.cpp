@@ -27,7 +27,8 @@ std::optional<Layout> matmulLayout(const Node& reader, const MatmulPlan& plan, c
   std::optional<unsigned> alongColumns = axisAlong(load, plan.columns.vectorAxis());
   // Matrix units, matrix-vector kernels and quantisation groups all run along the depth.
   bool matrixUnits = reader.dtype == DType::F16 && !target.features.matrixShapes.empty();
-  bool fewRows = plan.rows.count().range().min <= kMostVectorRows;
+  const Range rows = plan.rows.count().range();
+  bool fewRows = (isBoundByWeights(reader, plan) ? rows.min : rows.max) <= kMostVectorRows;
   if (alongDepth && (matrixUnits || fewRows || load->type == ScalarType::Int || !alongColumns)) {
     return Layout{.packedAxis = *alongDepth};
   }
@@ -56,14 +57,15 @@ class Demands {
     unsigned packed = reader.layout->packedAxis;
     Kernel kernel = chooseKernel(reader, packed);
     std::optional<MatmulPlan> plan;
-    if (reader.primitive == Primitive::Contract && kernel != Kernel::Map)
-      plan = planMatmul(reader, packed);
+    if (reader.sumsProducts() && kernel != Kernel::Map) plan = planMatmul(reader, packed);
     if (plan) {
       // The matrix-vector kernel is the one that is bound by its weights, so it has the last word.
       double weight = kernel == Kernel::Matmul ? 1e30 : 1e31;
-      for (const Expr& load : loadsOf(reader.operands[plan->right])) {
-        if (auto layout = matmulLayout(reader, *plan, load, target_))
-          add(*load->source, *layout, weight);
+      for (size_t i = plan->right; i < reader.operands.size(); i += 2) {
+        for (const Expr& load : loadsOf(reader.operands[i])) {
+          if (auto layout = matmulLayout(reader, *plan, load, target_))
+            add(*load->source, *layout, weight);
+        }
       }
     }
     for (const Read& read : readsOf(reader, packed)) {

@@ -40,6 +40,7 @@ ArrayRef<NamedPass> pipeline() {
       {"set_precision", setPrecision},
       {"split_reductions", splitReductions},
       {"split_constants", splitConstants},
+      {"merge_dots", mergeDots},
       {"bind_results", bindResults},
       {"tag_memory_meta", tagMemoryMeta},
       {"pack_weights", packWeights},
