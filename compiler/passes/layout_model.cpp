@@ -233,7 +233,8 @@ class ModelBuilder {
   }
 
   /// Fills in what it costs each of the user's choices to read the source in one form.
-  void addReadCosts(LayoutProblem::Use& use, const Link& link, unsigned form) const {
+  void addReadCosts(LayoutProblem::Table& table, const LayoutProblem::Use& use, const Link& link,
+                    unsigned form) const {
     const LayoutProfile& source = *groups_[use.source].profile;
     const Layout& layout = model_.candidatesOf[use.source]->forms[form];
     const bool isDense = layout.storage == Storage::Dense;
@@ -245,9 +246,21 @@ class ModelBuilder {
     for (unsigned choice = 0; choice < kWidth; ++choice) {
       const Traffic& traffic = link.user->packings[choices[choice].packedAxis].traffic[link.input];
       const float inVectors = traffic.inVectors[sourceAxis];
-      use.costs[choice][form] =
+      table[choice][form] =
           bytes * (inVectors * vectorCost + (traffic.elements - inVectors) * kGather);
     }
+  }
+
+  uint32_t tableOf(const LayoutProblem::Use& use, const Link& link) {
+    std::vector<LayoutProblem::Table>& tables = model_.problem.tables;
+    const auto [entry, isNew] = tableOf_.try_emplace(
+        {{link.user, link.input}, {model_.candidatesOf[use.source], model_.candidatesOf[use.user]}},
+        tables.size());
+    if (isNew) {
+      tables.emplace_back();
+      for (unsigned form = 0; form < kWidth; ++form) addReadCosts(tables.back(), use, link, form);
+    }
+    return entry->second;
   }
 
   void addUses() {
@@ -257,7 +270,7 @@ class ModelBuilder {
       const LayoutModel::Edge edge = model_.edges[i];
       const std::vector<uint32_t>& valueOf = model_.valueOf[edge.function];
       LayoutProblem::Use use{valueOf[edge.source->id], valueOf[edge.user->id]};
-      for (unsigned form = 0; form < kWidth; ++form) addReadCosts(use, links_[i], form);
+      use.table = tableOf(use, links_[i]);
       if (use.source != use.user) {
         model_.problem.uses.push_back(use);
         model_.edges[kept++] = edge;
@@ -265,7 +278,8 @@ class ModelBuilder {
       }
       LayoutProblem::Value& value = model_.problem.values[use.user];
       for (unsigned choice = 0; choice < kWidth; ++choice) {
-        value.choiceCosts[choice] += use.costs[choice][value.formOfChoice[choice]];
+        value.choiceCosts[choice] +=
+            model_.problem.costsOf(use)[choice][value.formOfChoice[choice]];
       }
     }
     model_.edges.resize(kept);
@@ -283,6 +297,9 @@ class ModelBuilder {
   llvm::BumpPtrAllocator keys_;
   std::deque<LayoutProfile> profiles_;
   llvm::DenseMap<llvm::StringRef, const LayoutProfile*> profileOf_;
+  /// By a link, and the candidates at its two ends.
+  using Ends = std::pair<const LayoutModel::Candidates*, const LayoutModel::Candidates*>;
+  llvm::DenseMap<std::pair<std::pair<const LayoutProfile*, unsigned>, Ends>, uint32_t> tableOf_;
 };
 
 }  // namespace

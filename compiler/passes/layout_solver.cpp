@@ -161,7 +161,7 @@ class Solver {
     for (uint32_t use : readers_[value]) {
       ++solution_.edgeVisits;
       float spread = 0;
-      for (const LayoutProblem::Costs& costs : problem_.uses[use].costs) {
+      for (const LayoutProblem::Costs& costs : problem_.costsOf(problem_.uses[use])) {
         float least = std::min(std::min(costs[0], costs[1]), std::min(costs[2], costs[3]));
         float most = std::max(std::max(costs[0], costs[1]), std::max(costs[2], costs[3]));
         spread = std::max(spread, most - least);
@@ -259,7 +259,7 @@ class Solver {
     }
     Message message;
     for (unsigned choice = 0; choice < kWidth; ++choice) {
-      const LayoutProblem::Costs& costs = use.costs[choice];
+      const LayoutProblem::Costs& costs = problem_.costsOf(use)[choice];
       message[choice] = std::min(std::min(having[0] + costs[0], having[1] + costs[1]),
                                  std::min(having[2] + costs[2], having[3] + costs[3]));
     }
@@ -269,7 +269,7 @@ class Solver {
   /// `others` is, for each choice of the user, the cost of everything on the user's side.
   void tellSource(uint32_t id, const Message& others) {
     const LayoutProblem::Use& use = problem_.uses[id];
-    const auto& costs = use.costs;
+    const auto& costs = problem_.costsOf(use);
     Message message;
     for (unsigned form = 0; form < kWidth; ++form) {
       message[form] = std::min(std::min(others[0] + costs[0][form], others[1] + costs[1][form]),
@@ -324,7 +324,7 @@ class Solver {
     for (uint32_t id : readers_[value]) {
       ++solution_.edgeVisits;
       const LayoutProblem::Use& use = problem_.uses[id];
-      solution_.forms[id] = bestIn(set, use.costs[solution_.choices[use.user]]);
+      solution_.forms[id] = bestIn(set, problem_.costsOf(use)[solution_.choices[use.user]]);
     }
   }
 

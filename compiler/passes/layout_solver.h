@@ -30,12 +30,18 @@ struct LayoutProblem {
     /// Two different values.
     uint32_t source = 0;
     uint32_t user = 0;
-    /// By the user's choice, then by the form that it reads. All are finite.
-    std::array<Costs, kWidth> costs = {};
+    /// Its place in `tables`, which uses that are alike share.
+    uint32_t table = 0;
   };
+
+  /// What a use costs: by the user's choice, then by the form that it reads. All are finite.
+  using Table = std::array<Costs, kWidth>;
+
+  const Table& costsOf(const Use& use) const { return tables[use.table]; }
 
   std::vector<Value> values;
   std::vector<Use> uses;
+  std::vector<Table> tables;
 };
 
 struct LayoutSolution {

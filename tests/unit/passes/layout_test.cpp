@@ -26,7 +26,7 @@ double costOf(const LayoutProblem& problem, const LayoutSolution& solution) {
     unsigned form = solution.forms[i];
     if ((made[use.source] >> form & 1) == 0) total += problem.values[use.source].copyCosts[form];
     made[use.source] |= 1U << form;
-    total += use.costs[solution.choices[use.user]][form];
+    total += problem.costsOf(use)[solution.choices[use.user]][form];
   }
   return total;
 }
@@ -65,7 +65,7 @@ class ExhaustiveSearch {
     }
     for (const LayoutProblem::Use& use : problem_.uses) {
       if (use.source != id) continue;
-      const LayoutProblem::Costs& costs = use.costs[choices_[use.user]];
+      const LayoutProblem::Costs& costs = problem_.costsOf(use)[choices_[use.user]];
       float read = costs[value.formOfChoice[choices_[id]]];
       for (unsigned form = 0; form < kWidth; ++form) {
         if ((copies >> form & 1) != 0) read = std::min(read, costs[form]);
@@ -96,14 +96,15 @@ LayoutProblem randomProblem(uint32_t seed, Topology topology) {
     if (random.oneIn(6)) value.formOfChoice.fill(0);
   }
   auto connect = [&](uint32_t source, uint32_t user) {
-    LayoutProblem::Use use{source, user};
+    LayoutProblem::Use use{source, user, static_cast<uint32_t>(problem.tables.size())};
+    LayoutProblem::Table& costs = problem.tables.emplace_back();
     std::vector<unsigned> suited = {0, 1, 2, 3};
     if (random.oneIn(3)) random.shuffle(suited);
     if (random.oneIn(4)) suited.assign(kWidth, random.below(kWidth));
     float penalty = cost(100);
     for (unsigned choice = 0; choice < kWidth; ++choice) {
-      use.costs[choice].fill(penalty);
-      use.costs[choice][suited[choice]] = 0;
+      costs[choice].fill(penalty);
+      costs[choice][suited[choice]] = 0;
     }
     problem.uses.push_back(use);
   };
