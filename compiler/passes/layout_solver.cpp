@@ -24,6 +24,7 @@ using Message = std::array<double, kWidth>;
 /// The sets of forms are numbered with the single forms first, so that {form} is set `form`.
 constexpr unsigned kSetCount = 15;
 /// Each of the others is the union of two that come before it, and that have no form in common.
+/// Loops over this are unrolled, so that the costs of the sets stay in registers.
 constexpr std::array<std::array<uint8_t, 2>, kSetCount> kParts = {{{0, 0},
                                                                    {1, 1},
                                                                    {2, 2},
@@ -44,6 +45,7 @@ using SetCosts = std::array<double, kSetCount>;
 /// For each set, the cost of its cheapest form.
 SetCosts leastInEachSet(const Message& costs) {
   SetCosts least = {costs[0], costs[1], costs[2], costs[3]};
+#pragma GCC unroll kSetCount
   for (unsigned set = kWidth; set < kSetCount; ++set) {
     least[set] = std::min(least[kParts[set][0]], least[kParts[set][1]]);
   }
@@ -52,6 +54,7 @@ SetCosts leastInEachSet(const Message& costs) {
 
 /// For each form, the cost of the cheapest set that has it.
 Message leastWithEachForm(SetCosts costs) {
+#pragma GCC unroll kSetCount
   for (unsigned set = kSetCount - 1; set >= kWidth; --set) {
     for (unsigned part : kParts[set]) costs[part] = std::min(costs[part], costs[set]);
   }
@@ -69,6 +72,7 @@ unsigned bestIn(unsigned set, const LayoutProblem::Costs& costs) {
 /// For each set, the cost of copies in all its forms.
 SetCosts copiesOf(const LayoutProblem::Costs& costs) {
   SetCosts sums = {costs[0], costs[1], costs[2], costs[3]};
+#pragma GCC unroll kSetCount
   for (unsigned set = kWidth; set < kSetCount; ++set) {
     sums[set] = sums[kParts[set][0]] + sums[kParts[set][1]];
   }
@@ -212,6 +216,7 @@ class Solver {
       // For each set, the least cost of all but making that set's own forms.
       SetCosts beyond;
       for (unsigned set = 0; set < kSetCount; ++set) beyond[set] = factor[set].reading;
+#pragma GCC unroll kSetCount
       for (unsigned set = kSetCount - 1; set >= kWidth; --set) {
         auto [first, second] = kParts[set];
         beyond[first] = std::min(beyond[first], beyond[set] + copies[second]);
@@ -234,6 +239,7 @@ class Solver {
     }
     if (factor.size() == kWidth) return;
     const SetCosts copies = copiesOf(value.copyCosts);
+#pragma GCC unroll kSetCount
     for (unsigned set = kWidth; set < kSetCount; ++set) {
       auto [first, second] = kParts[set];
       factor[set].making =
@@ -252,6 +258,7 @@ class Solver {
     }
     if (factor.size() == kSetCount) {
       SetCosts costs = leastInEachSet(own);
+#pragma GCC unroll kSetCount
       for (unsigned set = 0; set < kSetCount; ++set) {
         costs[set] = factor[set].making + factor[set].reading - costs[set];
       }
@@ -283,6 +290,7 @@ class Solver {
     if (factor.size() == kSetCount) {
       const SetCosts added = leastInEachSet(message);
       const SetCosts removed = leastInEachSet(old);
+#pragma GCC unroll kSetCount
       for (unsigned set = kWidth; set < kSetCount; ++set) {
         factor[set].reading += added[set] - removed[set];
       }
