@@ -12,8 +12,8 @@ namespace {
 constexpr float kExactTolerance = 1e-3F;
 constexpr float kNarrowTolerance = 2e-2F;
 /// Rounded activations differ between GPUs, and between targets that round them and those that
-/// don't.
-constexpr float kByteTolerance = 2e-1F;
+/// don't. A language model magnifies that; zeros and garbage are still off by 1 or more.
+constexpr float kByteTolerance = 5e-1F;
 
 /// With 32 bits an element, as the GPU has its inputs and outputs.
 KnownAnswer::Value store(const Tensor& tensor, DataSection& data) {
