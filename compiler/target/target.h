@@ -54,8 +54,6 @@ struct Preferences {
   /// The steps of an inner loop that are written out together. Their loads overlap, and so take
   /// registers.
   uint32_t unrolledSteps = 4;
-  /// Shared memory is on the chip, so that staging tiles in it pays.
-  bool fastSharedMemory = false;
   /// The most arithmetic in one submission, in billions of operations; 0 for no limit.
   uint32_t submissionGflops = 50;
 };

@@ -58,7 +58,6 @@ void describe(Preferences& preferences, Field field) {
   field("busy_invocations", preferences.busyInvocations, 1);
   field("accumulators", preferences.accumulators, 4);
   field("unrolled_steps", preferences.unrolledSteps, 1);
-  field("fast_shared_memory", preferences.fastSharedMemory);
   field("submission_gflops", preferences.submissionGflops);
 }
 
