@@ -84,7 +84,7 @@ def measure_ncnn(workload: Workload, folder: Path) -> Measurement:
     import ncnn
     import pnnx
 
-    pnnx.export(workload.module, str(folder / "model.pt"), workload.inputs)
+    pnnx.export(workload.module, str(folder / "model.pt"), workload.inputs, check_trace=False)
     ncnn.get_gpu_count()
     start = time.perf_counter()
     with ncnn.Net() as net:

@@ -60,8 +60,11 @@ int op_add(int a, int b) { return a + b; }
 int op_mul(int a, int b) { return a * b; }
 int op_neg(int x) { return -x; }
 int op_abs(int x) { return abs(x); }
-int op_min(int a, int b) { return min(a, b); }
-int op_max(int a, int b) { return max(a, b); }
+// NVIDIA's compiler for Hopper drops a negation when it makes one instruction of two minima or
+// maxima. Every dispatch is one workgroup deep, but no compiler can know that this changes nothing.
+int hidden(int x) { return x ^ int(gl_WorkGroupID.z); }
+int op_min(int a, int b) { return min(hidden(a), hidden(b)); }
+int op_max(int a, int b) { return max(hidden(a), hidden(b)); }
 int op_shift_left(int a, int b) { return mix(a << (b & 31), 0, uint(b) > 31u); }
 int op_shift_right(int a, int b) { return a >> min(uint(b), 31u); }
 

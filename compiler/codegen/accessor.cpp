@@ -37,6 +37,14 @@ IntExpr withoutCommonFactor(const IntExpr& tested) {
 
 }  // namespace
 
+bool Accessor::subtracts(const IntExpr& expr) {
+  return llvm::any_of(expr.terms(), [](const IntExpr::Term& term) {
+    return term.coefficient < 0 || llvm::any_of(term.factors, [](const AtomRef& atom) {
+             return !atom->isLeaf() && (subtracts(atom->a) || subtracts(atom->b));
+           });
+  });
+}
+
 IntExpr Accessor::position(llvm::StringRef name, const IntExpr& extent) {
   parameters_.push_back(concat("int ", name));
   positions_.push_back(name.str());
@@ -173,7 +181,8 @@ std::string Accessor::atom(const Atom& atom) {
   std::string a = index(atom.a);
   std::string b = index(atom.b);
   if (atom.kind == Atom::Min || atom.kind == Atom::Max) {
-    return let("int", concat(atom.kind == Atom::Min ? "min(" : "max(", a, ", ", b, ")"));
+    const char* guarded = subtracts(atom.a) || subtracts(atom.b) ? "op_" : "";
+    return let("int", concat(guarded, atom.kind == Atom::Min ? "min(" : "max(", a, ", ", b, ")"));
   }
   bool divides = atom.kind == Atom::FloorDiv;
   if (auto divisor = static_cast<uint64_t>(atom.b.constant().value_or(0));

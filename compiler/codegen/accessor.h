@@ -62,6 +62,8 @@ class Accessor {
   };
 
   // accessor.cpp: arithmetic.
+  /// Whether some term is negated, which NVIDIA's compiler mishandles in two places.
+  static bool subtracts(const IntExpr& expr);
   /// The name of a variable that holds `text`.
   std::string let(llvm::StringRef type, const std::string& text);
   std::string value(const Expr& expr);

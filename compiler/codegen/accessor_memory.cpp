@@ -19,14 +19,6 @@ int64_t elementsPerWord(const Geometry& geometry) { return 32 / bitWidth(geometr
 
 ScalarType storedScalar(const Geometry& geometry) { return scalarTypeOf(geometry.storedType()); }
 
-bool subtracts(const IntExpr& expr) {
-  return llvm::any_of(expr.terms(), [](const IntExpr::Term& term) {
-    return term.coefficient < 0 || llvm::any_of(term.factors, [](const AtomRef& atom) {
-             return !atom->isLeaf() && (subtracts(atom->a) || subtracts(atom->b));
-           });
-  });
-}
-
 }  // namespace
 
 std::string Accessor::loadValue(const Expr& load, ScalarType type) {

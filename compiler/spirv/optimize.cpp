@@ -64,17 +64,22 @@ Error runPasses(Words& module, llvm::ArrayRef<PassFactory> passes) {
   return Error::success();
 }
 
-/// Unless it is told not to, a driver may turn (x - c) * k into x * k - c * k, which loses what the
-/// difference had. Only a sum with a product for a term is left free, so that the two can fuse.
-Words withExactSums(const Words& module) {
+/// Unless it is told not to, a driver may cancel (x + y) - y, or turn (x - c) * k into
+/// x * k - c * k, which loses what the difference had. Only a product of two variables, and a sum
+/// with a product for a term, are left free, so that they can fuse.
+Words withExactArithmetic(const Words& module) {
+  llvm::DenseSet<uint32_t> constants;
   llvm::DenseSet<uint32_t> products;
   Words decorations;
   const uint32_t* firstType = nullptr;
   forEachInstruction(module, [&](spv::Op op, llvm::ArrayRef<uint32_t> words) {
+    auto reads = [&](const auto& ids) { return ids.contains(words[3]) || ids.contains(words[4]); };
     if (!firstType && op >= spv::OpTypeVoid && op <= spv::OpTypeFunction) firstType = words.data();
-    if (op == spv::OpFMul || op == spv::OpVectorTimesScalar) products.insert(words[2]);
-    if ((op == spv::OpFAdd || op == spv::OpFSub) && !products.contains(words[3]) &&
-        !products.contains(words[4])) {
+    if (op == spv::OpConstant || op == spv::OpConstantComposite) constants.insert(words[2]);
+    const bool multiplies = op == spv::OpFMul || op == spv::OpVectorTimesScalar;
+    if (multiplies) products.insert(words[2]);
+    const bool scales = (multiplies || op == spv::OpFDiv) && reads(constants);
+    if (scales || ((op == spv::OpFAdd || op == spv::OpFSub) && !reads(products))) {
       emit(decorations, spv::OpDecorate, {words[2], spv::DecorationNoContraction});
     }
   });
@@ -131,7 +136,7 @@ Expected<Words> optimize(const Words& original, bool keepLines) {
     if (Error error = runPasses(module, kUnroll)) return error;
   }
   if (Error error = runPasses(module, kFinish)) return error;
-  return withExactSums(withPreamble(module, preambleOf(original)));
+  return withExactArithmetic(withPreamble(module, preambleOf(original)));
 }
 
 Error validate(const Words& module) {

@@ -2,6 +2,7 @@
 
 import itertools
 import math
+import random
 
 import pytest
 import torch
@@ -171,6 +172,45 @@ def test_the_first_of_ties_wins(dtype):
         x.to(dtype),
     )
     check(cases)
+
+
+INTEGER_OPERATORS = [
+    lambda a, b: -a,
+    lambda a, b: a.abs(),
+    lambda a, b: ~a,
+    lambda a, b: a * -1,
+    lambda a, b: 0 - a,
+    lambda a, b: a.clamp(-7, 9),
+    lambda a, b: a.clamp(min=0),
+    lambda a, b: a >> 2,
+    lambda a, b: a // -3,
+    lambda a, b: a % 5,
+    lambda a, b: a.flip(1),
+    lambda a, b: a.amin(1, keepdim=True) + b,
+    lambda a, b: torch.maximum(-a, -b),
+    lambda a, b: torch.minimum(-a, -b),
+    lambda a, b: torch.where(a < b, -a, b),
+    *(torch.add, torch.sub, torch.bitwise_xor, torch.minimum, torch.maximum),
+]
+
+
+def integer_expression(seed):
+    def body(*values):
+        choose = random.Random(seed).choice
+
+        def tree(depth):
+            if depth == 0:
+                return choose(values)
+            return choose(INTEGER_OPERATORS)(tree(depth - 1), tree(choose([0, depth - 1])))
+
+        return tree(3)
+
+    return Case(body, *torch.randint(-40, 40, (3, 5, 3), dtype=torch.int32))
+
+
+def test_integer_operators_compose():
+    """Drivers go wrong where they make one instruction of several."""
+    check({f"seed {seed}": integer_expression(seed) for seed in range(40)})
 
 
 def test_an_integer_linspace_truncates_its_ends_first():

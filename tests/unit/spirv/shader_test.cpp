@@ -77,8 +77,8 @@ TEST(Optimize, KeepsTheArithmeticThatNanDependsOn) {
   EXPECT_TRUE(reflectNeeds(llvm::cantFail(Binary::parse(preserved))).features.preserveNan);
 }
 
-TEST(Optimize, ForbidsRearrangingASumUnlessItCanFuseWithAProduct) {
-  const Shader shader = compile("result[0].x = (data[0].x - 1e6) * data[0].y + data[0].z;");
+TEST(Optimize, ForbidsRearrangingAllButAMultiplyAdd) {
+  const Shader shader = compile("result[0].x = (data[0].x - 1e6) * 0.01 * data[0].y + data[0].z;");
   const Binary module = llvm::cantFail(Binary::parse(shader.words));
   std::vector<spv::Op> exact;
   for (const Instruction& each : module.instructions()) {
@@ -86,7 +86,7 @@ TEST(Optimize, ForbidsRearrangingASumUnlessItCanFuseWithAProduct) {
       exact.push_back(module.definition(each.operands[0]).op);
     }
   }
-  EXPECT_EQ(exact, std::vector{spv::OpFSub});
+  EXPECT_EQ(exact, (std::vector{spv::OpFSub, spv::OpFMul}));
 }
 
 TEST(Reflect, KeepsUnusedBindingsAndMergesAliases) {
