@@ -50,9 +50,11 @@ std::vector<Tiling> tilingsOf(const ShaderBuilder& shader, const AttentionPlan& 
       IntExpr groups = plan.batches.count() * ceilDiv(plan.rows.count(), tiling.rows);
       tiling.cost = costOverSizes([&](TypicalSize size) {
         double rounds = std::max(
-            1.0, size(groups * subgroups * width * 8) / shader.target.preferences.busyInvocations);
-        // More subgroups wait longer for each other at every barrier.
-        return rounds * size(ceilDiv(plan.keys.count(), block) * (2 + down) * (subgroups + 1));
+            1.0, size(groups * subgroups * width * 3) / shader.target.preferences.busyInvocations);
+        // Starting and finishing cost most of a block. More subgroups wait longer for each other
+        // at every barrier.
+        double blocks = size(ceilDiv(plan.keys.count(), block)) + 0.75;
+        return rounds * blocks * size((2 + down) * (subgroups + 1));
       });
       tilings.push_back(tiling);
     }
