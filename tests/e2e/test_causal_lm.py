@@ -10,7 +10,7 @@ import torch
 import transformers
 
 import vkc
-from e2e.harness import RELATIVE_L2, compile_bundle, relative_l2
+from e2e.harness import RELATIVE_L2, compile_bundle, dispatches, relative_l2
 from hooks import poison
 from vkc._cli import run_cli
 from vkc.recipes import causal_lm
@@ -77,6 +77,26 @@ def test_half_precision_holds_at_late_positions(llama):
     assert relative_l2(logits, expected[:, 598]) < RELATIVE_L2["fp16"]
     [logits] = model(tokens[:, 599:], 599, method="decode")
     assert relative_l2(logits, expected[:, 599]) < RELATIVE_L2["fp16"]
+
+
+@pytest.mark.parametrize("precision", RELATIVE_L2)
+def test_decoding_computes_norms_and_gates_within_its_layers(precision, tmp_path):
+    module = seeded(transformers.LlamaConfig(**GROUPED))
+    for name, weight in module.named_parameters():
+        if "norm" in name:
+            torch.nn.init.uniform_(weight, 0.5, 2)
+    graph, target = tmp_path / "model.fb", tmp_path / "roomy.json"
+    target.write_text('{"limits": {"storage_buffers": 12}}')
+    causal_lm.export(module, graph, max_length=8)
+    model = vkc.load(compile_bundle(graph, target=target, precision=precision))
+    kernels = [each["kernel"] for each in dispatches(graph) if each["method"] == "decode"]
+    assert [k[0] for k in kernels if " dots " in k] == ["2", "3", "2", "3", "2"]
+
+    tokens = torch.randint(203, (1, 4))
+    for position, expected in enumerate(module(tokens).logits.unbind(1)):
+        poison(model)
+        [logits] = model(tokens[:, position, None], position, method="decode")
+        assert relative_l2(logits, expected) < RELATIVE_L2[precision]
 
 
 def test_the_cache_is_written_in_place_and_read_as_far_as_it_is_filled(llama):
