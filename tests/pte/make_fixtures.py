@@ -198,6 +198,7 @@ def recipes():
         "custom-vulkan": partial(convert, make=operators.custom, vulkan={}),
         "weights-vulkan": partial(convert, make=operators.quantized_weights, vulkan={}),
         "int8-vulkan": partial(convert, make=operators.static_int8, vulkan={}),
+        "kernels-portable": partial(convert, make=operators.cpu_kernels),
         "cnn-fp16": partial(convert, make=models.small_cnn, vulkan={"force_fp16": True}),
         "cnn-channels_last": channels_last,
         "accumulator-aliased": partial(accumulator, vulkan={"alias_buffer_mutations": True}),

@@ -242,6 +242,40 @@ def quantized_weights():
     )
 
 
+def cpu_kernels():
+    """ExecuTorch's own operators that no partitioner takes."""
+    import executorch.kernels.quantized  # noqa: F401
+    from executorch.exir.passes import _quant_patterns_and_replacements  # noqa: F401
+    from executorch.extension.llm.custom_ops import custom_ops  # noqa: F401
+
+    decomposed, attend = torch.ops.quantized_decomposed, torch.ops.llama.custom_sdpa
+
+    def forward(m, ids, q, k, v, mask):
+        return (
+            decomposed.embedding_byte(m.signed, m.row_scales, None, -128, 127, ids),
+            decomposed.embedding_byte(m.signed, m.scales, m.zeros, -128, 127, ids),
+            decomposed.embedding_byte(m.unsigned, m.scales, m.zeros, 0, 255, ids),
+            decomposed.dequantize_per_channel(
+                m.signed, m.column_scales, m.column_zeros, 1, -128, 127, torch.int8
+            )[ids],
+            attend(q, k, v, 1, mask, 0.0, False),
+            attend(q, k, v, 1, None, 0.0, False, 0.7),
+        )
+
+    model = Function(
+        forward,
+        signed=torch.randint(-128, 128, (5, 8), dtype=torch.int8),
+        unsigned=torch.randint(0, 256, (5, 8), dtype=torch.uint8),
+        scales=torch.rand(5, 2),
+        zeros=torch.randint(-9, 9, (5, 2)).float(),
+        row_scales=torch.rand(5),
+        column_scales=torch.rand(8),
+        column_zeros=torch.randint(-9, 9, (8,)),
+    )
+    q, k, v = torch.randn(1, 3, 4, 8), torch.randn(1, 6, 2, 8), torch.randn(1, 6, 2, 8)
+    return model, (torch.tensor([[4, 0, 2]]), q, k, v, torch.randn(3, 6))
+
+
 def static_int8():
     """Spelled as PT2E leaves them."""
     decomposed = torch.ops.quantized_decomposed

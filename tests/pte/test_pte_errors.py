@@ -25,6 +25,7 @@ def refusal(model, tmp_path, **flags):
         ("external-portable", None, "'0.weight' is stored outside", "--data FILE"),
         ("cnn-vulkan", "0:2", "no dimension that can vary", "exported with a static shape"),
         ("cnn_dynamic-vulkan", "1:0", "no dimension that can vary", "input0 [1, 3, 20, 20]"),
+        ("cnn_dynamic-vulkan", "other.0:2", "no dimension that can vary", "forward.input0"),
         ("cnn_dynamic-vulkan", "0:4", "no dimension that can vary", "input0 [1, 3, 20, 20]"),
         ("cnn_dynamic-vulkan", "0:0", "at most 1", "[1, 3, 20, 20]"),
         ("cnn_dynamic-vulkan", ["0:3", "0:-1"], "dimension 3 of input0", "twice"),

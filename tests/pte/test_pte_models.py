@@ -59,6 +59,7 @@ def test_bert_is_joined_from_many_delegates():
     ("name", "dynamic"),
     [
         *((f"cnn_dynamic-{way}", ["0:2", "input0:-1"]) for way in BOTH_WAYS),
+        ("cnn_dynamic-portable", ["forward.0:2", "forward.input0:3"]),
         *(
             full(f"bert_dynamic-{way}", ["0:0=batch", "0:1=length", "1:0=batch", "1:1=length"])
             for way in BOTH_WAYS

@@ -48,6 +48,7 @@ FILES += [
     "custom-vulkan",
     "weights-vulkan",
     "int8-vulkan",
+    "kernels-portable",
     "rare-vulkan",
     "cache-vulkan",
     "repeated-vulkan",
