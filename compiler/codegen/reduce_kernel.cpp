@@ -67,6 +67,17 @@ std::vector<Expr> combineStep(const Node& node, const AxisGroup& steps, const In
   return lanes;
 }
 
+/// Four lanes for each of the node's accumulators.
+std::vector<Expr> combineEachSum(const Node& node, const AxisGroup& steps, const Indices& start) {
+  std::vector<Expr> lanes;
+  for (size_t sum = 0; sum < node.accumulatorCount(); ++sum) {
+    const StepTerm term = factorStep(node, sum, steps);
+    auto varying = [&](size_t, const Indices& point) { return reindex(term.varying, point); };
+    llvm::append_range(lanes, combineStep(node, steps, start, node.combiner, term.common, varying));
+  }
+  return lanes;
+}
+
 std::vector<Expr> multiplyIntegerStep(Accessor& accessor, const Node& node,
                                       const IntegerProduct& product, const Indices& start) {
   std::vector<Expr> lanes;
@@ -113,16 +124,8 @@ ShaderSource generateReduce(ShaderBuilder& shader, const IntExpr& enabled) {
 
   Accessor partial(shader, "combineStep");
   const Indices first = startOf(partial);
-  std::vector<Expr> parts;
-  if (integers) parts = multiplyIntegerStep(partial, node, *integers, first);
-  for (size_t sum = 0; !integers && sum < node.accumulatorCount(); ++sum) {
-    const StepTerm term = factorStep(node, sum, steps);
-    llvm::append_range(parts, combineStep(node, steps, first, node.combiner, term.common,
-                                          [&](size_t, const Indices& point) {
-                                            return reindex(term.varying, point);
-                                          }));
-  }
-  partial.returnVectors(parts);
+  partial.returnVectors(integers ? multiplyIntegerStep(partial, node, *integers, first)
+                                 : combineEachSum(node, steps, first));
 
   if (findsPosition(node.combiner)) {
     Accessor match(shader, "firstMatch");

@@ -98,6 +98,12 @@ Expr reindex(const Expr& root, ArrayRef<IntExpr> coordinates, ArrayRef<Expr> loo
   });
 }
 
+bool usesAccumulator(const Expr& root) {
+  bool found = false;
+  walk(root, [&](const Expr& expr) { found |= expr->kind == ExprKind::Accumulator; });
+  return found;
+}
+
 Expr withAccumulator(const Expr& root, ArrayRef<Expr> values) {
   return rewrite(root, [&](const Expr& expr) {
     if (expr->kind != ExprKind::Accumulator) return Expr();

@@ -15,6 +15,8 @@ Expr rewrite(const Expr& root, llvm::function_ref<Expr(const Expr&)> replace);
 /// `root` with coordinate `i` replaced by `coordinates[i]`, whose lookups refer to `lookups`.
 Expr reindex(const Expr& root, ArrayRef<IntExpr> coordinates, ArrayRef<Expr> lookups = {});
 
+bool usesAccumulator(const Expr& root);
+
 /// `root` with `values[i]` in place of accumulator i.
 Expr withAccumulator(const Expr& root, ArrayRef<Expr> values);
 

@@ -37,12 +37,10 @@ std::optional<Scaling> findScaling(const Expr& result) {
     }
   });
   if (!found) return std::nullopt;
-  bool usedElsewhere = false;
   Expr stand = load(found->scale->source, found->scale->indices);
-  walk(rewrite(result,
-               [&](const Expr& expr) { return sameExpr(expr, found->product) ? stand : Expr(); }),
-       [&](const Expr& expr) { usedElsewhere |= expr->kind == ExprKind::Accumulator; });
-  return usedElsewhere ? std::nullopt : found;
+  const Expr rest = rewrite(
+      result, [&](const Expr& expr) { return sameExpr(expr, found->product) ? stand : Expr(); });
+  return usesAccumulator(rest) ? std::nullopt : found;
 }
 
 /// `scale` in the coordinates of the tensor that `weight` loads, if it varies only with its axes.

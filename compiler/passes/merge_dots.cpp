@@ -29,12 +29,6 @@ bool multipliesFewRows(const Node& node) {
   return rows <= kMostVectorRows;
 }
 
-bool usesAccumulator(const Expr& root) {
-  bool found = false;
-  walk(root, [&](const Expr& expr) { found |= expr->kind == ExprKind::Accumulator; });
-  return found;
-}
-
 /// Whether `epilogue` is its accumulator times factors that do not depend on it.
 bool onlyScales(const Expr& epilogue) {
   if (epilogue->kind != ExprKind::Mul) return epilogue->kind == ExprKind::Accumulator;

@@ -157,10 +157,9 @@ class Matcher {
 
   /// Applies `operation`, of which the scores so far are one `side` and `other` the other.
   static bool combine(Scores& scores, const Expr& operation, unsigned side, const Expr& other) {
-    bool usesProduct = false;
-    walk(operation->kind == ExprKind::Select ? operation->operands[0] : other,
-         [&](const Expr& expr) { usesProduct |= expr->kind == ExprKind::Accumulator; });
-    if (usesProduct) return false;
+    if (usesAccumulator(operation->kind == ExprKind::Select ? operation->operands[0] : other)) {
+      return false;
+    }
     if (operation->kind == ExprKind::Add) {
       scores.mask = scores.mask + other;
       return true;
