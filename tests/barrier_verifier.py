@@ -3,6 +3,7 @@
 Software drivers run dispatches one after another, and so hide races. This check shares nothing
 with the compiler: it finds what a shader writes from its instructions, not from its decorations or
 from the bundle's descriptors, and it compares every pair of dispatches that no barrier separates.
+Images that share memory must also take turns at it.
 
     python tests/barrier_verifier.py model.vkb...
 """
@@ -114,6 +115,33 @@ def _check_read_only(program, run):
                     raise RaceError(f"{access.dispatch} writes the read-only {resource}")
 
 
+def _check_turns(program, method, dispatches):
+    """An image of the arena is used only while it has its memory, and read only once written."""
+    owners, filled = set(), set()
+    for number, dispatch in enumerate(dispatches):
+        name = f"program {program.name}: dispatch {number} ({dispatch.name}) of '{method}'"
+        if dispatch.discards and not dispatch.barrier_before:
+            raise RaceError(f"{name} discards, and no barrier separates it from the one before")
+        for image in dispatch.discards:
+            taken = program.arena[image]
+            owners = {each for each in owners if not _overlap(program.arena[each], taken)} | {image}
+            filled.discard(image)
+        written = written_bindings(dispatch.spirv)
+        for slot, binding in enumerate(dispatch.bindings):
+            if binding.space != "image" or binding.index not in program.arena:
+                continue
+            if binding.index not in owners:
+                raise RaceError(f"{name} uses image {binding.index} out of its turn")
+            if slot in written:
+                filled.add(binding.index)
+            elif binding.index not in filled:
+                raise RaceError(f"{name} reads image {binding.index}, which was discarded")
+
+
+def _overlap(a, b):
+    return a.start < b.stop and b.start < a.stop
+
+
 def verify_program(program):
     methods = [_split_at_barriers(*item) for item in program.schedules.items()]
     for run in itertools.chain.from_iterable(methods):
@@ -121,6 +149,8 @@ def verify_program(program):
         _check_pair(program, run, run)
     for first, second in itertools.product(methods, repeat=2):
         _check_pair(program, first[-1], second[0], " in the next run")
+    for method, dispatches in program.schedules.items():
+        _check_turns(program, method, dispatches)
 
 
 def verify_barriers(path):

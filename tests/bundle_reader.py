@@ -6,6 +6,7 @@ from pathlib import Path
 
 SPACES = ("buffer", "image", "input", "output", "check", "symbols")
 LIFETIMES = ("constant", "scratch", "state")
+TEXEL_BYTES = (16, 8, 16)
 
 
 class Table:
@@ -26,14 +27,16 @@ class Table:
         offset = entry < self._unpack("H", vtable)[0] and self._unpack("H", vtable + entry)[0]
         return self.position + offset if offset else None
 
-    def scalar(self, field, layout):
+    def scalar(self, field, layout, default=0):
         position = self.locate(field)
-        return self._unpack(layout, position)[0] if position else 0
+        return self._unpack(layout, position)[0] if position else default
 
     def struct(self, field, layout):
         return self._unpack(layout, self.locate(field))
 
     def _elements(self, field, size):
+        if not self.locate(field):
+            return range(0)
         start = self._follow(self.locate(field))
         return range(start + 4, start + 4 + size * self._unpack("I", start)[0], size)
 
@@ -65,6 +68,7 @@ class Dispatch:
     barrier_before: bool
     # Where in the file barrier_before is stored; None if it is false.
     barrier_position: int | None
+    discards: list
 
 
 @dataclass
@@ -72,6 +76,8 @@ class Program:
     name: str
     # (space, index) of each buffer and image, to its lifetime.
     lifetimes: dict
+    # The index of each image of the arena, to its range there.
+    arena: dict
     # The name of each method, to its dispatches.
     schedules: dict
 
@@ -99,11 +105,18 @@ def _read_program(program, methods, shaders):
         for space, field in (("buffer", 4), ("image", 5))
         for index, resource in enumerate(program.tables(field))
     }
+    arena = {}
+    for index, image in enumerate(program.tables(5)):
+        size = TEXEL_BYTES[image.scalar(1, "B")] * image.scalar(2, "I") * image.scalar(3, "I")
+        if (offset := image.scalar(5, "q", default=-1)) >= 0:
+            arena[index] = range(offset, offset + size)
 
     def read_dispatch(table):
         bindings = [Binding(SPACES[space], *rest) for space, *rest in table.structs(1, "IIQQ")]
         name, spirv = pipelines[table.scalar(0, "I")]
-        return Dispatch(name, spirv, bindings, bool(table.scalar(3, "B")), table.locate(3))
+        barrier = bool(table.scalar(3, "B"))
+        discards = [image for (image,) in table.structs(9, "I")]
+        return Dispatch(name, spirv, bindings, barrier, table.locate(3), discards)
 
     schedules = [[read_dispatch(each) for each in table.tables(0)] for table in program.tables(6)]
-    return Program(program.string(0), lifetimes, dict(zip(methods, schedules, strict=True)))
+    return Program(program.string(0), lifetimes, arena, dict(zip(methods, schedules, strict=True)))

@@ -3,6 +3,7 @@
 #include <map>
 
 #include "compiler/support/range_set.h"
+#include "llvm/ADT/DenseSet.h"
 
 namespace vkc::bundle {
 namespace {
@@ -37,14 +38,26 @@ class Accesses {
   std::map<std::pair<vkb::Space, uint32_t>, Ranges> byResource_;
 };
 
+bool isInImageArena(const Binding& binding, ArrayRef<Image> images) {
+  return binding.space == vkb::Space::Image && images[binding.index].arenaOffset;
+}
+
+/// The images of the arena count as ranges of one more image.
+Binding memoryOf(const Binding& binding, ArrayRef<Image> images) {
+  if (!isInImageArena(binding, images)) return binding;
+  const Image& image = images[binding.index];
+  return {vkb::Space::Image, static_cast<uint32_t>(images.size()), *image.arenaOffset, image.bytes};
+}
+
 }  // namespace
 
-void placeBarriers(Program& program, ArrayRef<Shader> shaders) {
+void placeBarriers(Program& program, ArrayRef<Shader> shaders, ArrayRef<Image> images) {
   for (std::vector<Dispatch>& schedule : program.schedules) {
     Accesses accesses;
     for (Dispatch& dispatch : schedule) {
       const auto& descriptors = shaders[program.pipelines[dispatch.pipeline].shader].descriptors;
-      const std::vector<Binding>& bindings = dispatch.work->bindings;
+      std::vector<Binding> bindings = dispatch.work->bindings;
+      for (Binding& binding : bindings) binding = memoryOf(binding, images);
       dispatch.barrierBefore = &dispatch == &schedule.front();
       for (size_t i = 0; i < bindings.size(); ++i) {
         dispatch.barrierBefore |= accesses.conflictsWith(bindings[i], descriptors[i].writable);
@@ -52,6 +65,22 @@ void placeBarriers(Program& program, ArrayRef<Shader> shaders) {
       if (dispatch.barrierBefore) accesses = {};
       for (size_t i = 0; i < bindings.size(); ++i)
         accesses.add(bindings[i], descriptors[i].writable);
+    }
+  }
+}
+
+void placeDiscards(Program& program, ArrayRef<Image> images) {
+  for (std::vector<Dispatch>& schedule : program.schedules) {
+    // Of a node's alternatives only one runs, and a later one must keep what an earlier one wrote.
+    llvm::DenseSet<const Work*> begun;
+    Dispatch* lastBarrier = schedule.data();
+    for (Dispatch& dispatch : schedule) {
+      if (dispatch.barrierBefore) lastBarrier = &dispatch;
+      const Work& work = *dispatch.work;
+      const Binding& result = work.bindings.front();
+      if (isInImageArena(result, images) && !work.inPlace && begun.insert(&work).second) {
+        lastBarrier->discards.push_back(result.index);
+      }
     }
   }
 }

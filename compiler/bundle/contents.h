@@ -40,6 +40,9 @@ struct Image {
   uint32_t width = 0;
   uint32_t height = 0;
   std::optional<BlobId> data;
+  /// Of its texels.
+  uint64_t bytes = 0;
+  std::optional<uint64_t> arenaOffset;
 };
 
 struct Shader {
@@ -58,6 +61,8 @@ struct Pipeline {
 struct Work {
   /// Without the uniform block of symbols.
   std::vector<Binding> bindings;
+  /// The result is binding 0. This says that it replaces only some of the elements that are there.
+  bool inPlace = false;
   std::vector<std::string> operators;
   uint64_t bytes = 0;
   unsigned wave = 0;
@@ -71,6 +76,7 @@ struct Dispatch {
   std::array<uint32_t, 3> groups = {};
   bool barrierBefore = false;
   bool submitBefore = false;
+  std::vector<uint32_t> discards;
   uint64_t flops = 0;
   /// The kernel's, which come before those of `work`.
   Notes notes;

@@ -28,11 +28,8 @@ BlobId DataSection::add(const Tensor& data, DType dtype, const Shape& shape, con
   key.insert(key.end(),
              {static_cast<int64_t>(data.dtype()), static_cast<int64_t>(geometry.storedType()),
               static_cast<int64_t>(layout.storage), layout.packedAxis, layout.block});
-  // An image's data is exactly its texels, and one of halves has only 8 bytes.
   const uint64_t size =
-      layout.storage == Storage::Texture
-          ? geometry.imageWidth() * geometry.imageHeight() * bitWidth(geometry.storedType()) / 2
-          : geometry.byteSize();
+      layout.storage == Storage::Texture ? geometry.imageBytes() : geometry.byteSize();
   return intern({data, geometry, {.size = size}}, std::move(key));
 }
 

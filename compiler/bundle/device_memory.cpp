@@ -77,11 +77,12 @@ Binding DeviceMemory::bindScratch(const Node& node) {
   const Geometry geometry(node);
   const Placement& place = node.placement;
   if (node.layout->storage == Storage::Texture) {
-    const auto [entry, isNew] = scratchImages_.try_emplace(place.index, out_.images.size());
-    if (isNew) return addImage(vkb::Lifetime::Scratch, geometry, std::nullopt);
-    Image& image = out_.images[entry->second];
-    image.width = std::max<uint32_t>(image.width, geometry.imageWidth());
-    image.height = std::max<uint32_t>(image.height, geometry.imageHeight());
+    const auto [entry, isNew] = scratchImages_.try_emplace(
+        {place.offset, geometry.storedType(), geometry.imageWidth(), geometry.imageHeight()});
+    if (isNew) {
+      entry->second = addImage(vkb::Lifetime::Scratch, geometry, std::nullopt).index;
+      out_.images.back().arenaOffset = place.offset;
+    }
     return {vkb::Space::Image, entry->second};
   }
   const auto [entry, isNew] = scratchBuffers_.try_emplace(place.index, out_.buffers.size());
@@ -122,9 +123,9 @@ Binding DeviceMemory::append(vkb::Lifetime lifetime, uint64_t size) {
 
 Binding DeviceMemory::addImage(vkb::Lifetime lifetime, const Geometry& geometry,
                                std::optional<BlobId> data) {
-  out_.images.push_back({lifetime, formatOf(geometry.storedType()),
-                         static_cast<uint32_t>(geometry.imageWidth()),
-                         static_cast<uint32_t>(geometry.imageHeight()), data});
+  out_.images.push_back(
+      {lifetime, formatOf(geometry.storedType()), static_cast<uint32_t>(geometry.imageWidth()),
+       static_cast<uint32_t>(geometry.imageHeight()), data, geometry.imageBytes()});
   return {vkb::Space::Image, static_cast<uint32_t>(out_.images.size() - 1)};
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <map>
+#include <tuple>
 
 #include "compiler/bundle/contents.h"
 #include "compiler/ir/module.h"
@@ -35,7 +36,9 @@ class DeviceMemory {
   std::map<std::vector<BlobId>, Binding> constants_;
   std::map<unsigned, Binding> states_;
   /// From the numbers of plan_memory to those of the program.
-  std::map<unsigned, uint32_t> scratchBuffers_, scratchImages_;
+  std::map<unsigned, uint32_t> scratchBuffers_;
+  /// By offset, type, width and height.
+  std::map<std::tuple<uint64_t, DType, int64_t, int64_t>, uint32_t> scratchImages_;
   std::map<vkb::Lifetime, uint32_t> openBuffers_;
 };
 

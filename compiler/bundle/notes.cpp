@@ -55,6 +55,7 @@ std::vector<LiveBlock> scratchBlocks(const Function& function) {
 
 Work describeWork(const Node& node) {
   Work work;
+  work.inPlace = node.primitive == Primitive::Scatter;
   work.wave = node.wave;
   work.bytes = Geometry(node).byteSize();
   std::vector<std::string> names;

@@ -230,7 +230,8 @@ Expected<Compilation> buildPrograms(const Module& module, const Target& target,
 
     Program& program = compilation.programs.emplace_back(Program{.requirements = memory});
     addDispatches(program, kernels, variant.features.preserveNan, methods, shaders);
-    placeBarriers(program, contents.shaders);
+    placeBarriers(program, contents.shaders, compilation.images);
+    placeDiscards(program, compilation.images);
     placeSubmissions(program, target.preferences.submissionGflops * uint64_t{1'000'000'000});
     program.name = nameProgram(target, program.requirements);
   }

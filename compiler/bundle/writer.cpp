@@ -94,7 +94,8 @@ class Metadata {
   Offset<vkb::Image> add(const Image& image) {
     const vkb::Blob data = image.data ? blob(*image.data) : vkb::Blob();
     return vkb::CreateImage(builder_, image.lifetime, image.format, image.width, image.height,
-                            image.data ? &data : nullptr);
+                            image.data ? &data : nullptr,
+                            static_cast<int64_t>(image.arenaOffset.value_or(-1)));
   }
 
   Offset<vkb::Requirements> add(const Requirements& needs) {
@@ -131,9 +132,12 @@ class Metadata {
         list(work.operators, [&](const std::string& name) { return string(name); });
     Notes notes = dispatch.notes;
     llvm::append_range(notes, work.notes);
+    Offset<Vector<uint32_t>> discards;
+    if (!dispatch.discards.empty())
+      discards = list(dispatch.discards, [](uint32_t image) { return image; });
     return vkb::CreateDispatch(builder_, dispatch.pipeline, bindings, groups,
                                dispatch.barrierBefore, dispatch.submitBefore, operators,
-                               dispatch.flops, work.bytes, add(notes));
+                               dispatch.flops, work.bytes, add(notes), discards);
   }
 
   Offset<vkb::KnownAnswer> add(const KnownAnswer& answer) {

@@ -88,6 +88,7 @@ Geometry::Geometry(const Node& node) : Geometry(node.dtype, node.shape, *node.la
 int64_t Geometry::storedElements() const { return maxCount(storedShape_); }
 
 uint64_t Geometry::byteSize() const {
+  if (layout_.storage == Storage::Texture) return llvm::alignTo(imageBytes(), 16);
   return llvm::alignTo(std::max<int64_t>(storedElements(), 1) * bitWidth(storedType_), 128) / 8;
 }
 
@@ -97,6 +98,10 @@ int64_t Geometry::imageWidth() const {
 
 int64_t Geometry::imageHeight() const {
   return std::max<int64_t>(maxCount(ArrayRef(storedShape_).take_front(rowAxes_)), 1);
+}
+
+uint64_t Geometry::imageBytes() const {
+  return imageWidth() * imageHeight() * 4 * bitWidth(storedType_) / 8;
 }
 
 Indices Geometry::storedIndices(ArrayRef<IntExpr> indices) const {

@@ -22,6 +22,8 @@ class Geometry {
   /// A texture's width and height, as near to a square as the axes allow.
   int64_t imageWidth() const;
   int64_t imageHeight() const;
+  /// The bytes of exactly those texels.
+  uint64_t imageBytes() const;
 
   /// The extents in memory order, slowest first. But for Dense, the last is the vector's 4 lanes.
   const Shape& storedShape() const { return storedShape_; }

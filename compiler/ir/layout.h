@@ -32,7 +32,7 @@ struct Placement {
   enum Space : uint8_t {
     /// Not yet decided, or a constant: those are placed for each dispatch that reads them.
     None,
-    /// `offset` in scratch buffer `index`, or scratch image `index`.
+    /// `offset` in scratch buffer `index`, or for a texture in the one arena of images.
     Scratch,
     /// Module::states[index].
     State,

@@ -79,7 +79,7 @@ Error packWeights(Module& module, const PassOptions& options);
 Error zeroPadding(Module& module, const PassOptions& options);
 /// Orders the nodes in waves of independent work.
 Error scheduleWaves(Module& module, const PassOptions& options);
-/// Gives each scratch tensor its place in the arena, or an image.
+/// Gives each scratch tensor its place in the arena of buffers or in that of images.
 Error planMemory(Module& module, const PassOptions& options);
 
 }  // namespace vkc

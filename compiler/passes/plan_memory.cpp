@@ -1,10 +1,9 @@
-// Each method is planned by itself from offset 0 and image 0, so methods share the same memory.
+// Each method is planned by itself from offset 0, so methods share the same memory.
 
 #include "compiler/ir/geometry.h"
 #include "compiler/ir/print.h"
 #include "compiler/passes/arena.h"
 #include "compiler/passes/passes.h"
-#include "compiler/support/range_set.h"
 #include "compiler/target/target_file.h"
 #include "llvm/Support/MathExtras.h"
 
@@ -79,86 +78,38 @@ std::vector<Tenant> findTenants(const Function& function) {
   return tenants;
 }
 
-void placeBuffers(ArrayRef<const Tenant*> tenants, const Limits& limits) {
+std::vector<LiveBlock> blocksOf(ArrayRef<const Tenant*> tenants) {
   std::vector<LiveBlock> blocks;
   for (const Tenant* tenant : tenants) {
     const uint64_t size = llvm::alignTo(Geometry(tenant->first()).byteSize(), kBindingAlignment);
     blocks.push_back({size, tenant->first().wave, tenant->lastWave});
   }
+  return blocks;
+}
+
+void placeBuffers(ArrayRef<const Tenant*> tenants, const Limits& limits) {
   const uint64_t bufferBytes =
       llvm::alignTo(std::max(kSafeAllocationBytes, limits.storageBufferBytes), kBindingAlignment);
-  const std::vector<uint64_t> offsets = packArena(blocks, bufferBytes);
+  const std::vector<uint64_t> offsets = packArena(blocksOf(tenants), bufferBytes);
   for (size_t i = 0; i < tenants.size(); ++i) {
     tenants[i]->place({Placement::Scratch, static_cast<unsigned>(offsets[i] / bufferBytes),
                        offsets[i] % bufferBytes});
   }
 }
 
-/// The scratch images of a module. One is reused by tensors of its format, and grown to fit them.
-class ImagePool {
- public:
-  /// The largest go first, so that most of the others fit an image as it is.
-  void place(ArrayRef<const Tenant*> tenants) {
-    std::vector<std::pair<Image, const Tenant*>> wanted;
-    for (const Tenant* tenant : tenants) {
-      const Geometry geometry(tenant->first());
-      wanted.emplace_back(
-          Image{geometry.storedType(), geometry.imageWidth(), geometry.imageHeight()}, tenant);
-    }
-    llvm::stable_sort(wanted,
-                      [](const auto& a, const auto& b) { return a.first.area() > b.first.area(); });
-    busyWaves_.assign(images_.size(), {});
-    for (const auto& [image, tenant] : wanted) {
-      tenant->place({Placement::Scratch, take(image, tenant->first().wave, tenant->lastWave + 1)});
-    }
-  }
-
- private:
-  /// Only this many images are considered for reuse, which keeps a very wide graph linear.
-  static constexpr size_t kMostReused = 512;
-
-  struct Image {
-    DType format;
-    int64_t width;
-    int64_t height;
-
-    int64_t area() const { return width * height; }
-    Image grownTo(const Image& other) const {
-      return {format, std::max(width, other.width), std::max(height, other.height)};
-    }
-  };
-
-  /// The image that is free in those waves and grows least; a new one if that costs less.
-  unsigned take(const Image& wanted, unsigned firstWave, unsigned endWave) {
-    unsigned best = images_.size();
-    int64_t bestGrowth = wanted.area();
-    for (unsigned slot = 0; slot < std::min(images_.size(), kMostReused); ++slot) {
-      const Image& image = images_[slot];
-      const int64_t growth = image.grownTo(wanted).area() - image.area();
-      if (image.format == wanted.format && growth < bestGrowth &&
-          !busyWaves_[slot].overlaps(firstWave, endWave)) {
-        best = slot;
-        bestGrowth = growth;
-      }
-    }
-    if (best == images_.size()) {
-      images_.push_back(wanted);
-      busyWaves_.emplace_back();
-    }
-    images_[best] = images_[best].grownTo(wanted);
-    busyWaves_[best].insert(firstWave, endWave);
-    return best;
-  }
-
-  std::vector<Image> images_;
-  /// For the method that is being planned.
-  std::vector<RangeSet> busyWaves_;
-};
+/// The runtime can start a new allocation only at an offset that no image crosses.
+void placeImages(ArrayRef<const Tenant*> tenants) {
+  const std::vector<LiveBlock> blocks = blocksOf(tenants);
+  uint64_t allocationBytes = kSafeAllocationBytes;
+  for (const LiveBlock& block : blocks) allocationBytes = std::max(allocationBytes, block.size);
+  const std::vector<uint64_t> offsets = packArena(blocks, allocationBytes);
+  for (size_t i = 0; i < tenants.size(); ++i)
+    tenants[i]->place({Placement::Scratch, 0, offsets[i]});
+}
 
 }  // namespace
 
 Error planMemory(Module& module, const PassOptions& options) {
-  ImagePool images;
   for (const Function& function : module.functions) {
     for (const Node* node : function.nodes()) {
       if (node->primitive == Primitive::Constant) continue;
@@ -171,7 +122,7 @@ Error planMemory(Module& module, const PassOptions& options) {
           .push_back(&tenant);
     }
     placeBuffers(inBuffers, options.target.limits);
-    images.place(inImages);
+    placeImages(inImages);
   }
   return Error::success();
 }

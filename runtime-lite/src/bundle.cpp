@@ -171,4 +171,8 @@ uint32_t texelBytes(vkb::ImageFormat format) {
   return format == vkb::ImageFormat::Rgba16Float ? 8 : 16;
 }
 
+uint64_t imageBytes(const vkb::Image& image) {
+  return uint64_t{image.width()} * image.height() * texelBytes(image.format());
+}
+
 }  // namespace vkc::lite

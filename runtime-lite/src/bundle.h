@@ -61,5 +61,7 @@ uint64_t maxElements(const vkb::Tensor& tensor);
 /// The size of the range that an input or output is bound as.
 uint64_t boundBytes(const vkb::Tensor& tensor);
 uint32_t texelBytes(vkb::ImageFormat format);
+/// Of its texels alone, which a device may pad.
+uint64_t imageBytes(const vkb::Image& image);
 
 }  // namespace vkc::lite

@@ -57,6 +57,17 @@ void Commands::barrier(Scope before, Scope after) const {
                                    nullptr, 0, nullptr);
 }
 
+void Commands::discard(VkImage image, Scope users) const {
+  VkImageMemoryBarrier barrier = {VK_STRUCTURE_TYPE_IMAGE_MEMORY_BARRIER};
+  barrier.dstAccessMask = users.accesses;
+  barrier.newLayout = VK_IMAGE_LAYOUT_GENERAL;
+  barrier.srcQueueFamilyIndex = barrier.dstQueueFamilyIndex = VK_QUEUE_FAMILY_IGNORED;
+  barrier.image = image;
+  barrier.subresourceRange = kWholeImage;
+  context_.vk.vkCmdPipelineBarrier(current(), users.stages, users.stages, 0, 0, nullptr, 0, nullptr,
+                                   1, &barrier);
+}
+
 vkc_status Commands::end() {
   return check(context_.vk.vkEndCommandBuffer(current()), "record commands");
 }

@@ -40,6 +40,9 @@ class Commands {
   [[nodiscard]] vkc_status begin();
   VkCommandBuffer current() const { return buffers_[begun_ - 1]; }
   void barrier(Scope before, Scope after) const;
+  /// Puts the image in the general layout, with unknown contents, for `users`. If another image has
+  /// used its memory, a barrier to `users` must come first.
+  void discard(VkImage image, Scope users) const;
   [[nodiscard]] vkc_status end();
   /// Discards the recording.
   [[nodiscard]] vkc_status clear();

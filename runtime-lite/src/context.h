@@ -9,6 +9,8 @@ struct vkc_context {};
 
 namespace vkc::lite {
 
+constexpr VkImageSubresourceRange kWholeImage = {VK_IMAGE_ASPECT_COLOR_BIT, 0, 1, 0, 1};
+
 class Context : public vkc_context, public Shared<Context> {
  public:
   ~Context();

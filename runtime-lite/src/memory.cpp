@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "runtime-lite/src/bundle.h"
+
 namespace vkc::lite {
 namespace {
 
@@ -61,8 +63,15 @@ Resources::~Resources() {
   }
 }
 
+Resources::Entry& Resources::addEntry() {
+  Entry& entry = entries_[count_];
+  entry.plannedBegin = count_;
+  entry.plannedEnd = ++count_;
+  return entry;
+}
+
 vkc_status Resources::addBuffer(uint64_t size, VkBufferUsageFlags usage) {
-  Entry& entry = entries_[count_++];
+  Entry& entry = addEntry();
   entry.size = roundUp(std::max<uint64_t>(size, 1), 16);
   VkBufferCreateInfo info = {VK_STRUCTURE_TYPE_BUFFER_CREATE_INFO};
   info.size = entry.size;
@@ -71,7 +80,12 @@ vkc_status Resources::addBuffer(uint64_t size, VkBufferUsageFlags usage) {
 }
 
 vkc_status Resources::addImage(const vkb::Image& image) {
-  Entry& entry = entries_[count_++];
+  Entry& entry = addEntry();
+  if (image.arena_offset() >= 0) {
+    // The arena lies past the places of all the other entries.
+    entry.plannedBegin = entries_.size() + image.arena_offset();
+    entry.plannedEnd = entry.plannedBegin + imageBytes(image);
+  }
   entry.format = formatOf(image.format());
   VkImageCreateInfo info = {VK_STRUCTURE_TYPE_IMAGE_CREATE_INFO};
   info.imageType = VK_IMAGE_TYPE_2D;
@@ -94,34 +108,54 @@ VkMemoryRequirements Resources::requirementsOf(const Entry& entry) const {
   return requirements;
 }
 
-vkc_status Resources::commit() {
-  for (size_t first = 0, end = 0; first < count_; first = end) {
-    uint64_t size = 0;
-    uint32_t typeBits = UINT32_MAX;
-    for (; end < count_; ++end) {
-      const VkMemoryRequirements needs = requirementsOf(entries_[end]);
-      // Separate cache lines keep one buffer's flush from touching another.
-      const uint64_t offset = roundUp(size, std::max<uint64_t>(needs.alignment, 256));
-      // Keeping buffers and images apart satisfies bufferImageGranularity.
-      const bool joins = offset + needs.size <= kBlockBytes && needs.memoryTypeBits == typeBits &&
-                         !entries_[end].image == !entries_[first].image;
-      if (end > first && !joins) break;
-      entries_[end].offset = offset;
-      size = offset + needs.size;
-      typeBits = needs.memoryTypeBits;
+/// Each entry goes above all those that end, in the plan, before it begins.
+Resources::Block Resources::layOutBlock(const Edge* first, const Edge* last) const {
+  Block block = {first};
+  for (size_t unfinished = 0; block.end != last; ++block.end) {
+    Entry& entry = *block.end->entry;
+    const VkMemoryRequirements needs = requirementsOf(entry);
+    if (!block.end->begins) {
+      block.size = std::max(block.size, entry.offset + needs.size);
+      --unfinished;
+      continue;
     }
+    // Separate cache lines keep one buffer's flush from touching another.
+    const uint64_t offset = roundUp(block.size, std::max<uint64_t>(needs.alignment, 256));
+    // Keeping buffers and images apart satisfies bufferImageGranularity.
+    const bool joins = offset + needs.size <= kBlockBytes &&
+                       needs.memoryTypeBits == block.typeBits &&
+                       !entry.image == !first->entry->image;
+    if (block.end != first && unfinished == 0 && !joins) break;
+    entry.offset = offset;
+    block.typeBits &= needs.memoryTypeBits;
+    ++unfinished;
+  }
+  return block;
+}
 
-    Entry& owner = entries_[first];
-    VKC_TRY(allocate(size, typeBits, owner));
+vkc_status Resources::commit() {
+  Array<Edge> edges;
+  VKC_TRY(edges.allocate(2 * uint64_t{count_}));
+  for (size_t i = 0; i < count_; ++i) {
+    edges[2 * i] = {entries_[i].plannedBegin, true, &entries_[i]};
+    edges[2 * i + 1] = {entries_[i].plannedEnd, false, &entries_[i]};
+  }
+  std::sort(edges.begin(), edges.end());
+
+  for (const Edge* edge = edges.begin(); edge != edges.end();) {
+    const Block block = layOutBlock(edge, edges.end());
+    Entry& owner = *edge->entry;
+    VKC_TRY(allocate(block.size, block.typeBits, owner));
     void* mapped = nullptr;
     if (access_ != Access::Gpu) {
       VKC_TRY(check(
           context_.vk.vkMapMemory(context_.device, owner.memory, 0, VK_WHOLE_SIZE, 0, &mapped),
           "map memory"));
     }
-    for (size_t i = first; i < end; ++i) {
-      if (mapped) entries_[i].mapped = static_cast<uint8_t*>(mapped) + entries_[i].offset;
-      VKC_TRY(bind(entries_[i], owner.memory));
+    for (; edge != block.end; ++edge) {
+      if (!edge->begins) continue;
+      if (mapped) edge->entry->mapped = static_cast<uint8_t*>(mapped) + edge->entry->offset;
+      VKC_TRY(bind(*edge->entry, owner.memory));
     }
   }
   return VKC_OK;

@@ -1,11 +1,11 @@
 // Buffers and images that are created together, and share a few allocations.
 #pragma once
 
+#include <tuple>
+
 #include "runtime-lite/src/context.h"
 
 namespace vkc::lite {
-
-constexpr VkImageSubresourceRange kWholeImage = {VK_IMAGE_ASPECT_COLOR_BIT, 0, 1, 0, 1};
 
 /// Who touches the memory, which decides its type.
 enum class Access : uint8_t {
@@ -33,6 +33,9 @@ class Resources {
    private:
     friend Resources;
     VkFormat format = VK_FORMAT_UNDEFINED;
+    /// Its place in the plan. Only entries that overlap there may share memory.
+    uint64_t plannedBegin = 0;
+    uint64_t plannedEnd = 0;
     uint64_t offset = 0;
     /// Set in the first entry of each allocation.
     VkDeviceMemory memory = VK_NULL_HANDLE;
@@ -60,7 +63,28 @@ class Resources {
   [[nodiscard]] vkc_status invalidate() const;
 
  private:
+  /// Where an entry begins or ends in the plan.
+  struct Edge {
+    uint64_t position;
+    bool begins;
+    Entry* entry;
+
+    bool operator<(const Edge& other) const {
+      return std::tie(position, begins, entry) <
+             std::tie(other.position, other.begins, other.entry);
+    }
+  };
+
+  /// A run of edges whose entries go in one allocation.
+  struct Block {
+    const Edge* end;
+    uint64_t size = 0;
+    uint32_t typeBits = UINT32_MAX;
+  };
+
+  Entry& addEntry();
   VkMemoryRequirements requirementsOf(const Entry& entry) const;
+  Block layOutBlock(const Edge* first, const Edge* last) const;
   vkc_status allocate(uint64_t size, uint32_t typeBits, Entry& owner);
   vkc_status bind(Entry& entry, VkDeviceMemory memory);
   vkc_status synchronize(PFN_vkFlushMappedMemoryRanges function) const;

@@ -242,6 +242,9 @@ vkc_status Method::record(Commands& commands, VkQueryPool timestamps) const {
     if (i > 0 && (dispatch.barrier_before() || dispatch.submit_before() || timestamps)) {
       commands.barrier(kShaders, kShaders);
     }
+    for (uint32_t k = 0; k < sizeOf(dispatch.discards()); ++k) {
+      commands.discard(model_.storage().image(dispatch.discards()->Get(k)).image, kShaders);
+    }
     const Pipelines::Entry& pipeline = model_.pipelines()[dispatch.pipeline()];
     if (std::exchange(bound, pipeline.pipeline) != pipeline.pipeline) {
       vk.vkCmdBindPipeline(commands.current(), VK_PIPELINE_BIND_POINT_COMPUTE, bound);

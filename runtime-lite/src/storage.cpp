@@ -125,17 +125,8 @@ void Storage::recordClears(const Commands& commands, bool atLoad) const {
     }
   }
   for (uint32_t i = 0; i < program_.images()->size(); ++i) {
-    if (atLoad) {
-      VkImageMemoryBarrier barrier = {VK_STRUCTURE_TYPE_IMAGE_MEMORY_BARRIER};
-      barrier.dstAccessMask = kTransfers.accesses;
-      barrier.newLayout = VK_IMAGE_LAYOUT_GENERAL;
-      barrier.srcQueueFamilyIndex = barrier.dstQueueFamilyIndex = VK_QUEUE_FAMILY_IGNORED;
-      barrier.image = image(i).image;
-      barrier.subresourceRange = kWholeImage;
-      vk.vkCmdPipelineBarrier(commands.current(), VK_PIPELINE_STAGE_TOP_OF_PIPE_BIT,
-                              kTransfers.stages, 0, 0, nullptr, 0, nullptr, 1, &barrier);
-    }
     const vkb::Image& source = *program_.images()->Get(i);
+    if (atLoad && source.arena_offset() < 0) commands.discard(image(i).image, kTransfers);
     if (isFilled(source.lifetime(), atLoad) && !source.data()) {
       const VkClearColorValue zeros = {};
       vk.vkCmdClearColorImage(commands.current(), image(i).image, VK_IMAGE_LAYOUT_GENERAL, &zeros,

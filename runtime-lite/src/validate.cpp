@@ -199,10 +199,12 @@ class Validator {
     VKC_REQUIRE(std::min(image.width(), image.height()) > 0 &&
                     std::max(image.width(), image.height()) <= kMaxImageExtent,
                 "an image is empty or passes 65536 texels a side");
+    VKC_REQUIRE(image.arena_offset() == -1 ||
+                    (image.lifetime() == vkb::Lifetime::Scratch &&
+                     static_cast<uint64_t>(image.arena_offset()) <= kMaxBufferBytes),
+                "an image of the arena is not scratch, or lies outside 0 to 1 TiB");
     if (!image.data()) return true;
-    VKC_REQUIRE(image.data()->size() ==
-                    uint64_t{image.width()} * image.height() * texelBytes(image.format()),
-                "an image's data is not its size");
+    VKC_REQUIRE(image.data()->size() == imageBytes(image), "an image's data is not its size");
     return checkBlob(*image.data());
   }
 
@@ -215,11 +217,22 @@ class Validator {
                 "a dispatch has not one binding for each descriptor");
     VKC_REQUIRE(aligned(dispatch.bindings()), "a vector is misaligned");
     VKC_REQUIRE(dispatch.groups()->size() == 3, "a dispatch has not three counts of workgroups");
-    return all(dispatch.groups(),
+    VKC_REQUIRE(dispatch.barrier_before() || sizeOf(dispatch.discards()) == 0,
+                "no barrier comes before an image is discarded");
+    return all(dispatch.discards(),
+               [&](uint32_t image, uint32_t) { return checkDiscard(program, image); }) &&
+           all(dispatch.groups(),
                [&](uint32_t size, uint32_t) { return checkExtent(method, size, kMaxGroups); }) &&
            all(dispatch.bindings(), [&](auto* binding, uint32_t i) {
              return checkBinding(program, method, *binding, *descriptors.Get(i));
            });
+  }
+
+  bool checkDiscard(const vkb::Program& program, uint32_t image) {
+    VKC_REQUIRE(image < program.images()->size() &&
+                    program.images()->Get(image)->lifetime() == vkb::Lifetime::Scratch,
+                "a discarded image does not exist, or is not scratch");
+    return true;
   }
 
   bool checkBinding(const vkb::Program& program, const vkb::Method& method,

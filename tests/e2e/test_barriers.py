@@ -4,7 +4,7 @@ import pytest
 import torch
 
 from barrier_verifier import RaceError, verify_barriers, verify_program
-from bundle_reader import read_programs
+from bundle_reader import Binding, read_programs
 from e2e.harness import compile_bundle, exported
 
 
@@ -22,6 +22,29 @@ def test_deleting_any_barrier_is_caught(sample, tmp_path, storage):
         (tmp_path / "racy.vkb").write_bytes(data)
         with pytest.raises(RaceError, match="no barrier separates"):
             verify_barriers(tmp_path / "racy.vkb")
+
+
+def test_an_image_that_is_used_out_of_its_turn_is_caught(sample):
+    bundle = compile_bundle(sample.graph, target="portable", storage="texture")
+    (program,) = read_programs(bundle)
+    (dispatches,) = program.schedules.values()
+    first = next(dispatch for dispatch in dispatches if dispatch.discards)
+    image = first.discards.pop(0)
+    with pytest.raises(RaceError, match=f"image {image} out of its turn"):
+        verify_program(program)
+    first.discards.append(image)
+    verify_program(program)
+
+    reader = next(each for each in dispatches if Binding("image", image, 0, 0) in each.bindings[1:])
+    reader.discards.append(image)
+    reader.barrier_before = True
+    with pytest.raises(RaceError, match=f"image {image}, which was discarded"):
+        verify_program(program)
+    reader.discards.pop()
+
+    program.arena = dict.fromkeys(program.arena, range(16))
+    with pytest.raises(RaceError, match="out of its turn"):
+        verify_program(program)
 
 
 class Accumulate(torch.nn.Module):

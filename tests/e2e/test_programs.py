@@ -111,6 +111,14 @@ def test_portable_stays_within_the_android_baseline_and_fp16_halves_its_weights(
         assert program["requirements"]["features"] == []
         for name, limit in baseline_2022.items():
             assert program["requirements"][name] <= limit, name
-        assert program["arena_bytes"] <= 1.1 * program["notes"]["peak_live_bytes"]
         weight_bytes[precision] = program["weight_bytes"]
     assert weight_bytes["fp16"] <= 0.52 * weight_bytes["fp32"]
+
+
+@pytest.mark.parametrize("precision", ["fp32", "fp16"])
+@pytest.mark.parametrize("target", ["portable", "adreno"])
+def test_the_arena_is_near_the_peak_of_live_bytes(sample, target, precision):
+    bundle = compile_bundle(sample.graph, target=target, precision=precision)
+    program = inspect(bundle)["programs"][0]
+    assert bool(program["images"]) == (target == "adreno")
+    assert 0.9 <= program["arena_bytes"] / program["notes"]["peak_live_bytes"] <= 1.1

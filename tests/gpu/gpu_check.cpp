@@ -1,6 +1,7 @@
 #include "tests/gpu/gpu_check.h"
 
 #include <array>
+#include <map>
 
 #include "compiler/bundle/compile.h"
 #include "compiler/ir/evaluate.h"
@@ -23,50 +24,42 @@ constexpr double kFp32Tolerance = 1e-4;
 constexpr double kFp16Tolerance = 1e-2;
 
 void separateTensors(Function& function) {
-  unsigned images = 0;
-  uint64_t bytes = 0;
+  std::map<Storage, uint64_t> ends;
   for (Node* node : function.nodes()) {
     if (node->placement.space != Placement::Scratch) continue;
     if (node->primitive == Primitive::Scatter) {
       node->placement = node->operands[0]->source->placement;
-    } else if (node->layout->storage == Storage::Texture) {
-      node->placement = {Placement::Scratch, images++};
     } else {
-      node->placement = {Placement::Scratch, 0, bytes};
-      bytes += llvm::alignTo(Geometry(*node).byteSize(), kBindingAlignment);
+      uint64_t& end = ends[node->layout->storage];
+      node->placement = {Placement::Scratch, 0, end};
+      end += llvm::alignTo(Geometry(*node).byteSize(), kBindingAlignment);
     }
   }
 }
 
-/// The buffer or image that holds a node.
-struct Memory {
-  std::vector<uint8_t> bytes;
-  /// Of an image, in texels.
-  int64_t width = 0;
-};
-
-/// A program lists its buffers and images in the order of their first use. So the tensors that
-/// separateTensors has placed, and a module's only state, can be found by counting.
-Memory readMemory(const LoadedMethod& loaded, const Node& node) {
+/// The bytes of the buffer or image that holds a node, from the node's first. It must be a module's
+/// only state, or have been placed by separateTensors.
+std::vector<uint8_t> readMemory(const LoadedMethod& loaded, const Node& node) {
   const vkb::Program& program =
       *flatbuffers::GetRoot<vkb::Bundle>(loaded.bundle().data())->programs()->Get(0);
-  const auto lifetime =
-      node.placement.space == Placement::State ? vkb::Lifetime::State : vkb::Lifetime::Scratch;
-  auto indexIn = [&](const auto& list) {
-    uint32_t index = 0;
-    for (unsigned skipped = 0;; ++index) {
-      if (list.Get(index)->lifetime() == lifetime && skipped++ == node.placement.index)
-        return index;
-    }
+  const bool isState = node.placement.space == Placement::State;
+  const auto lifetime = isState ? vkb::Lifetime::State : vkb::Lifetime::Scratch;
+  const auto offset = static_cast<int64_t>(node.placement.offset);
+  const auto holds = llvm::makeVisitor(
+      [&](const vkb::Buffer* buffer) { return buffer->lifetime() == lifetime; },
+      [&](const vkb::Image* image) {
+        return image->lifetime() == lifetime && (isState || image->arena_offset() == offset);
+      });
+  const auto indexIn = [&](const auto& list) -> uint32_t {
+    return llvm::find_if(list, holds) - list.begin();
   };
   const bool isImage = node.layout->storage == Storage::Texture;
   const uint32_t index = isImage ? indexIn(*program.images()) : indexIn(*program.buffers());
-  Memory memory{.width = isImage ? program.images()->Get(index)->width() : 0};
   size_t size = 0;
   if (vkc_test_read(loaded.model(), isImage, index, nullptr, &size) == VKC_OK) {
-    memory.bytes.resize(size);
-    if (vkc_test_read(loaded.model(), isImage, index, memory.bytes.data(), &size) == VKC_OK) {
-      return memory;
+    std::vector<uint8_t> bytes(size);
+    if (vkc_test_read(loaded.model(), isImage, index, bytes.data(), &size) == VKC_OK) {
+      return {bytes.begin() + (isImage ? 0 : offset), bytes.end()};
     }
   }
   throw std::runtime_error("the GPU's memory could not be read back");
@@ -91,16 +84,12 @@ std::string faultInPadding(const LoadedMethod& loaded, const Node& node, double 
   }
   if (starts.empty() || length % 4 == 0) return "";
 
-  const Memory memory = readMemory(loaded, node);
+  const std::vector<uint8_t> memory = readMemory(loaded, node);
   const int64_t elementBytes = node.dtype == DType::Bool ? 4 : bitWidth(node.dtype) / 8;
-  const int64_t width = Geometry(node).imageWidth();
   for (int64_t start : starts) {
     for (int64_t at = start + length; at % 4 != 0; ++at) {
-      int64_t texel = at / 4;
-      if (memory.width != 0) texel = texel / width * memory.width + texel % width;
       for (int64_t byte = 0; byte < elementBytes; ++byte) {
-        if (memory.bytes.at(node.placement.offset + (4 * texel + at % 4) * elementBytes + byte) !=
-            0) {
+        if (memory.at(at * elementBytes + byte) != 0) {
           return concat("the padding of ", describe(node), " is not zero at stored element ", at);
         }
       }

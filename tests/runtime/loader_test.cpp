@@ -132,6 +132,12 @@ TEST(Loader, RefusesEachBadIndexRangeAndExpression) {
   REFUSES("end of its buffer", s.program().buffers[0]->size = 271);
   REFUSES("not its size", s.program().images[1]->height = 4);
   REFUSES("image is empty", s.program().images[0]->width = 0);
+  REFUSES("arena is not scratch", s.program().images[1]->arena_offset = 0);
+  REFUSES("outside 0 to 1 TiB", s.program().images[0]->arena_offset = -2);
+  REFUSES("outside 0 to 1 TiB", s.program().images[0]->arena_offset = INT64_MAX);
+  REFUSES("discarded image", s.dispatch(0).discards = {3});
+  REFUSES("discarded image", s.dispatch(0).discards = {2});
+  REFUSES("no barrier comes before", s.dispatch(0).barrier_before = false);
   REFUSES("pipeline does not exist", s.dispatch(0).pipeline = 4);
   REFUSES("three counts", s.dispatch(0).groups.pop_back());
   REFUSES("out of range", s.root.methods[2]->sizes[2] = SizeOp(SizeOpcode::Constant, 65536, 0));

@@ -117,6 +117,7 @@ void SampleBundle::addProgram(uint32_t subgroupSize, Blob weights, Blob bias, Bl
     image.lifetime = lifetime;
     image.width = lifetime == Lifetime::Constant ? 2 : 8;
     image.height = 3;
+    if (lifetime == Lifetime::Scratch) image.arena_offset = 0;
     if (lifetime == Lifetime::Constant) image.data = std::make_unique<Blob>(bias);
   }
 
@@ -126,7 +127,9 @@ void SampleBundle::addProgram(uint32_t subgroupSize, Blob weights, Blob bias, Bl
     added.pipeline = pipeline;
     added.groups = {groups, 0, 0};
     added.bindings = std::move(bindings);
-    added.barrier_before = added.submit_before = pipeline == 1;
+    added.barrier_before = pipeline <= 1;
+    added.submit_before = pipeline == 1;
+    if (pipeline == 0) added.discards = {0};
   };
   append(program.schedules);
   dispatch(0, 2, {whole(Space::Input), {Space::Buffer, 0, 256, 16}, whole(Space::Image)});

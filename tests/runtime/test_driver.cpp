@@ -49,6 +49,7 @@ TestDriver* driver = nullptr;
 PFN_vkGetInstanceProcAddr realGetInstanceProcAddr = nullptr;
 PFN_vkGetDeviceProcAddr realGetDeviceProcAddr = nullptr;
 std::map<VkDeviceMemory, Mapping> mappings;
+std::map<VkImage, size_t> imageNumbers;
 VkDebugUtilsMessengerEXT messenger = VK_NULL_HANDLE;
 /// Unguarded, so that ThreadSanitizer sees two threads that use the queue without a lock.
 int queueUses = 0;
@@ -131,6 +132,32 @@ void call(vkGetPhysicalDeviceMemoryPropertiesTag tag, VkPhysicalDevice device,
   for (VkMemoryType& type : memory->memoryTypes) {
     if (driver->nonCoherent) type.propertyFlags &= ~VK_MEMORY_PROPERTY_HOST_COHERENT_BIT;
   }
+}
+
+VkResult call(vkCreateImageTag tag, VkDevice device, const VkImageCreateInfo* info,
+              const VkAllocationCallbacks*, VkImage* image) {
+  const VkResult result = tag.real(device, info, nullptr, image);
+  const std::lock_guard lock(driver->mutex);
+  imageNumbers[*image] = driver->images.size();
+  driver->images.emplace_back();
+  return result;
+}
+
+void call(vkGetImageMemoryRequirementsTag tag, VkDevice device, VkImage image,
+          VkMemoryRequirements* needs) {
+  tag.real(device, image, needs);
+  if (driver->editImageNeeds) driver->editImageNeeds(*needs);
+}
+
+VkResult call(vkBindImageMemoryTag tag, VkDevice device, VkImage image, VkDeviceMemory memory,
+              VkDeviceSize offset) {
+  VkMemoryRequirements needs;
+  call(vkGetImageMemoryRequirementsTag(), device, image, &needs);
+  const std::lock_guard lock(driver->mutex);
+  EXPECT_EQ(offset % needs.alignment, 0U);
+  EXPECT_LE(offset + needs.size, mappings.at(memory).size);
+  driver->images[imageNumbers.at(image)] = {memory, offset, offset + needs.size};
+  return tag.real(device, image, memory, offset);
 }
 
 VkResult call(vkAllocateMemoryTag tag, VkDevice device, const VkMemoryAllocateInfo* info,

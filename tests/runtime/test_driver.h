@@ -7,6 +7,7 @@
 #include <map>
 #include <mutex>
 #include <string>
+#include <vector>
 
 #include "vkc/runtime_vulkan.h"
 
@@ -29,6 +30,7 @@ class TestDriver {
   bool nonCoherent = false;
   std::function<void(VkPhysicalDeviceProperties&)> editProperties;
   std::function<void(VkPhysicalDeviceSubgroupSizeControlProperties&)> editSizeControl;
+  std::function<void(VkMemoryRequirements&)> editImageNeeds;
 
   /// Sees each call that can fail. Any result but VK_SUCCESS is returned in place of the call's.
   std::function<VkResult(const std::string& function)> inject;
@@ -43,6 +45,14 @@ class TestDriver {
   int liveObjects = 0;
   size_t initialCacheBytes = 0;
   VkDeviceSize largestMapping = 0;
+
+  struct BoundImage {
+    VkDeviceMemory memory;
+    VkDeviceSize begin;
+    VkDeviceSize end;
+  };
+  /// In the order of their creation.
+  std::vector<BoundImage> images;
 };
 
 }  // namespace vkc::test

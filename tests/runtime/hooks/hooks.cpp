@@ -18,26 +18,29 @@ vkc_status execute(Context& context, const Record& record) {
   VKC_TRY(commands.create(1));
   VKC_TRY(commands.begin());
   commands.barrier(kShaders | kTransfers, kTransfers);
-  record(commands.current());
+  record(commands);
   commands.barrier(kTransfers, kHost);
   VKC_TRY(commands.end());
   VKC_TRY(commands.submit());
   return commands.wait();
 }
 
-void poisonScratch(Model& model, VkCommandBuffer commands) {
+void poisonScratch(Model& model, const Commands& commands) {
   const DeviceFunctions& vk = model.context().vk;
   const vkb::Program& program = model.program();
   for (uint32_t i = 0; i < program.buffers()->size(); ++i) {
     if (program.buffers()->Get(i)->lifetime() != vkb::Lifetime::Scratch) continue;
-    vk.vkCmdFillBuffer(commands, model.storage().buffer(i), 0, VK_WHOLE_SIZE, kPoison);
+    vk.vkCmdFillBuffer(commands.current(), model.storage().buffer(i), 0, VK_WHOLE_SIZE, kPoison);
   }
   VkClearColorValue colour;
   std::memset(&colour, 0xff, sizeof colour);
   for (uint32_t i = 0; i < program.images()->size(); ++i) {
     if (program.images()->Get(i)->lifetime() != vkb::Lifetime::Scratch) continue;
-    vk.vkCmdClearColorImage(commands, model.storage().image(i).image, VK_IMAGE_LAYOUT_GENERAL,
-                            &colour, 1, &kWholeImage);
+    const VkImage image = model.storage().image(i).image;
+    commands.barrier(kTransfers, kTransfers);
+    commands.discard(image, kTransfers);
+    vk.vkCmdClearColorImage(commands.current(), image, VK_IMAGE_LAYOUT_GENERAL, &colour, 1,
+                            &kWholeImage);
   }
 }
 
@@ -57,9 +60,9 @@ void poisonInterface(const Method& method, VkCommandBuffer commands) {
 
 vkc_status vkc_test_poison(vkc_model* handle) {
   auto& model = *static_cast<Model*>(handle);
-  return execute(model.context(), [&](VkCommandBuffer commands) {
+  return execute(model.context(), [&](const Commands& commands) {
     poisonScratch(model, commands);
-    for (const auto& method : model.methods()) poisonInterface(*method, commands);
+    for (const auto& method : model.methods()) poisonInterface(*method, commands.current());
   });
 }
 
@@ -70,8 +73,7 @@ vkc_status vkc_test_read(vkc_model* handle, bool image, uint32_t index, void* da
     return VKC_ERROR_INVALID_ARGUMENT;
   }
   const vkb::Image* source = image ? program.images()->Get(index) : nullptr;
-  *size = source ? size_t{source->width()} * source->height() * texelBytes(source->format())
-                 : program.buffers()->Get(index)->size();
+  *size = source ? imageBytes(*source) : program.buffers()->Get(index)->size();
   if (!data || *size == 0) return VKC_OK;
 
   Context& context = model.context();
@@ -79,17 +81,17 @@ vkc_status vkc_test_read(vkc_model* handle, bool image, uint32_t index, void* da
   VKC_TRY(host.reserve(1));
   VKC_TRY(host.addBuffer(*size, 0));
   VKC_TRY(host.commit());
-  VKC_TRY(execute(context, [&](VkCommandBuffer commands) {
+  VKC_TRY(execute(context, [&](const Commands& commands) {
     if (source) {
       const VkBufferImageCopy region = {0,  0,
                                         0,  {VK_IMAGE_ASPECT_COLOR_BIT, 0, 0, 1},
                                         {}, {source->width(), source->height(), 1}};
-      context.vk.vkCmdCopyImageToBuffer(commands, model.storage().image(index).image,
+      context.vk.vkCmdCopyImageToBuffer(commands.current(), model.storage().image(index).image,
                                         VK_IMAGE_LAYOUT_GENERAL, host[0].buffer, 1, &region);
     } else {
       const VkBufferCopy region = {0, 0, *size};
-      context.vk.vkCmdCopyBuffer(commands, model.storage().buffer(index), host[0].buffer, 1,
-                                 &region);
+      context.vk.vkCmdCopyBuffer(commands.current(), model.storage().buffer(index), host[0].buffer,
+                                 1, &region);
     }
   }));
   VKC_TRY(host.invalidate());

@@ -75,11 +75,16 @@ uint64_t totalBytes(const vkb::Program& program, vkb::Lifetime lifetime) {
   for (const vkb::Buffer* buffer : *program.buffers()) {
     if (buffer->lifetime() == lifetime) bytes += buffer->size();
   }
+  uint64_t imageArena = 0;
   for (const vkb::Image* image : *program.images()) {
     if (image->lifetime() != lifetime) continue;
-    bytes += uint64_t{image->width()} * image->height() * lite::texelBytes(image->format());
+    if (image->arena_offset() < 0) {
+      bytes += lite::imageBytes(*image);
+    } else {
+      imageArena = std::max(imageArena, image->arena_offset() + lite::imageBytes(*image));
+    }
   }
-  return bytes;
+  return bytes + imageArena;
 }
 
 std::vector<std::string> featureNames(const vkb::Requirements& requirements) {

@@ -1,6 +1,7 @@
 #include "compiler/support/error.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/Format.h"
+#include "runtime-lite/src/bundle.h"
 #include "tools/vkc/inspect/bundle_facts.h"
 #include "tools/vkc/inspect/views.h"
 
@@ -75,7 +76,9 @@ void printMemory(const vkb::Program& program, raw_ostream& out) {
     const vkb::Image& image = *program.images()->Get(i);
     row(out, concat("image ", i)) << snakeCase(EnumNameLifetime(image.lifetime())) << ", "
                                   << image.width() << " x " << image.height() << ' '
-                                  << snakeCase(EnumNameImageFormat(image.format())) << '\n';
+                                  << snakeCase(EnumNameImageFormat(image.format()));
+    if (image.arena_offset() >= 0) out << ", at " << image.arena_offset();
+    out << '\n';
   }
   for (const auto& [key, value] : notesOf(program.notes())) row(out, key) << value << '\n';
 }
@@ -89,6 +92,9 @@ void printSchedule(const vkb::Program& program, const vkb::Method& method,
     const vkb::Pipeline& pipeline = *program.pipelines()->Get(dispatch->pipeline());
     if (dispatch->submit_before()) out << "  -- submission\n";
     if (dispatch->barrier_before()) out << "  -- barrier\n";
+    for (uint32_t i = 0; i < lite::sizeOf(dispatch->discards()); ++i) {
+      out << "  -- discard image " << dispatch->discards()->Get(i) << '\n';
+    }
     out << llvm::format_decimal(number++, 5) << "  " << textOf(pipeline.name()) << ", "
         << formatSizes(method, *dispatch->groups(), " x ") << " groups, shader "
         << pipeline.shader();
