@@ -3,6 +3,7 @@
 #include <cstring>
 #include <set>
 
+#include "compiler/import/stored_list.h"
 #include "compiler/import/value.h"
 #include "llvm/ADT/STLExtras.h"
 #include "llvm/Support/CRC.h"
@@ -78,9 +79,7 @@ class Reader {
 
   static std::vector<int64_t> readStaticShape(const flatbuffers::Vector<int64_t>& stored,
                                               const flatbuffers::String& name) {
-    std::vector<int64_t> shape(stored.size());
-    // The verifier checks the alignment of a vector's length, not of its elements.
-    if (!shape.empty()) std::memcpy(shape.data(), stored.data(), shape.size() * sizeof(int64_t));
+    std::vector<int64_t> shape = itemsOf(&stored);
     double count = 1;
     for (const int64_t extent : shape) {
       expect(extent >= 0, "a negative size");
@@ -132,8 +131,7 @@ class Reader {
   static std::optional<Shape> readShape(const fb::Value& value, ArrayRef<Symbol> symbols) {
     if (value.shape() == nullptr) return std::nullopt;
     Shape shape;
-    for (unsigned axis = 0; axis < value.shape()->size(); ++axis) {
-      const fb::Extent extent = extentAt(value, axis);
+    for (const fb::Extent& extent : itemsOf(value.shape())) {
       if (extent.offset() < -kMaxInt || extent.offset() > kMaxInt) return std::nullopt;
       shape.emplace_back(extent.offset());
       if (extent.scale() == 0) continue;
@@ -143,12 +141,6 @@ class Reader {
       shape.back() = shape.back() + IntExpr::symbol(id, symbols[id].range) * extent.scale();
     }
     return shape;
-  }
-
-  static fb::Extent extentAt(const fb::Value& value, unsigned axis) {
-    fb::Extent extent;
-    std::memcpy(&extent, value.shape()->Data() + axis * sizeof extent, sizeof extent);
-    return extent;
   }
 
   aten::Value readValue(const fb::Value& stored, ArrayRef<Symbol> symbols) const {
@@ -208,7 +200,7 @@ class Reader {
     for (unsigned input = 0; input < method.inputs.size(); ++input) {
       const fb::Value& value = *stored.values()->Get(method.inputs[input].value);
       for (unsigned axis = 0; value.shape() != nullptr && axis < value.shape()->size(); ++axis) {
-        const fb::Extent extent = extentAt(value, axis);
+        const fb::Extent extent = itemAt(*value.shape(), axis);
         if (extent.scale() <= 0 || extent.symbol() != static_cast<int>(id)) continue;
         Symbol& symbol = method.symbols[id];
         symbol.input = input;

@@ -1,36 +1,15 @@
 // The framing of ExecuTorch's files: a FlatBuffer, and segments of raw bytes after it.
 #pragma once
 
-#include <cstring>
 #include <map>
 #include <string>
-#include <type_traits>
 
 #include "compiler/import/aten_graph.h"
 #include "compiler/import/executorch/bytes.h"
+#include "compiler/import/stored_list.h"
 #include "schema/executorch_generated.h"
 
 namespace vkc::executorch {
-
-/// The verifier checks the alignment of a vector's length, which is too little for 64-bit numbers.
-template <typename T>
-auto itemAt(const flatbuffers::Vector<T>& list, size_t index) {
-  if constexpr (std::is_arithmetic_v<T>) {
-    T item;
-    std::memcpy(&item, list.Data() + index * sizeof item, sizeof item);
-    return item;
-  } else {
-    return list.Get(index);
-  }
-}
-
-/// A list that the file may have left out.
-template <typename T>
-auto itemsOf(const flatbuffers::Vector<T>* list) {
-  std::vector<typename flatbuffers::Vector<T>::return_type> items;
-  for (unsigned i = 0; list != nullptr && i < list->size(); ++i) items.push_back(itemAt(*list, i));
-  return items;
-}
 
 /// The verifier lets a union name a table that is not there.
 template <typename T>
