@@ -50,22 +50,27 @@ def test_a_full_disk_leaves_the_old_bundle(sample, bundle):
     assert_untouched(bundle)
 
 
-@pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGINT])
-def test_a_compile_killed_while_it_writes_leaves_the_old_bundle(bundle, tmp_path, how):
-    source = tmp_path / "large.vkir"
+def start_writing(bundle, number, action):
+    """A compile that inherited that action for that signal, and has begun its temporary file."""
+    source = bundle.parent.with_name("large.vkir")
     source.write_text(
         "%x = input f32[4096]\n%w = constant f32[4096, 4096] random(1)\n"
         "%y = contract f32[4096] over [4096] (%x[d1], %w[d0, d1])\noutput %y\n"
     )
     process = subprocess.Popen(
         ["vkc", "compile", source, "-o", bundle, *QUICK],
-        # A shell's background jobs, and so their children, ignore interrupts.
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+        preexec_fn=lambda: signal.signal(number, action),
     )
     while len(os.listdir(bundle.parent)) == 1:
         assert process.poll() is None, "the compile ended before its temporary file was seen"
         time.sleep(0.001)
     time.sleep(0.002)
+    return process
+
+
+@pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGINT])
+def test_a_compile_killed_while_it_writes_leaves_the_old_bundle(bundle, how):
+    process = start_writing(bundle, signal.SIGINT, signal.SIG_DFL)
     process.send_signal(how)
     assert process.wait() == -how
     assert bundle.read_bytes() == OLD
@@ -73,10 +78,24 @@ def test_a_compile_killed_while_it_writes_leaves_the_old_bundle(bundle, tmp_path
         assert_untouched(bundle)
 
 
+@pytest.mark.parametrize("how", [signal.SIGHUP, signal.SIGINT])
+def test_an_ignored_signal_stays_ignored(bundle, how):
+    process = start_writing(bundle, how, signal.SIG_IGN)
+    process.send_signal(how)
+    assert process.wait() == 0
+    assert inspect(bundle)["kind"] == "bundle"
+
+
 def test_a_bad_model_leaves_the_old_bundle(sample, bundle, tmp_path):
     (tmp_path / "cut.fb").write_bytes(sample.graph.read_bytes()[:1000])
     assert "cut.fb" in command("compile", tmp_path / "cut.fb", "-o", bundle, status=1).stderr
     assert_untouched(bundle)
+
+
+def test_text_ir_is_known_by_its_suffix_in_any_case(bundle, tmp_path):
+    (tmp_path / "COPY.VKIR").write_text("%x = input f32[4]\noutput %x\n")
+    command("compile", tmp_path / "COPY.VKIR", "-o", bundle, *QUICK)
+    assert inspect(bundle)["kind"] == "bundle"
 
 
 def test_a_link_is_followed(sample, bundle, tmp_path):

@@ -38,7 +38,7 @@ Expected<aten::Graph> ImportFlags::readModel(llvm::StringRef path) const {
 Expected<Module> ImportFlags::loadModule(llvm::StringRef path) const {
   Expected<ImportOptions> options = importOptions(path);
   if (!options) return options.takeError();
-  if (llvm::sys::path::extension(path) != ".vkir") return importModel(path, *options);
+  if (llvm::sys::path::extension(path).lower() != ".vkir") return importModel(path, *options);
   auto file = llvm::MemoryBuffer::getFile(path);
   if (!file) return fail(path, ": ", file.getError().message());
   return parseModule((*file)->getBuffer(), path);

@@ -27,8 +27,19 @@ int report(const llvm::Twine& message, int status) {
   return status;
 }
 
-void exitInsteadOfDying(const char* program) {
+/// LLVM's handlers would undo `nohup`, and a shell's shielding of its background jobs.
+void installHandlersUnlessIgnored(const char* program) {
+  std::vector<int> ignored = {SIGINT, SIGTERM};
+#ifndef _WIN32
+  ignored.push_back(SIGHUP);
+#endif
+  std::erase_if(ignored, [](int signal) { return std::signal(signal, SIG_DFL) != SIG_IGN; });
   llvm::sys::PrintStackTraceOnErrorSignal(program);
+  for (const int signal : ignored) std::signal(signal, SIG_IGN);
+}
+
+void exitInsteadOfDying(const char* program) {
+  installHandlersUnlessIgnored(program);
   llvm::sys::AddSignalHandler(
       [](void*) {
         std::_Exit(report("a fault in vkc or in the GPU driver; please report it", kFailure));
