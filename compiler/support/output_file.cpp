@@ -46,15 +46,16 @@ Error replaceFile(llvm::StringRef path, Writer write) {
   llvm::SmallString<128> temporary = llvm::sys::path::parent_path(destination), name;
   fs::createUniquePath(".vkc-%%%%%%%%%%%%.tmp", name, false);
   llvm::sys::path::append(temporary, name);
+  // Before the file exists, or a signal in between would leave it behind.
+  llvm::sys::RemoveFileOnSignal(temporary);
+  const auto forget = llvm::make_scope_exit([&] { llvm::sys::DontRemoveFileOnSignal(temporary); });
   std::error_code code;
   llvm::raw_fd_ostream out(temporary, code, fs::CD_CreateNew);
   if (code) return cannotWrite(path, code);
-  llvm::sys::RemoveFileOnSignal(temporary);
   const auto cleanUp = llvm::make_scope_exit([&] {
     out.flush();
     out.clear_error();
     std::ignore = fs::remove(temporary);
-    llvm::sys::DontRemoveFileOnSignal(temporary);
   });
 
   if (Error error = write(out)) return error;

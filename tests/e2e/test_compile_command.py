@@ -1,11 +1,11 @@
 """`vkc compile` never harms an existing bundle, and always writes the same bytes."""
 
+import fcntl
 import os
 import pty
 import resource
 import signal
 import subprocess
-import time
 
 import pytest
 
@@ -13,6 +13,8 @@ from e2e.sample import command, inspect
 
 OLD = b"the old bundle"
 QUICK = ("--target", "portable")
+INTERRUPTS = [signal.SIGHUP, signal.SIGINT, signal.SIGTERM]
+MOMENTS = {"create": fcntl.DN_CREATE, "write": fcntl.DN_MODIFY}
 
 
 @pytest.fixture
@@ -50,39 +52,41 @@ def test_a_full_disk_leaves_the_old_bundle(sample, bundle):
     assert_untouched(bundle)
 
 
-def start_writing(bundle, number, action):
-    """A compile that inherited that action for that signal, and has begun its temporary file."""
-    source = bundle.parent.with_name("large.vkir")
-    source.write_text(
-        "%x = input f32[4096]\n%w = constant f32[4096, 4096] random(1)\n"
-        "%y = contract f32[4096] over [4096] (%x[d1], %w[d0, d1])\noutput %y\n"
-    )
-    process = subprocess.Popen(
-        ["vkc", "compile", source, "-o", bundle, *QUICK],
-        preexec_fn=lambda: signal.signal(number, action),
-    )
-    while len(os.listdir(bundle.parent)) == 1:
-        assert process.poll() is None, "the compile ended before its temporary file was seen"
-        time.sleep(0.001)
-    time.sleep(0.002)
-    return process
+def compile_signalled(graph, bundle, number, moment, *, ignored=False):
+    """The status of a compile that gets a signal as it first creates or writes a file.
+
+    The kernel sends the signal from within that system call, so scheduling plays no part.
+    """
+    folder = os.open(bundle.parent, os.O_RDONLY)
+
+    def watch_folder():
+        if number != signal.SIGKILL:
+            signal.signal(number, signal.SIG_IGN if ignored else signal.SIG_DFL)
+        fcntl.fcntl(folder, fcntl.F_SETSIG, number)
+        fcntl.fcntl(folder, fcntl.F_NOTIFY, MOMENTS[moment])
+
+    arguments = ["vkc", "compile", graph, "-o", bundle, *QUICK]
+    status = subprocess.call(arguments, preexec_fn=watch_folder, pass_fds=[folder])
+    os.close(folder)
+    return status
 
 
-@pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGINT])
-def test_a_compile_killed_while_it_writes_leaves_the_old_bundle(bundle, how):
-    process = start_writing(bundle, signal.SIGINT, signal.SIG_DFL)
-    process.send_signal(how)
-    assert process.wait() == -how
+@pytest.mark.parametrize("moment", MOMENTS)
+def test_a_killed_compile_leaves_the_old_bundle(sample, bundle, moment):
+    assert compile_signalled(sample.graph, bundle, signal.SIGKILL, moment) == -signal.SIGKILL
     assert bundle.read_bytes() == OLD
-    if how == signal.SIGINT:
-        assert_untouched(bundle)
 
 
-@pytest.mark.parametrize("how", [signal.SIGHUP, signal.SIGINT])
-def test_an_ignored_signal_stays_ignored(bundle, how):
-    process = start_writing(bundle, how, signal.SIG_IGN)
-    process.send_signal(how)
-    assert process.wait() == 0
+@pytest.mark.parametrize("moment", MOMENTS)
+@pytest.mark.parametrize("number", INTERRUPTS)
+def test_an_interrupted_compile_leaves_the_old_bundle_and_no_more(sample, bundle, number, moment):
+    assert compile_signalled(sample.graph, bundle, number, moment) == -number
+    assert_untouched(bundle)
+
+
+@pytest.mark.parametrize("number", INTERRUPTS)
+def test_an_ignored_signal_stays_ignored(sample, bundle, number):
+    assert compile_signalled(sample.graph, bundle, number, "write", ignored=True) == 0
     assert inspect(bundle)["kind"] == "bundle"
 
 
