@@ -98,6 +98,15 @@ Expr reindex(const Expr& root, ArrayRef<IntExpr> coordinates, ArrayRef<Expr> loo
   });
 }
 
+Subspace::Subspace(ArrayRef<IntExpr> space, uint64_t axes) : point(space.size()) {
+  for (unsigned axis = 0; axis < space.size(); ++axis) {
+    if (((axes >> axis) & 1) == 0) continue;
+    point[axis] = IntExpr::coordinate(shape.size(), space[axis]);
+    element.push_back(IntExpr::coordinate(axis, space[axis]));
+    shape.push_back(space[axis]);
+  }
+}
+
 bool usesAccumulator(const Expr& root) {
   bool found = false;
   walk(root, [&](const Expr& expr) { found |= expr->kind == ExprKind::Accumulator; });

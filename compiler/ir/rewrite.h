@@ -15,6 +15,18 @@ Expr rewrite(const Expr& root, llvm::function_ref<Expr(const Expr&)> replace);
 /// `root` with coordinate `i` replaced by `coordinates[i]`, whose lookups refer to `lookups`.
 Expr reindex(const Expr& root, ArrayRef<IntExpr> coordinates, ArrayRef<Expr> lookups = {});
 
+/// Some axes of an iteration space, as those of a tensor that holds what varies with them alone.
+struct Subspace {
+  /// `axes` has a bit for each.
+  Subspace(ArrayRef<IntExpr> space, uint64_t axes);
+
+  Shape shape;
+  /// Where a point of the space finds its element.
+  Indices element;
+  /// What `reindex` takes to move an expression from the space to the tensor.
+  Indices point;
+};
+
 bool usesAccumulator(const Expr& root);
 
 /// `root` with `values[i]` in place of accumulator i.

@@ -56,21 +56,11 @@ Expr narrowRounded(Function& function, const Expr& operand) {
 /// Rounds each row of `operand`, which `node` sums along `depth`, with a scale of its own.
 void roundRows(Function& function, Node& node, Expr& operand, unsigned depth) {
   // The new tensors have the axes that the operand varies with, and the depth last.
-  const Indices coordinates = coordinatesOf(node.iterationSpace());
-  Indices own(coordinates.size());
-  Shape rows;
-  Indices at;
-  for (unsigned axis = 0; axis < node.rank(); ++axis) {
-    if (!dependsOn(operand, axis)) continue;
-    own[axis] = IntExpr::coordinate(rows.size(), node.shape[axis]);
-    rows.push_back(node.shape[axis]);
-    at.push_back(coordinates[axis]);
-  }
-  const IntExpr length = elementCount(node.inner);
-  own[depth] = IntExpr::coordinate(rows.size(), length);
-  const Expr element = reindex(operand, own);
+  const Subspace rows(node.iterationSpace(), operand->axes | uint64_t{1} << depth);
+  const Expr element = reindex(operand, rows.point);
 
-  Node* scales = function.add(makeNode(Primitive::Reduce, ScalarType::Float, rows, {length},
+  Node* scales = function.add(makeNode(Primitive::Reduce, ScalarType::Float,
+                                       ArrayRef(rows.shape).drop_back().vec(), {rows.shape.back()},
                                        {apply(ExprKind::Abs, {element})}));
   scales->combiner = Combiner::Max;
   scales->result = apply(ExprKind::Max, {scales->result * floatLiteral(1.0 / kLargestLevel),
@@ -79,15 +69,14 @@ void roundRows(Function& function, Node& node, Expr& operand, unsigned depth) {
   // A row with a NaN or an infinity has such a scale too, and so gives NaN.
   Expr level = convert(apply(ExprKind::Round, {element / loadInPlace(scales)}), ScalarType::Int);
   level = apply(ExprKind::Max, {level, intLiteral(-kLargestLevel)});
-  rows.push_back(length);
   Node* levels =
-      function.add(makeMap(rows, apply(ExprKind::Min, {level, intLiteral(kLargestLevel)})));
+      function.add(makeMap(rows.shape, apply(ExprKind::Min, {level, intLiteral(kLargestLevel)})));
   levels->dtype = DType::I8;
   scales->origins = levels->origins = node.origins;
 
-  node.result = withAccumulator(node.result, accumulator(ScalarType::Float) * load(scales, at));
-  at.push_back(coordinates[depth]);
-  operand = convert(load(levels, at), ScalarType::Float);
+  const Expr scale = load(scales, ArrayRef(rows.element).drop_back().vec());
+  node.result = withAccumulator(node.result, accumulator(ScalarType::Float) * scale);
+  operand = convert(load(levels, rows.element), ScalarType::Float);
 }
 
 /// True if it changed `node`.

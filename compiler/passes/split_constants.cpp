@@ -109,23 +109,15 @@ class ReaderSplit {
 
   /// Each piece is read into a tensor over the axes on which `whole` depends.
   Expr gather(const Expr& whole) {
-    Shape space = reader_.iterationSpace();
-    Shape shape;
-    Indices own(space.size());
-    Indices indices;
-    for (unsigned axis = 0; axis < space.size(); ++axis) {
-      if (((whole->axes >> axis) & 1) == 0) continue;
-      own[axis] = IntExpr::coordinate(shape.size(), space[axis]);
-      indices.push_back(IntExpr::coordinate(axis, space[axis]));
-      shape.push_back(space[axis]);
-    }
-    bool smaller = elementCount(shape).max() <= pieces_.front().constant->data.elementCount() / 2;
+    const Subspace read(reader_.iterationSpace(), whole->axes);
+    const bool smaller =
+        elementCount(read.shape).max() <= pieces_.front().constant->data.elementCount() / 2;
     return chooseByRow(pieces_, whole->indices[0], whole->operands, [&](const Piece& piece) {
       Expr value = loadFromPiece(whole, piece);
       if (!smaller) return value;
-      Node part = makeMap(shape, reindex(value, own));
+      Node part = makeMap(read.shape, reindex(value, read.point));
       part.origins = reader_.origins;
-      return load(function_.add(std::move(part)), indices);
+      return load(function_.add(std::move(part)), read.element);
     });
   }
 
