@@ -69,6 +69,7 @@ class Dispatch:
     # Where in the file barrier_before is stored; None if it is false.
     barrier_position: int | None
     discards: list
+    bytes_moved: int
 
 
 @dataclass
@@ -116,7 +117,8 @@ def _read_program(program, methods, shaders):
         name, spirv = pipelines[table.scalar(0, "I")]
         barrier = bool(table.scalar(3, "B"))
         discards = [image for (image,) in table.structs(9, "I")]
-        return Dispatch(name, spirv, bindings, barrier, table.locate(3), discards)
+        moved = table.scalar(7, "Q")
+        return Dispatch(name, spirv, bindings, barrier, table.locate(3), discards, moved)
 
     schedules = [[read_dispatch(each) for each in table.tables(0)] for table in program.tables(6)]
     return Program(program.string(0), lifetimes, arena, dict(zip(methods, schedules, strict=True)))

@@ -1,5 +1,8 @@
 #include "compiler/bundle/notes.h"
 
+#include <cmath>
+
+#include "compiler/ir/rewrite.h"
 #include "compiler/passes/arena.h"
 #include "llvm/ADT/STLExtras.h"
 #include "llvm/ADT/StringExtras.h"
@@ -38,6 +41,17 @@ std::string describeMasks(const Node& node) {
   return llvm::join(masks, ", ");
 }
 
+/// The bytes of `input`, or as many of them as the loads of `node` can reach, as in a gather.
+uint64_t bytesRead(const Node& node, const Node& input) {
+  double reached = 0;
+  for (const Expr& load : node.loads()) {
+    if (load->source == &input)
+      reached += pointsOf(Subspace(node.iterationSpace(), load->axes).shape);
+  }
+  const auto whole = static_cast<double>(Geometry(input).byteSize());
+  return std::llround(std::min(whole, whole * reached / std::max(pointsOf(input.shape), 1.0)));
+}
+
 std::vector<LiveBlock> scratchBlocks(const Function& function) {
   std::vector<LiveBlock> blocks(function.nodes().size());
   for (const Node* node : function.nodes()) {
@@ -57,7 +71,8 @@ Work describeWork(const Node& node) {
   Work work;
   work.inPlace = node.primitive == Primitive::Scatter;
   work.wave = node.wave;
-  work.bytes = Geometry(node).byteSize();
+  work.bytes =
+      work.inPlace ? bytesRead(node, *node.operands[0]->source) : Geometry(node).byteSize();
   std::vector<std::string> names;
   for (const Origin* origin : node.origins) {
     work.operators.push_back(origin->op);
@@ -67,7 +82,7 @@ Work describeWork(const Node& node) {
                 {"wave", concat(node.wave)},
                 {"result", describeTensor(node)}};
   for (const Node* input : node.inputs()) {
-    work.bytes += Geometry(*input).byteSize();
+    work.bytes += bytesRead(node, *input);
     work.notes.emplace_back("input", describeTensor(*input));
   }
   const Node* converted = convertedBy(node);

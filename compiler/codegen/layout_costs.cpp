@@ -13,12 +13,6 @@ namespace {
 /// A register tile uses each element that it fetches about this many times.
 constexpr double kTileReuse = 8;
 
-double pointsOf(ArrayRef<IntExpr> shape) {
-  double points = 1;
-  for (const IntExpr& extent : shape) points *= static_cast<double>(extent.max());
-  return points;
-}
-
 /// Lanes computed for each lane that is wanted.
 double paddingFactor(const Node& node, unsigned packedAxis) {
   if (node.shape.empty()) return 1;

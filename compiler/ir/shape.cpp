@@ -20,6 +20,12 @@ std::vector<int64_t> maxExtents(ArrayRef<IntExpr> shape) {
   return extents;
 }
 
+double pointsOf(ArrayRef<IntExpr> shape) {
+  double points = 1;
+  for (const IntExpr& extent : shape) points *= static_cast<double>(extent.max());
+  return points;
+}
+
 Indices coordinatesOf(ArrayRef<IntExpr> shape, unsigned firstAxis) {
   Indices coordinates;
   for (const IntExpr& extent : shape)

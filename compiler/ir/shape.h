@@ -13,6 +13,8 @@ using Shape = std::vector<IntExpr>;
 using Indices = std::vector<IntExpr>;
 
 IntExpr elementCount(ArrayRef<IntExpr> shape);
+/// The largest element count, in a type that an iteration space cannot overflow.
+double pointsOf(ArrayRef<IntExpr> shape);
 bool isStatic(ArrayRef<IntExpr> shape);
 /// Each extent at its upper bound.
 std::vector<int64_t> maxExtents(ArrayRef<IntExpr> shape);

@@ -170,6 +170,30 @@ def test_bench_profiles_each_dispatch(bundle):
     assert [event["name"] for event in events] == names
 
 
+def test_the_profile_counts_only_the_rows_that_are_reached(tmp_path):
+    source = tmp_path / "rows.vkir"
+    source.write_text("""
+        state @table f32[1000, 64]
+        method @gather {
+          %k = input i32[4]
+          %table = state f32[1000, 64] @table
+          %y = map f32[4, 64] %table[lookup(%k[d0], 1000), d1]
+          output %y
+        }
+        method @scatter {
+          %rows = input f32[4, 64]
+          %old = state f32[1000, 64] @table
+          %new = scatter f32[1000, 64] over [4, 64] (%old[d2, d3], %rows[d2, d3]) {unique}
+          update @table = %new
+        }
+    """)
+    vkc.compile(source, tmp_path / "rows.vkb", target="portable", subgroup_size=0)
+    (program,) = read_programs(tmp_path / "rows.vkb")
+    moved = {name: [d.bytes_moved for d in each] for name, each in program.schedules.items()}
+    indices, rows = 4 * 4, 4 * 64 * 4
+    assert moved == {"gather": [indices + 2 * rows], "scatter": [3 * rows]}
+
+
 def test_python_takes_inputs_by_position_and_name(bundle):
     with vkc.load(bundle) as model:
         assert model.method_names == ["forward", "count", "rows"]
