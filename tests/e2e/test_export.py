@@ -1,6 +1,7 @@
 """The exporter takes models as people have them."""
 
 import dataclasses
+import os
 import subprocess
 import sys
 from typing import NamedTuple
@@ -105,6 +106,21 @@ def test_wrong_arguments_raise_one_kind_of_error(tmp_path):
         with pytest.raises(vkc.Error, match=message):
             vkc.export(*arguments)
     assert [file.name for file in tmp_path.iterdir()] == ["text.pt2"]
+
+
+def test_links_pipes_and_long_names_are_written_to(tmp_path):
+    def export_to(path):
+        vkc.export(nn.ReLU().eval(), (torch.ones(2),), path)
+
+    plain, link, pipe = tmp_path / ("m" * 252 + ".fb"), tmp_path / "link.fb", tmp_path / "pipe"
+    export_to(plain)
+    link.symlink_to("linked.fb")
+    export_to(link)
+    assert (tmp_path / "linked.fb").read_bytes() == plain.read_bytes()
+    os.mkfifo(pipe)
+    with open(os.open(pipe, os.O_RDONLY | os.O_NONBLOCK), "rb") as reader:
+        export_to(pipe)
+        assert reader.read() == plain.read_bytes()
 
 
 def export_command(*arguments):

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import os
+import secrets
 import struct
 import zlib
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any
 
 import flatbuffers
 import torch
@@ -24,31 +25,40 @@ _INT64_MAX = 2**63 - 1
 
 
 def write_model(graph: Graph, path: str | os.PathLike[str]) -> None:
-    """The file appears whole or not at all."""
+    """A file appears whole or not at all. A link is followed, and a device or pipe written to."""
     target = Path(path)
-    partial = target.parent / f".{target.name}.{os.getpid()}.partial"
     try:
-        try:
-            with open(partial, "wb") as file:
-                _write(graph, file)
-            os.replace(partial, target)
-        finally:
-            partial.unlink(missing_ok=True)
+        if target.exists() and not target.is_file():
+            _write_to(graph, target)
+        else:
+            _replace(graph, Path(os.path.realpath(target)))
     except OSError as error:
         raise Error(f"cannot write {path}: {error.strerror}") from error
 
 
-def _write(graph: Graph, file: BinaryIO) -> None:
+def _replace(graph: Graph, target: Path) -> None:
+    partial = target.with_name(f".vkc-{secrets.token_hex(6)}.tmp")
+    try:
+        _write_to(graph, partial)
+        os.replace(partial, target)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def _write_to(graph: Graph, path: Path) -> None:
     offsets = [0]
     for weight in graph.weights:
         end = offsets[-1] + weight.tensor.numel() * weight.tensor.element_size()
         offsets.append(end + -end % _WEIGHT_ALIGNMENT)
     metadata = _Encoder().encode(graph, offsets)
-    file.write(metadata + bytes(-len(metadata) % _DATA_ALIGNMENT))
-    for weight in graph.weights:
-        size = file.write(bytes_of(weight.tensor))
-        file.write(bytes(-size % _WEIGHT_ALIGNMENT))
-    file.write(struct.pack("<QQI4s", len(metadata), offsets[-1], zlib.crc32(metadata), _IDENTIFIER))
+    with open(path, "wb") as file:
+        file.write(metadata + bytes(-len(metadata) % _DATA_ALIGNMENT))
+        for weight in graph.weights:
+            size = file.write(bytes_of(weight.tensor))
+            file.write(bytes(-size % _WEIGHT_ALIGNMENT))
+        file.write(
+            struct.pack("<QQI4s", len(metadata), offsets[-1], zlib.crc32(metadata), _IDENTIFIER)
+        )
 
 
 def _type_name(dtype: torch.dtype) -> str:
