@@ -12,6 +12,7 @@ import tempfile
 import warnings
 from functools import partial
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import pte_models as models
@@ -19,6 +20,8 @@ import pte_operators as operators
 import torch
 from executorch import exir
 from executorch.backends.vulkan.partitioner.vulkan_partitioner import VulkanPartitioner
+from executorch.backends.vulkan.serialization.vulkan_graph_builder import VkGraphBuilder
+from executorch.backends.vulkan.utils import is_param_node
 from executorch.exir.backend.backend_api import to_backend
 from executorch.exir.passes import MemoryPlanningPass
 from executorch.exir.passes.init_mutable_pass import InitializedMutableBufferPass
@@ -79,6 +82,19 @@ def external(path, vulkan):
         program.write_tensor_data_to_file(folder)
         for i, file in enumerate(sorted(Path(folder).iterdir())):
             path.with_suffix(f".{i}.ptd").write_bytes(file.read_bytes())
+
+
+def embedded(path):
+    """As older releases wrote it, with the weights inside the delegate's blob."""
+
+    def keep_in_blob(builder, node):
+        if not is_param_node(builder.program, node):
+            return -1
+        builder.const_tensors.append(builder.get_param_tensor(node).contiguous())
+        return len(builder.const_tensors) - 1
+
+    with mock.patch.object(VkGraphBuilder, "maybe_add_constant_tensor", keep_in_blob):
+        convert(path, models.small_cnn, vulkan={})
 
 
 def channels_last(path):
@@ -200,6 +216,7 @@ def recipes():
         "int8-vulkan": partial(convert, make=operators.static_int8, vulkan={}),
         "kernels-portable": partial(convert, make=operators.cpu_kernels),
         "cnn-fp16": partial(convert, make=models.small_cnn, vulkan={"force_fp16": True}),
+        "cnn-embedded": embedded,
         "cnn-channels_last": channels_last,
         "accumulator-aliased": partial(accumulator, vulkan={"alias_buffer_mutations": True}),
         "accumulator-initialized": partial(

@@ -128,3 +128,11 @@ def test_a_bare_blob_under_any_name(tmp_path):
     blob = tmp_path / "blob.fb"
     blob.write_bytes(program[program.index(b"VH00") - 4 :])
     replay("external-vulkan", load(blob, subgroup_size=0, data=data_files("external-vulkan")))
+
+
+def test_weights_inside_the_blob(tmp_path):
+    replay("cnn-embedded", compiled("cnn-embedded", tmp_path))
+    program = pte("cnn-embedded").read_bytes()
+    blob = tmp_path / "blob"
+    blob.write_bytes(program[program.index(b"VH00") - 4 :])
+    replay("cnn-embedded", load(blob, subgroup_size=0))
