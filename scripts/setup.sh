@@ -11,7 +11,7 @@ apt_full=(espeak-ng meson python3-mako bison flex libdrm-dev libexpat1-dev pkg-c
 # What conda-forge gives in a newer version where it can be used.
 apt_without_conda=(python3-venv libvulkan1 mesa-vulkan-drivers vulkan-validationlayers)
 
-python_packages=(torchvision "transformers>=5.17,<6" timm scikit-image pytest pytest-xdist hypothesis lit
+python_packages=(torchvision "transformers>=5.17,<6" timm scikit-image pytest pytest-xdist lit
   "ruff==0.16.*" "mypy==1.20.*")
 # glslang and SPIRV-Tools must be a matching pair.
 conda_packages=(python=3.12 pip "pytorch-cpu=2.13" python-flatbuffers glslang=16.6 spirv-tools=2026.4
