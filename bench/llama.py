@@ -1,4 +1,4 @@
-"""Compiles a model of Llama-3.2-1B's shape, with seeded weights, and times decoding and prefill.
+"""Checks and times decoding and prefill of a model of Llama-3.2-1B's shape, with seeded weights.
 
 The exported model is kept in the folder and used again, so only the first run pays for the export.
 Flags that this script does not know go to `vkc compile`.
@@ -15,7 +15,10 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import torch
+import transformers
 from compile_cost import measure_compile
+from transformers.initialization import no_init_weights
 
 import vkc
 from vkc.recipes import causal_lm
@@ -23,13 +26,21 @@ from vkc.recipes import causal_lm
 PROMPT_TOKENS = 512
 NEW_TOKENS = 128
 VOCABULARY = 128256
+GROUP = 32
+# How far below PyTorch's best logit a token's may lie, in standard deviations of the logits.
+# Rounding can swap a near tie, but a token picked at random lies about 4 below.
+MAX_SHORTFALL = 0.1
+
+
+def fill_with_4_bit_values(seed: int, weight: torch.Tensor) -> None:
+    """`q4` keeps these as they are, so the floating model is the quantised one's reference."""
+    generator = torch.Generator().manual_seed(seed)
+    weight.random_(-7, 8, generator=generator)
+    weight[:, ::GROUP] = -8
+    weight *= torch.randn(len(weight), 1, generator=generator).sign() / 256
 
 
 def build(layers: int) -> Any:
-    import torch
-    import transformers
-    from transformers.initialization import no_init_weights
-
     config = transformers.LlamaConfig(
         vocab_size=VOCABULARY,
         hidden_size=2048,
@@ -44,13 +55,9 @@ def build(layers: int) -> Any:
     with no_init_weights():
         model = transformers.LlamaForCausalLM(config)
     model.lm_head.weight = model.model.embed_tokens.weight
-
-    def fill(seed: int, weight: torch.Tensor) -> None:
-        if weight.ndim == 2:
-            weight.data.uniform_(-0.035, 0.035, generator=torch.Generator().manual_seed(seed))
-
+    matrices = [weight.data for weight in model.parameters() if weight.ndim == 2]
     with ThreadPoolExecutor() as pool:
-        list(pool.map(fill, itertools.count(), model.parameters()))
+        list(pool.map(fill_with_4_bit_values, itertools.count(), matrices))
     return model.eval()
 
 
@@ -64,19 +71,36 @@ def median_seconds(work: Callable[[], object], repeats: int) -> float:
     return statistics.median(times)
 
 
-def measure_speed(model: vkc.Model, repeats: int) -> dict[str, float]:
+def shortfalls(module: Any, tokens: list[int], count: int) -> torch.Tensor:
+    """Of each of the last `count` tokens, given those before it."""
+    with torch.no_grad():
+        logits = module(torch.tensor([tokens[:-1]]), logits_to_keep=count).logits[0]
+    chosen = logits[range(count), tokens[-count:]]
+    return torch.as_tensor((logits.amax(1) - chosen) / logits.std(1))
+
+
+def measure(model: vkc.Model, module: Any, repeats: int) -> dict[str, float]:
     """From the host's tokens to the host's next token, as a greedy chat loop would see it."""
     prompt = np.random.default_rng(0).integers(VOCABULARY, size=(1, PROMPT_TOKENS))
 
-    def decode() -> None:
-        token = prompt[:, :1]
+    def decode() -> list[int]:
+        tokens = [prompt[:, :1]]
         for position in range(NEW_TOKENS):
-            token = model(token, position, method="decode")[0][None]
+            tokens.append(model(tokens[-1], position, method="decode")[0][None])
+        return [token.item() for token in tokens]
 
+    def prefill() -> int:
+        return int(model(prompt, 0, method="prefill")[0][0])
+
+    decode_s, prefill_s = median_seconds(decode, repeats), median_seconds(prefill, repeats)
+    decoded = shortfalls(module, decode(), NEW_TOKENS)
+    short = torch.cat([decoded, shortfalls(module, [*prompt[0].tolist(), prefill()], 1)])
+    if short.max() > MAX_SHORTFALL:
+        raise SystemExit(f"a token is {short.max():.2f} deviations below PyTorch's choice")
     return {
-        "decode_tokens_per_s": NEW_TOKENS / median_seconds(decode, repeats),
-        "prefill_tokens_per_s": PROMPT_TOKENS
-        / median_seconds(lambda: model(prompt, 0, method="prefill"), repeats),
+        "tokens_unlike_pytorch": int(short.count_nonzero()),
+        "decode_tokens_per_s": NEW_TOKENS / decode_s,
+        "prefill_tokens_per_s": PROMPT_TOKENS / prefill_s,
     }
 
 
@@ -92,14 +116,15 @@ def main() -> None:
     options.folder.mkdir(parents=True, exist_ok=True)
     graph = options.folder / f"llama{options.layers}.fb"
     bundle = graph.with_suffix(".vkb")
+    module = build(options.layers)
     if not graph.exists():
-        causal_lm.export(build(options.layers), graph, max_prompt=PROMPT_TOKENS, greedy=True)
+        causal_lm.export(module, graph, max_prompt=PROMPT_TOKENS, greedy=True)
     flags += [f"--quantize={options.quantize}", f"--precision={options.precision}"]
     figures: dict[str, object] = {**measure_compile(graph, bundle, flags)}
     if options.repeats > 0:
         with vkc.load(bundle, poll=True) as model:
             figures |= {"device": model.device_name, "program": model.program_name}
-            figures |= measure_speed(model, options.repeats)
+            figures |= measure(model, module, options.repeats)
     print(json.dumps(figures, indent=2))
 
 
