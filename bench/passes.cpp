@@ -7,7 +7,7 @@
 #include <cmath>
 #include <ctime>
 
-#include "compiler/bundle/compile.h"
+#include "compiler/driver/compile.h"
 #include "llvm/Support/Format.h"
 #include "tests/support/graph_families.h"
 

@@ -1,4 +1,4 @@
-// The operators of compiler/ir/scalar_ops.def, with PyTorch's meaning.
+// The operators of compiler/ir/core/scalar_ops.def, with PyTorch's meaning.
 //
 // GLSL leaves much undefined (pow of a negative base, % of a negative int, most things at NaN) and
 // asks little accuracy of the rest, so only exp2, log2, sqrt and division are taken on trust.

@@ -1,6 +1,5 @@
 #include "compiler/bundle/bindings.h"
 
-#include "compiler/ir/print.h"
 #include "llvm/ADT/STLExtras.h"
 
 namespace vkc::bundle {

@@ -5,7 +5,7 @@
 #include <optional>
 #include <vector>
 
-#include "compiler/ir/geometry.h"
+#include "compiler/ir/core/geometry.h"
 #include "compiler/support/progress.h"
 
 namespace vkc::bundle {

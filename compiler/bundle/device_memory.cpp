@@ -1,6 +1,6 @@
 #include "compiler/bundle/device_memory.h"
 
-#include "compiler/passes/arena.h"
+#include "compiler/passes/helpers/arena.h"
 #include "llvm/Support/MathExtras.h"
 
 namespace vkc::bundle {

@@ -5,7 +5,7 @@
 #include <tuple>
 
 #include "compiler/bundle/contents.h"
-#include "compiler/ir/module.h"
+#include "compiler/ir/core/module.h"
 #include "llvm/ADT/DenseMap.h"
 
 namespace vkc::bundle {

@@ -4,7 +4,7 @@
 #include <map>
 #include <tuple>
 
-#include "compiler/ir/module.h"
+#include "compiler/ir/core/module.h"
 #include "compiler/support/error.h"
 #include "schema/bundle_generated.h"
 

@@ -2,8 +2,8 @@
 
 #include <cmath>
 
-#include "compiler/ir/rewrite.h"
-#include "compiler/passes/arena.h"
+#include "compiler/ir/core/rewrite.h"
+#include "compiler/passes/helpers/arena.h"
 #include "llvm/ADT/STLExtras.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/MathExtras.h"

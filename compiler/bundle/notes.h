@@ -2,7 +2,7 @@
 #pragma once
 
 #include "compiler/bundle/contents.h"
-#include "compiler/ir/module.h"
+#include "compiler/ir/core/module.h"
 
 namespace vkc::bundle {
 

@@ -3,8 +3,7 @@
 #include "compiler/bundle/barriers.h"
 #include "compiler/bundle/bindings.h"
 #include "compiler/bundle/notes.h"
-#include "compiler/ir/print.h"
-#include "compiler/ir/signature.h"
+#include "compiler/ir/core/signature.h"
 #include "compiler/spirv/driver_rules.h"
 #include "compiler/support/parallel.h"
 #include "compiler/target/variants.h"
@@ -208,7 +207,7 @@ void addDispatches(Program& program, llvm::MutableArrayRef<Kernel> kernels, bool
 }  // namespace
 
 Expected<Compilation> buildPrograms(const Module& module, const Target& target,
-                                    ArrayRef<Variant> variants, const CompileOptions& options,
+                                    ArrayRef<Variant> variants, const Observers& observers,
                                     llvm::MutableArrayRef<MethodBuilder> methods,
                                     ShaderCache& shaders, Contents& contents) {
   Compilation compilation{.vendorId = target.vendorId, .notes = describeMemory(module)};
@@ -218,12 +217,13 @@ Expected<Compilation> buildPrograms(const Module& module, const Target& target,
 
   for (const Variant& variant : variants) {
     if (isShadowed(variant, compilation.programs)) continue;
-    options.progress("generating shaders", 0, 0);
+    observers.progress("generating shaders", 0, 0);
     std::vector<Kernel> kernels = generateKernels(*tasks, target, variant, shaders);
-    if (options.onShader) {
-      for (const Kernel& kernel : kernels) options.onShader(kernel.source.name, kernel.entry->glsl);
+    if (observers.onShader) {
+      for (const Kernel& kernel : kernels)
+        observers.onShader(kernel.source.name, kernel.entry->glsl);
     }
-    shaders.compileAll(options.progress);
+    shaders.compileAll(observers.progress);
     for (const Kernel& kernel : kernels) {
       if (Error error = checkKernel(kernel, target.limits, variant)) return error;
     }

@@ -1,16 +1,21 @@
 // From a module that has been through the passes to the programs of one target.
 #pragma once
 
-#include "compiler/bundle/compile.h"
 #include "compiler/bundle/method.h"
 #include "compiler/bundle/shader_cache.h"
 
 namespace vkc::bundle {
 
+struct Observers {
+  Progress progress;
+  /// If set, it sees the shader of each dispatch before that is compiled.
+  std::function<void(llvm::StringRef kernel, llvm::StringRef glsl)> onShader;
+};
+
 /// Builds a program for each variant, but for those that a device would never get to, because an
 /// earlier program turned out to need no more. `methods` has one builder for each function.
 Expected<Compilation> buildPrograms(const Module& module, const Target& target,
-                                    ArrayRef<Variant> variants, const CompileOptions& options,
+                                    ArrayRef<Variant> variants, const Observers& observers,
                                     llvm::MutableArrayRef<MethodBuilder> methods,
                                     ShaderCache& shaders, Contents& contents);
 

@@ -4,7 +4,7 @@
 // its tensor: one that cannot be proved inside is clamped, as a stray read loses the device on
 // Mali.
 #include "compiler/codegen/accessor.h"
-#include "compiler/ir/geometry.h"
+#include "compiler/ir/core/geometry.h"
 
 namespace vkc {
 namespace {

@@ -3,7 +3,7 @@
 
 #include <vector>
 
-#include "compiler/ir/node.h"
+#include "compiler/ir/core/node.h"
 
 namespace vkc {
 

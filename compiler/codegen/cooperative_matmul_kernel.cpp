@@ -1,7 +1,7 @@
 #include <cmath>
 
 #include "compiler/codegen/kernels.h"
-#include "compiler/ir/rewrite.h"
+#include "compiler/ir/core/rewrite.h"
 
 namespace vkc {
 namespace {

@@ -1,7 +1,7 @@
 #include "compiler/codegen/integer_product.h"
 
 #include "compiler/codegen/kernel_choice.h"
-#include "compiler/ir/rewrite.h"
+#include "compiler/ir/core/rewrite.h"
 
 namespace vkc {
 namespace {

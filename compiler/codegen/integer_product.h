@@ -8,7 +8,7 @@
 
 #include "compiler/codegen/accessor.h"
 #include "compiler/codegen/axis_group.h"
-#include "compiler/ir/dequantization.h"
+#include "compiler/ir/core/dequantization.h"
 
 namespace vkc {
 

@@ -1,7 +1,7 @@
 #include "compiler/codegen/kernel_choice.h"
 
-#include "compiler/ir/combiner.h"
-#include "compiler/ir/rewrite.h"
+#include "compiler/ir/core/combiner.h"
+#include "compiler/ir/core/rewrite.h"
 #include "llvm/ADT/STLExtras.h"
 #include "llvm/Support/ErrorHandling.h"
 
@@ -197,8 +197,6 @@ bool loadsVectorsAlong(const Expr& load, unsigned axis) {
   bool dense = source.layout->storage == Storage::Dense;
   return axisAlong(load, axis) == (dense ? source.rank() - 1 : source.layout->packedAxis);
 }
-
-bool dependsOn(const Expr& expr, unsigned axis) { return ((expr->axes >> axis) & 1) != 0; }
 
 bool isSameInEveryLane(const Node& node, const Expr& expr, const AxisGroup& group) {
   Indices point = coordinatesOf(node.iterationSpace());

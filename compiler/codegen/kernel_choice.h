@@ -74,7 +74,6 @@ ScatterPlan planScatter(const Node& node, unsigned packedAxis);
 std::optional<unsigned> axisAlong(const Expr& load, unsigned axis);
 /// Whether four neighbours along `axis` are in one stored vector of the load's source.
 bool loadsVectorsAlong(const Expr& load, unsigned axis);
-bool dependsOn(const Expr& expr, unsigned axis);
 /// Whether `expr` has one value in all the lanes of each vector of `group`.
 bool isSameInEveryLane(const Node& node, const Expr& expr, const AxisGroup& group);
 bool readsOnlyConstants(const Expr& expr);

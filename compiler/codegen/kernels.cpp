@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-#include "compiler/ir/rewrite.h"
+#include "compiler/ir/core/rewrite.h"
 
 namespace vkc {
 

@@ -4,7 +4,7 @@
 #include "compiler/codegen/accessor.h"
 #include "compiler/codegen/kernel_choice.h"
 #include "compiler/codegen/typical_size.h"
-#include "compiler/ir/combiner.h"
+#include "compiler/ir/core/combiner.h"
 
 namespace vkc {
 

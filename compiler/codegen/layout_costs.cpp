@@ -4,7 +4,7 @@
 #include <cmath>
 
 #include "compiler/codegen/kernel_choice.h"
-#include "compiler/ir/rewrite.h"
+#include "compiler/ir/core/rewrite.h"
 #include "llvm/ADT/STLExtras.h"
 
 namespace vkc {

@@ -4,7 +4,7 @@
 #include <optional>
 #include <vector>
 
-#include "compiler/ir/node.h"
+#include "compiler/ir/core/node.h"
 #include "compiler/target/target.h"
 
 namespace vkc {

@@ -1,6 +1,6 @@
 // The kernels whose result has the shape of their operand, and that work along lines of it.
 #include "compiler/codegen/kernels.h"
-#include "compiler/ir/rewrite.h"
+#include "compiler/ir/core/rewrite.h"
 
 namespace vkc {
 namespace {

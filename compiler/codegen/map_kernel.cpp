@@ -1,5 +1,5 @@
 #include "compiler/codegen/kernels.h"
-#include "compiler/ir/rewrite.h"
+#include "compiler/ir/core/rewrite.h"
 
 namespace vkc {
 namespace {

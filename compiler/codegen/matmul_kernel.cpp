@@ -3,8 +3,8 @@
 
 #include "compiler/codegen/integer_product.h"
 #include "compiler/codegen/kernels.h"
-#include "compiler/ir/geometry.h"
-#include "compiler/ir/rewrite.h"
+#include "compiler/ir/core/geometry.h"
+#include "compiler/ir/core/rewrite.h"
 
 namespace vkc {
 namespace {

@@ -6,7 +6,7 @@
 #include <utility>
 #include <vector>
 
-#include "compiler/ir/node.h"
+#include "compiler/ir/core/node.h"
 #include "compiler/target/target.h"
 #include "llvm/ADT/DenseMap.h"
 

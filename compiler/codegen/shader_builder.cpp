@@ -6,7 +6,7 @@
 
 #include "compiler/codegen/accessor.h"
 #include "compiler/codegen/kernel_source.h"
-#include "compiler/ir/geometry.h"
+#include "compiler/ir/core/geometry.h"
 #include "llvm/Support/Format.h"
 
 namespace vkc {

@@ -1,7 +1,7 @@
 // Costs of work whose size is known only at run time.
 #pragma once
 
-#include "compiler/ir/int_expr.h"
+#include "compiler/ir/integers/int_expr.h"
 
 namespace vkc {
 

@@ -4,11 +4,10 @@
 
 #include <cmath>
 
-#include "compiler/ir/evaluate.h"
-#include "compiler/ir/half.h"
-#include "compiler/ir/print.h"
-#include "compiler/ir/rewrite.h"
-#include "compiler/passes/views.h"
+#include "compiler/ir/core/half.h"
+#include "compiler/ir/core/rewrite.h"
+#include "compiler/ir/evaluator/evaluate.h"
+#include "compiler/passes/helpers/views.h"
 #include "llvm/ADT/DenseMap.h"
 #include "llvm/ADT/STLExtras.h"
 #include "llvm/Support/Format.h"

@@ -3,7 +3,7 @@
 
 #include <limits>
 
-#include "compiler/ir/expr.h"
+#include "compiler/ir/core/expr.h"
 
 namespace vkc::lowering {
 

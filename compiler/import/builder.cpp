@@ -1,6 +1,6 @@
 #include "compiler/import/builder.h"
 
-#include "compiler/ir/rewrite.h"
+#include "compiler/ir/core/rewrite.h"
 #include "llvm/ADT/STLExtras.h"
 
 namespace vkc::lowering {

@@ -3,7 +3,7 @@
 
 #include "compiler/import/arithmetic.h"
 #include "compiler/import/value.h"
-#include "compiler/ir/module.h"
+#include "compiler/ir/core/module.h"
 
 namespace vkc::lowering {
 

@@ -22,7 +22,7 @@ const OperatorTable& OperatorTable::get() {
 void OperatorTable::add(std::initializer_list<llvm::StringRef> names, const Lowering& lower,
                         llvm::StringRef limits) {
   for (const llvm::StringRef name : names) {
-    const bool isDefault = name.count('.') == 1 && !name.startswith("sym.");
+    const bool isDefault = name.count('.') == 1 && name.split('.').first != "sym";
     entries_[concat(name, isDefault ? ".default" : "")] = {lower, limits};
   }
 }

@@ -24,7 +24,7 @@ Expected<aten::Graph> parse(const std::shared_ptr<llvm::MemoryBuffer>& file,
   if (identifier == "VKCB") {
     return fail("this is a compiled bundle, not a model; give the file that vkc.export wrote");
   }
-  if (contents.startswith("PK")) {
+  if (contents.take_front(2) == "PK") {
     return fail("this is a zip archive, not a model; if it is a .pt2 file, convert it with ",
                 "`python -m vkc export`");
   }

@@ -5,7 +5,7 @@
 #include <optional>
 
 #include "compiler/import/refusal.h"
-#include "compiler/ir/node.h"
+#include "compiler/ir/core/node.h"
 
 namespace vkc::lowering {
 

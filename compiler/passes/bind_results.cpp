@@ -1,8 +1,8 @@
 // Up to here every tensor is a value. This pass decides which of them live in memory that means
 // something: the app's outputs, the state, and the tensor that a scatter overwrites.
-#include "compiler/ir/rewrite.h"
+#include "compiler/ir/core/rewrite.h"
+#include "compiler/passes/helpers/views.h"
 #include "compiler/passes/passes.h"
-#include "compiler/passes/views.h"
 #include "llvm/ADT/DenseSet.h"
 #include "llvm/ADT/STLExtras.h"
 

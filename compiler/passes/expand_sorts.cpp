@@ -3,7 +3,7 @@
 //
 // Counting against a whole line is quadratic. So a long line is first sorted in runs, and then each
 // element counts its predecessors in every run by binary search.
-#include "compiler/ir/rewrite.h"
+#include "compiler/ir/core/rewrite.h"
 #include "compiler/passes/passes.h"
 
 namespace vkc {

@@ -3,10 +3,10 @@
 // dequantised weight, an arange. A node that is folded may read through any of those.
 #include <algorithm>
 
-#include "compiler/ir/evaluate.h"
-#include "compiler/ir/rewrite.h"
+#include "compiler/ir/core/rewrite.h"
+#include "compiler/ir/evaluator/evaluate.h"
+#include "compiler/passes/helpers/views.h"
 #include "compiler/passes/passes.h"
-#include "compiler/passes/views.h"
 #include "llvm/ADT/DenseMap.h"
 #include "llvm/ADT/STLExtras.h"
 
@@ -24,13 +24,7 @@ constexpr double kMaxPassingElements = 0x1p26;
 /// Values made in passing are kept for later users up to this size.
 constexpr int64_t kMaxKeptElements = 1 << 16;
 
-double maxCount(ArrayRef<IntExpr> shape) {
-  double count = 1;
-  for (int64_t extent : maxExtents(shape)) count *= static_cast<double>(extent);
-  return count;
-}
-
-double bytesOf(const Node& node) { return maxCount(node.shape) * bitWidth(node.dtype) / 8; }
+double bytesOf(const Node& node) { return pointsOf(node.shape) * bitWidth(node.dtype) / 8; }
 
 bool anySubexpression(const Node& node, llvm::function_ref<bool(const Expr&)> test) {
   bool found = false;
@@ -119,9 +113,9 @@ class Folder {
 
   void foldIfItPays(Node& node) {
     Facts& facts = facts_[node.id];
-    const double elements = maxCount(node.shape);
+    const double elements = pointsOf(node.shape);
     double freed = node.isComputed() ? 0 : bytesOf(node);
-    if (node.isComputed()) facts.work = maxCount(node.iterationSpace());
+    if (node.isComputed()) facts.work = pointsOf(node.iterationSpace());
     for (const Node* input : node.inputs()) {
       freed += facts_[input->id].freedBytes;
       facts.work += facts_[input->id].work;

@@ -2,8 +2,8 @@
 // with axes of w. Fusion has by now put the whole expression in the contraction's epilogue.
 #include <cmath>
 
-#include "compiler/ir/evaluate.h"
-#include "compiler/ir/rewrite.h"
+#include "compiler/ir/core/rewrite.h"
+#include "compiler/ir/evaluator/evaluate.h"
 #include "compiler/passes/passes.h"
 #include "llvm/ADT/STLExtras.h"
 

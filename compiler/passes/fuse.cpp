@@ -5,10 +5,9 @@
 // that primitive's epilogue; what stays behind is a view, which is then inlined in its turn.
 #include <algorithm>
 
-#include "compiler/codegen/kernel_choice.h"
-#include "compiler/ir/rewrite.h"
+#include "compiler/ir/core/rewrite.h"
+#include "compiler/passes/helpers/views.h"
 #include "compiler/passes/passes.h"
-#include "compiler/passes/views.h"
 #include "llvm/ADT/STLExtras.h"
 
 namespace vkc {
@@ -25,12 +24,6 @@ constexpr unsigned kMostTensors = 8;
 constexpr double kDispatchCost = 2e6;
 /// The same for storing an element and fetching it again.
 constexpr double kElementCost = 8;
-
-double countOf(ArrayRef<IntExpr> shape) {
-  double count = 1;
-  for (const IntExpr& extent : shape) count *= static_cast<double>(extent.max());
-  return count;
-}
 
 bool isSlow(ExprKind op) {
   return (op >= ExprKind::Div && op <= ExprKind::Atan2) ||
@@ -57,7 +50,7 @@ double readsBy(const Node& user, const Node& source) {
     return static_cast<double>(
         llvm::count_if(loadsOf(root), [&](const Expr& load) { return load->source == &source; }));
   };
-  double reads = loadsIn(user.result) * countOf(user.shape);
+  double reads = loadsIn(user.result) * pointsOf(user.shape);
   Shape space = user.primitive == Primitive::Scatter ? user.inner : user.iterationSpace();
   for (const Expr& operand : user.operands) {
     // Along the axes on which an operand does not depend, a tile shares each fetch about 8 ways.
@@ -67,7 +60,7 @@ double readsBy(const Node& user, const Node& source) {
       bool varies = user.primitive == Primitive::Scatter || dependsOn(operand, extent.index());
       (varies ? distinct : repeats) *= static_cast<double>(extent.value().max());
     }
-    if (user.primitive == Primitive::Attention) repeats /= countOf(user.shape.back());
+    if (user.primitive == Primitive::Attention) repeats /= pointsOf(user.shape.back());
     reads += loadsIn(operand) * distinct * std::max(repeats / 8, 1.0);
   }
   return reads;
@@ -147,7 +140,7 @@ class Fuser {
     if (readsOnlyConstants(map.result) && !map.inputs().empty()) return true;
     // Bytes are there for a kernel to fetch four at a time.
     if (!options_.fuse || (map.computesBytes() && !isView(map))) return false;
-    double elements = countOf(map.shape);
+    double elements = pointsOf(map.shape);
     double extraReads = readsBy(user, map) - (uses_[map.id] == 1 ? elements : 0);
     double saved = (kDispatchCost + kElementCost * elements) / uses_[map.id];
     return extraReads * recomputeCost(map.result) <= saved;

@@ -3,8 +3,8 @@
 // what the cache holds, not what it could hold.
 #include <cmath>
 
-#include "compiler/ir/rewrite.h"
-#include "compiler/passes/matching.h"
+#include "compiler/ir/core/rewrite.h"
+#include "compiler/passes/helpers/matching.h"
 #include "compiler/passes/passes.h"
 #include "llvm/ADT/DenseMap.h"
 #include "llvm/ADT/STLExtras.h"

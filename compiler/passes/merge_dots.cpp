@@ -3,9 +3,9 @@
 // can take other sums over that row on the way: the gate's, in a gated layer, and that of the
 // squares, if an RMS norm comes first.
 #include "compiler/codegen/kernel_choice.h"
-#include "compiler/ir/rewrite.h"
+#include "compiler/ir/core/rewrite.h"
+#include "compiler/passes/helpers/views.h"
 #include "compiler/passes/passes.h"
-#include "compiler/passes/views.h"
 #include "llvm/ADT/STLExtras.h"
 
 namespace vkc {

@@ -4,9 +4,9 @@
 #include <map>
 
 #include "compiler/codegen/kernel_choice.h"
-#include "compiler/ir/rewrite.h"
+#include "compiler/ir/core/rewrite.h"
+#include "compiler/passes/helpers/views.h"
 #include "compiler/passes/passes.h"
-#include "compiler/passes/views.h"
 #include "llvm/ADT/DenseMap.h"
 #include "llvm/ADT/MapVector.h"
 #include "llvm/ADT/STLExtras.h"

@@ -2,8 +2,8 @@
 // whole vectors. Geometry::pack does the moving when the bundle is written.
 #include "compiler/codegen/kernel_choice.h"
 #include "compiler/codegen/layout_costs.h"
-#include "compiler/ir/geometry.h"
-#include "compiler/ir/rewrite.h"
+#include "compiler/ir/core/geometry.h"
+#include "compiler/ir/core/rewrite.h"
 #include "compiler/passes/passes.h"
 #include "llvm/ADT/DenseMap.h"
 #include "llvm/ADT/STLExtras.h"

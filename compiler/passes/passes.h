@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "compiler/ir/module.h"
+#include "compiler/ir/core/module.h"
 #include "compiler/support/error.h"
 #include "compiler/support/progress.h"
 #include "compiler/target/target.h"

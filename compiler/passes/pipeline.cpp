@@ -2,8 +2,8 @@
 
 #include <chrono>
 
-#include "compiler/ir/print.h"
-#include "compiler/ir/verify.h"
+#include "compiler/ir/core/verify.h"
+#include "compiler/ir/text/print.h"
 #include "llvm/ADT/STLExtras.h"
 #include "llvm/ADT/SetVector.h"
 #include "llvm/ADT/StringExtras.h"

@@ -1,8 +1,7 @@
 // Each method is planned by itself from offset 0, so methods share the same memory.
 
-#include "compiler/ir/geometry.h"
-#include "compiler/ir/print.h"
-#include "compiler/passes/arena.h"
+#include "compiler/ir/core/geometry.h"
+#include "compiler/passes/helpers/arena.h"
 #include "compiler/passes/passes.h"
 #include "compiler/target/target_file.h"
 #include "llvm/Support/MathExtras.h"

@@ -2,10 +2,10 @@
 // moves it into each reader, so it is never stored, and tied weights stay tied.
 #include <map>
 
-#include "compiler/passes/matching.h"
+#include "compiler/passes/helpers/matching.h"
+#include "compiler/passes/helpers/quantizer.h"
+#include "compiler/passes/helpers/views.h"
 #include "compiler/passes/passes.h"
-#include "compiler/passes/quantizer.h"
-#include "compiler/passes/views.h"
 #include "llvm/ADT/STLExtras.h"
 
 namespace vkc {

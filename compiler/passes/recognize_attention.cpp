@@ -3,10 +3,10 @@
 #include <cmath>
 #include <limits>
 
-#include "compiler/ir/rewrite.h"
-#include "compiler/passes/matching.h"
+#include "compiler/ir/core/rewrite.h"
+#include "compiler/passes/helpers/matching.h"
+#include "compiler/passes/helpers/views.h"
 #include "compiler/passes/passes.h"
-#include "compiler/passes/views.h"
 #include "llvm/ADT/DenseSet.h"
 #include "llvm/ADT/STLExtras.h"
 
@@ -37,8 +37,6 @@ bool isLoadOf(const Expr& expr, Primitive primitive) {
 
 bool isHeadWidth(const IntExpr& width) { return width != 0 && width.max() <= kWidestHead; }
 
-bool varies(const Expr& expr, unsigned axis) { return (expr->axes >> axis & 1) != 0; }
-
 /// True if the expanded `mask` is a choice among literals, none of them minus infinity.
 bool isNeverInfinite(const Expr& mask) {
   Expr rest = mask;
@@ -65,7 +63,7 @@ class Matcher {
       guard = weights->operands[0];
       weights = throughMaps(weights->operands[2]);
     }
-    if (!isSoftmaxOverKeys(weights) || varies(node_.operands[1], queryAxis_)) return nullptr;
+    if (!isSoftmaxOverKeys(weights) || dependsOn(node_.operands[1], queryAxis_)) return nullptr;
     const Expr logits = reindex(weights->source->operands[0], weights->indices);
     if (guard && !testsForHiddenRow(guard, logits)) return nullptr;
     zeroesHiddenRows_ = static_cast<bool>(guard);
@@ -87,7 +85,8 @@ class Matcher {
   IntExpr keyCoordinate() const { return IntExpr::coordinate(keyAxis_, node_.inner[0]); }
 
   bool isSoftmaxOverKeys(const Expr& weights) const {
-    if (!isLoadOf(weights, Primitive::Normalize) || varies(weights, queryAxis_ + 1)) return false;
+    if (!isLoadOf(weights, Primitive::Normalize) || dependsOn(weights, queryAxis_ + 1))
+      return false;
     const Node& softmax = *weights->source;
     if (softmax.normalizer != Normalizer::Softmax || softmax.axes.size() != 1 ||
         softmax.result->kind != ExprKind::Accumulator) {
@@ -129,8 +128,8 @@ class Matcher {
     point.push_back(IntExpr::coordinate(keyAxis_ + 1, product.inner[0]));
     Scores scores{&product, throughViews(reindex(product.operands[0], point)),
                   throughViews(reindex(product.operands[1], point))};
-    if (varies(scores.query, keyAxis_)) std::swap(scores.query, scores.key);
-    if (varies(scores.query, keyAxis_) || varies(scores.key, queryAxis_)) return std::nullopt;
+    if (dependsOn(scores.query, keyAxis_)) std::swap(scores.query, scores.key);
+    if (dependsOn(scores.query, keyAxis_) || dependsOn(scores.key, queryAxis_)) return std::nullopt;
     return scores;
   }
 
@@ -189,7 +188,7 @@ class Matcher {
 
     Shape rows = node_.shape;
     for (unsigned axis = 0; axis < rows.size(); ++axis) {
-      if (!varies(expanded, axis)) rows[axis] = 1;
+      if (!dependsOn(expanded, axis)) rows[axis] = 1;
     }
     Node top = makeNode(Primitive::Reduce, ScalarType::Float, rows, node_.inner, {});
     top.combiner = Combiner::Max;

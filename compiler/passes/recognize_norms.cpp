@@ -2,10 +2,10 @@
 // y - mean(y), that goes in too. A weight and a bias that follow are left for fusion.
 #include <cmath>
 
-#include "compiler/ir/rewrite.h"
-#include "compiler/passes/matching.h"
+#include "compiler/ir/core/rewrite.h"
+#include "compiler/passes/helpers/matching.h"
+#include "compiler/passes/helpers/views.h"
 #include "compiler/passes/passes.h"
-#include "compiler/passes/views.h"
 #include "llvm/ADT/STLExtras.h"
 
 namespace vkc {

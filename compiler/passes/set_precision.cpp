@@ -2,10 +2,10 @@
 // for what is small enough not to matter to speed, and what is known to need the range.
 #include <cmath>
 
-#include "compiler/ir/half.h"
-#include "compiler/ir/rewrite.h"
+#include "compiler/ir/core/half.h"
+#include "compiler/ir/core/rewrite.h"
+#include "compiler/passes/helpers/views.h"
 #include "compiler/passes/passes.h"
-#include "compiler/passes/views.h"
 #include "llvm/ADT/STLExtras.h"
 
 namespace vkc {

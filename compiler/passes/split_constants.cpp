@@ -1,10 +1,9 @@
 // A constant too large for one binding becomes several pieces, each a range of its rows. A reader
 // could not bind them all at once, so it is split too, and a Map chooses among the parts.
-#include "compiler/ir/geometry.h"
-#include "compiler/ir/print.h"
-#include "compiler/ir/rewrite.h"
+#include "compiler/ir/core/geometry.h"
+#include "compiler/ir/core/rewrite.h"
+#include "compiler/passes/helpers/views.h"
 #include "compiler/passes/passes.h"
-#include "compiler/passes/views.h"
 #include "llvm/ADT/STLExtras.h"
 
 namespace vkc {

@@ -2,8 +2,8 @@
 // Such a reduction is done in two stages: each chunk of a row, and then the chunks.
 #include <bit>
 
-#include "compiler/ir/combiner.h"
-#include "compiler/ir/rewrite.h"
+#include "compiler/ir/core/combiner.h"
+#include "compiler/ir/core/rewrite.h"
 #include "compiler/passes/passes.h"
 
 namespace vkc {

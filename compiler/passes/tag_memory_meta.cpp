@@ -1,7 +1,7 @@
 // layout_model.cpp states the problem, layout_solver.cpp solves it, and this applies the answer.
-#include "compiler/passes/layout_model.h"
+#include "compiler/passes/helpers/layout_model.h"
+#include "compiler/passes/helpers/views.h"
 #include "compiler/passes/passes.h"
-#include "compiler/passes/views.h"
 #include "llvm/ADT/DenseMap.h"
 #include "llvm/ADT/STLExtras.h"
 

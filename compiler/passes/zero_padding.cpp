@@ -6,8 +6,8 @@
 #include <cmath>
 
 #include "compiler/codegen/kernel_choice.h"
-#include "compiler/ir/evaluate_scalar.h"
-#include "compiler/ir/rewrite.h"
+#include "compiler/ir/core/evaluate_scalar.h"
+#include "compiler/ir/core/rewrite.h"
 #include "compiler/passes/passes.h"
 #include "llvm/ADT/DenseMap.h"
 

@@ -1,6 +1,6 @@
 // Parses text IR, and prints what is accepted.
-#include "compiler/ir/parse.h"
-#include "compiler/ir/print.h"
+#include "compiler/ir/text/parse.h"
+#include "compiler/ir/text/print.h"
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   auto module = vkc::parseModule({reinterpret_cast<const char*>(data), size}, "fuzz.vkir");

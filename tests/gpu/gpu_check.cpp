@@ -3,11 +3,10 @@
 #include <array>
 #include <map>
 
-#include "compiler/bundle/compile.h"
-#include "compiler/ir/evaluate.h"
-#include "compiler/ir/geometry.h"
-#include "compiler/ir/print.h"
-#include "compiler/passes/arena.h"
+#include "compiler/driver/compile.h"
+#include "compiler/ir/core/geometry.h"
+#include "compiler/ir/evaluator/evaluate.h"
+#include "compiler/passes/helpers/arena.h"
 #include "compiler/target/target_file.h"
 #include "llvm/Support/MathExtras.h"
 #include "schema/bundle_generated.h"

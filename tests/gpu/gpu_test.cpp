@@ -1,8 +1,8 @@
 // The kernels and the passes together, on a GPU, against the CPU evaluator.
 #include <gtest/gtest.h>
 
-#include "compiler/ir/parse.h"
-#include "compiler/passes/views.h"
+#include "compiler/ir/text/parse.h"
+#include "compiler/passes/helpers/views.h"
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/MemoryBuffer.h"
 #include "llvm/Support/Path.h"

@@ -1,6 +1,6 @@
 #include "tests/support/graph_families.h"
 
-#include "compiler/ir/random_tensor.h"
+#include "compiler/ir/core/random_tensor.h"
 #include "compiler/support/error.h"
 
 namespace vkc {

@@ -2,8 +2,8 @@
 
 #include <cmath>
 
-#include "compiler/ir/evaluate.h"
-#include "compiler/ir/print.h"
+#include "compiler/ir/evaluator/evaluate.h"
+#include "compiler/ir/text/print.h"
 
 namespace vkc {
 

@@ -6,7 +6,7 @@
 #include <utility>
 #include <vector>
 
-#include "compiler/ir/module.h"
+#include "compiler/ir/core/module.h"
 #include "compiler/support/error.h"
 
 namespace vkc {

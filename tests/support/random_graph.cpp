@@ -3,8 +3,8 @@
 #include <cmath>
 #include <numeric>
 
-#include "compiler/ir/half.h"
-#include "compiler/ir/random_tensor.h"
+#include "compiler/ir/core/half.h"
+#include "compiler/ir/core/random_tensor.h"
 #include "compiler/support/error.h"
 #include "llvm/ADT/STLExtras.h"
 #include "tests/support/random.h"

@@ -3,7 +3,7 @@
 
 #include <vector>
 
-#include "compiler/ir/module.h"
+#include "compiler/ir/core/module.h"
 
 namespace vkc {
 

@@ -3,7 +3,7 @@
 
 #include <string>
 
-#include "compiler/bundle/compile.h"
+#include "compiler/driver/compile.h"
 #include "tools/vkc/import_flags.h"
 
 namespace vkc {

@@ -1,5 +1,5 @@
 // vkc eval: runs a model as it is imported on the CPU evaluator, which tests a lowering alone.
-#include "compiler/ir/evaluate.h"
+#include "compiler/ir/evaluator/evaluate.h"
 #include "runtime-lite/tools/npy.h"
 #include "tools/vkc/import_flags.h"
 #include "tools/vkc/loaded_method.h"

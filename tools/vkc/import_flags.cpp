@@ -1,6 +1,6 @@
 #include "tools/vkc/import_flags.h"
 
-#include "compiler/ir/parse.h"
+#include "compiler/ir/text/parse.h"
 #include "llvm/Support/MemoryBuffer.h"
 #include "llvm/Support/Path.h"
 

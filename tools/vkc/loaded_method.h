@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "compiler/ir/tensor.h"
+#include "compiler/ir/core/tensor.h"
 #include "compiler/support/error.h"
 #include "vkc/runtime.h"
 

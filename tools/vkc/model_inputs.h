@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "compiler/ir/module.h"
+#include "compiler/ir/core/module.h"
 #include "tools/vkc/command.h"
 
 namespace vkc {

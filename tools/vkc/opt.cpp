@@ -1,5 +1,5 @@
 // vkc opt: runs chosen passes and prints the IR, for lit tests and for looking inside.
-#include "compiler/ir/print.h"
+#include "compiler/ir/text/print.h"
 #include "compiler/passes/pipeline.h"
 #include "tools/vkc/compile_flags.h"
 

@@ -2,8 +2,8 @@
 #include <algorithm>
 
 #include "compiler/diagnose/departure.h"
-#include "compiler/ir/evaluate.h"
-#include "compiler/ir/random_tensor.h"
+#include "compiler/ir/core/random_tensor.h"
+#include "compiler/ir/evaluator/evaluate.h"
 #include "compiler/spirv/glsl.h"
 #include "compiler/target/target_file.h"
 #include "tools/vkc/compile_flags.h"

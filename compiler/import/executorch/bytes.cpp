@@ -21,7 +21,7 @@ uint64_t Bytes::number(uint64_t offset, unsigned size) const {
 }
 
 bool Bytes::hasTag(uint64_t offset, llvm::StringRef tag) const {
-  return llvm::toStringRef(data).substr(offset).startswith(tag);
+  return llvm::toStringRef(data).substr(offset, tag.size()) == tag;
 }
 
 int64_t countElements(const Sizes& sizes) {

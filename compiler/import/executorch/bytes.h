@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "compiler/import/refusal.h"
-#include "compiler/ir/tensor.h"
+#include "compiler/ir/core/tensor.h"
 #include "llvm/ADT/STLExtras.h"
 
 namespace vkc::executorch {

@@ -13,7 +13,7 @@ Expected<DynamicDimension> DynamicDimension::parse(llvm::StringRef text) {
   input.consume_front("input");
   DynamicDimension parsed{text.str(), qualified.take_front(hasMethod ? dot : 0).str(), name.str()};
   if (input.getAsInteger(10, parsed.input) || axis.getAsInteger(10, parsed.axis) ||
-      text.endswith("=")) {
+      text.take_back() == "=") {
     return fail("--dynamic takes INPUT:DIM[=NAME], such as 0:1=length or input0:1, not '", text,
                 "'; an ExecuTorch file numbers its inputs and has no names for them");
   }

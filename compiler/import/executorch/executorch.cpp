@@ -85,7 +85,7 @@ aten::Graph readBlob(const Bytes& bytes, const ImportOptions& options) {
 }  // namespace executorch
 
 bool isExecuTorchIdentifier(llvm::StringRef identifier) {
-  const bool isProgram = identifier.size() == 4 && identifier.startswith("ET") &&
+  const bool isProgram = identifier.size() == 4 && identifier.take_front(2) == "ET" &&
                          llvm::all_of(identifier.drop_front(2), llvm::isDigit);
   return isProgram || identifier == "VH00" || identifier == "VK00" || identifier == "FT01";
 }

@@ -93,7 +93,7 @@ class PlanReader {
     const std::string overload = flatbuffers::GetString(op.overload());
     const std::string qualifiedName = op.name()->str();
     llvm::StringRef name = qualifiedName;
-    const bool isInPlace = !name.endswith("__") && name.consume_back("_");
+    const bool isInPlace = name.take_back(2) != "__" && name.consume_back("_");
     const std::vector<int32_t> ids = itemsOf(stored.arguments());
     expect(!ids.empty(), "a call has no result");
 

@@ -4,8 +4,8 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
-#include "compiler/ir/evaluate.h"
-#include "compiler/ir/parse.h"
+#include "compiler/ir/evaluator/evaluate.h"
+#include "compiler/ir/text/parse.h"
 #include "compiler/passes/pipeline.h"
 #include "tests/support/ir_testing.h"
 #include "tests/support/random_graph.h"

@@ -1,11 +1,11 @@
 // The evaluator against values worked out by hand. tests/e2e compares it with PyTorch.
-#include "compiler/ir/evaluate.h"
+#include "compiler/ir/evaluator/evaluate.h"
 
 #include <gtest/gtest.h>
 
 #include <cmath>
 
-#include "compiler/ir/parse.h"
+#include "compiler/ir/text/parse.h"
 #include "tests/support/ir_testing.h"
 
 namespace vkc {

@@ -1,6 +1,6 @@
 // IntExpr simplifies as it builds. Each test builds seeded expressions, and beside them their
 // values at sample points by plain arithmetic.
-#include "compiler/ir/int_expr.h"
+#include "compiler/ir/integers/int_expr.h"
 
 #include <gtest/gtest.h>
 
@@ -8,7 +8,7 @@
 #include <array>
 #include <cmath>
 
-#include "compiler/ir/shape.h"
+#include "compiler/ir/integers/shape.h"
 #include "compiler/support/error.h"
 #include "tests/support/random.h"
 

@@ -1,7 +1,7 @@
 #include <gtest/gtest.h>
 
-#include "compiler/ir/parse.h"
-#include "compiler/ir/verify.h"
+#include "compiler/ir/core/verify.h"
+#include "compiler/ir/text/parse.h"
 #include "tests/support/ir_testing.h"
 #include "tests/support/random.h"
 #include "tests/support/random_graph.h"

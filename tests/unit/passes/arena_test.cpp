@@ -1,4 +1,4 @@
-#include "compiler/passes/arena.h"
+#include "compiler/passes/helpers/arena.h"
 
 #include <random>
 

@@ -4,7 +4,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "compiler/passes/layout_model.h"
+#include "compiler/passes/helpers/layout_model.h"
 #include "tests/support/graph_families.h"
 #include "tests/support/random.h"
 #include "tests/support/random_graph.h"

@@ -4,7 +4,7 @@
 
 #include <gtest/gtest.h>
 
-#include "compiler/ir/parse.h"
+#include "compiler/ir/text/parse.h"
 #include "tests/support/ir_testing.h"
 #include "tests/support/random_graph.h"
 

@@ -1,0 +1,55 @@
+#include "compiler/driver/known_answers.h"
+
+#include <functional>
+
+#include "compiler/ir/evaluator/evaluate.h"
+#include "llvm/ADT/STLExtras.h"
+
+namespace vkc {
+namespace {
+
+// Ten times and twice the error that whole models may have. A faulty driver's is far larger.
+constexpr float kExactTolerance = 1e-3F;
+constexpr float kNarrowTolerance = 2e-2F;
+/// Rounded activations differ between GPUs, and between targets that round them and those that
+/// don't. A language model magnifies that; zeros and garbage are still off by 1 or more.
+constexpr float kByteTolerance = 5e-1F;
+
+/// With 32 bits an element, as the GPU has its inputs and outputs.
+bundle::KnownAnswer::Value store(const Tensor& tensor, bundle::DataSection& data) {
+  const bool floating = scalarTypeOf(tensor.dtype()) == ScalarType::Float;
+  Tensor wide(floating ? DType::F32 : DType::I32, tensor.shape().vec());
+  for (int64_t i = 0; i < tensor.elementCount(); ++i) wide.set(i, tensor.get(i));
+  return {{tensor.shape().begin(), tensor.shape().end()}, data.add(wide.bytes())};
+}
+
+bool isNarrow(const Node* node) {
+  constexpr DType kNarrow[] = {DType::F16, DType::BF16, DType::I8, DType::I4};
+  return llvm::is_contained(kNarrow, node->dtype);
+}
+
+}  // namespace
+
+Error addKnownAnswer(const Module& module, const CompileOptions& options,
+                     bundle::Contents& contents) {
+  Expected<SelfTest> test = options.selfTest(module);
+  if (!test) return fail("--self-test: ", toString(test.takeError()));
+  options.progress("computing the self-test's answer", 0, 0);
+  const Function& function = module.functions[test->method];
+  std::vector<Tensor> states = initialStates(module);
+  Expected<std::vector<Tensor>> outputs = evaluateFunction(function, test->inputs, states);
+  if (!outputs) return fail("--self-test: ", toString(outputs.takeError()));
+
+  bundle::KnownAnswer& answer = contents.knownAnswers.emplace_back();
+  answer.method = test->method;
+  for (const Tensor& input : test->inputs) answer.inputs.push_back(store(input, contents.data));
+  for (const Tensor& output : *outputs) answer.outputs.push_back(store(output, contents.data));
+  answer.tolerance = llvm::any_of(function.nodes(), isNarrow) ? kNarrowTolerance : kExactTolerance;
+  if (options.passes.quantization == Quantization::Dq8Q4 ||
+      llvm::any_of(function.nodes(), std::mem_fn(&Node::computesBytes))) {
+    answer.tolerance = kByteTolerance;
+  }
+  return Error::success();
+}
+
+}  // namespace vkc

@@ -1,0 +1,50 @@
+// Where each element of a tensor lies under a layout. Shaders and the weight packer both ask here.
+#pragma once
+
+#include <vector>
+
+#include "compiler/ir/core/node.h"
+
+namespace vkc {
+
+class Geometry {
+ public:
+  Geometry(DType dtype, Shape shape, Layout layout);
+  /// The node must have a layout.
+  explicit Geometry(const Node& node);
+
+  /// F32, F16 or I32. A buffer may also hold I8, and a constant in one BF16 or I4.
+  DType storedType() const { return storedType_; }
+  /// The stored elements, padding included, at the largest shape.
+  int64_t storedElements() const;
+  /// A multiple of 16, and never 0.
+  uint64_t byteSize() const;
+  /// A texture's width and height, as near to a square as the axes allow.
+  int64_t imageWidth() const;
+  int64_t imageHeight() const;
+  /// The bytes of exactly those texels.
+  uint64_t imageBytes() const;
+
+  /// The extents in memory order, slowest first. But for Dense, the last is the vector's 4 lanes.
+  const Shape& storedShape() const { return storedShape_; }
+  /// An element's position along each of those extents.
+  Indices storedIndices(ArrayRef<IntExpr> indices) const;
+  /// How many of those extents make up a texture's rows; the rest but the last make up its columns.
+  unsigned rowAxes() const { return rowAxes_; }
+
+  /// The bytes of `data` in this layout and the stored type, with zeros for padding. A float that
+  /// is finite stays finite. Byte i of a word of I4 holds elements i and, above it, i + 4, so that
+  /// one mask turns a vector of them into bytes.
+  std::vector<uint8_t> pack(const Tensor& data) const;
+
+ private:
+  void packInOrder(const Tensor& data, Tensor& stored) const;
+
+  Shape shape_;
+  Layout layout_;
+  DType storedType_;
+  Shape storedShape_;
+  unsigned rowAxes_ = 0;
+};
+
+}  // namespace vkc

@@ -1,0 +1,46 @@
+// Tensors in host memory: weights, and the values of the CPU evaluator.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <vector>
+
+#include "compiler/ir/core/dtype.h"
+#include "llvm/ADT/ArrayRef.h"
+
+namespace vkc {
+
+/// Dense, row-major and little-endian; I4 has the even element in the low nibble. Copies share
+/// their bytes.
+class Tensor {
+ public:
+  Tensor() = default;
+  /// Zeros, in memory of its own.
+  Tensor(DType dtype, std::vector<int64_t> shape);
+  /// A view of `bytes`, such as part of a mapped file, which `owner` keeps alive.
+  Tensor(DType dtype, std::vector<int64_t> shape, const uint8_t* bytes,
+         std::shared_ptr<const void> owner);
+
+  /// False for a default-constructed tensor.
+  explicit operator bool() const { return owner_ != nullptr; }
+  DType dtype() const { return dtype_; }
+  llvm::ArrayRef<int64_t> shape() const { return shape_; }
+  int64_t elementCount() const;
+  llvm::ArrayRef<uint8_t> bytes() const;
+
+  /// The element at a row-major position.
+  double get(int64_t position) const;
+
+  // These two are for filling a tensor that has memory of its own, before it is shared.
+  /// Rounds to the nearest value of a floating type; an integer must fit.
+  void set(int64_t position, double value);
+  llvm::MutableArrayRef<uint8_t> mutableBytes();
+
+ private:
+  DType dtype_ = DType::F32;
+  std::vector<int64_t> shape_;
+  const uint8_t* bytes_ = nullptr;
+  std::shared_ptr<const void> owner_;
+};
+
+}  // namespace vkc

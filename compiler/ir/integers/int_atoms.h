@@ -1,0 +1,15 @@
+// What the files that implement IntExpr share. Nothing here simplifies.
+#pragma once
+
+#include "compiler/ir/integers/int_expr.h"
+
+namespace vkc {
+
+/// Fills in the facts about the subtree. An atom whose range is one value becomes that value.
+IntExpr makeAtom(Atom atom);
+bool sameAtom(const AtomRef& a, const AtomRef& b);
+/// The term may have no factors.
+IntExpr fromTerm(const IntExpr::Term& term);
+IntExpr addTermwise(const IntExpr& a, const IntExpr& b);
+
+}  // namespace vkc

@@ -1,0 +1,359 @@
+#include "compiler/ir/text/parse.h"
+
+#include <algorithm>
+
+#include "compiler/ir/core/random_tensor.h"
+#include "compiler/ir/core/verify.h"
+#include "compiler/ir/text/parse_expr.h"
+#include "compiler/ir/text/text_names.h"
+#include "llvm/ADT/STLExtras.h"
+#include "llvm/Support/MathExtras.h"
+
+namespace vkc {
+namespace {
+
+using llvm::StringRef;
+
+/// Of one node's iteration space.
+constexpr double kMaxPoints = 0x1p48;
+/// Of all the constants and states together, since a few characters can ask for any number.
+constexpr int64_t kMaxDataElements = int64_t{1} << 26;
+
+/// The value from 0 to `last` whose name comes next.
+template <typename Enum, typename Namer>
+Enum parseEnum(Lexer& lexer, Enum last, Namer nameFor) {
+  std::vector<StringRef> names;
+  for (unsigned i = 0; i <= static_cast<unsigned>(last); ++i) {
+    names.push_back(nameFor(static_cast<Enum>(i)));
+    if (lexer.accept(names.back())) return static_cast<Enum>(i);
+  }
+  lexer.expected("one of " + llvm::join(names, ", "));
+}
+
+template <typename Enum>
+Enum parseEnum(Lexer& lexer, Enum last) {
+  return parseEnum(lexer, last, [](Enum value) { return nameOf(value); });
+}
+
+class Parser {
+ public:
+  Parser(StringRef text, StringRef fileName)
+      : lexer_(text), fileName_(fileName), counted_(text.data()) {}
+
+  Module parse() {
+    while (lexer_.accept("state")) parseState();
+    if (lexer_.peek() != "method") {
+      parseBody("forward", "");
+      return std::move(module_);
+    }
+    while (!lexer_.peek().empty()) {
+      lexer_.expect("method");
+      std::string name = lexer_.name('@');
+      lexer_.expect("{");
+      parseBody(name, "}");
+    }
+    return std::move(module_);
+  }
+
+ private:
+  Function& function() { return module_.functions.back(); }
+
+  TextScope scope(ArrayRef<IntExpr> space = {}, std::optional<ScalarType> accumulator = {}) {
+    ArrayRef<Symbol> symbols;
+    if (!module_.functions.empty()) symbols = function().symbols;
+    return {nodes_, symbols, space, accumulator};
+  }
+
+  /// `{key=value, flag}`, if it is there. `parseOne` reads the rest of those that it knows.
+  void parseAttributes(llvm::function_ref<bool()> parseOne) {
+    if (lexer_.peek() != "{") return;
+    lexer_.list("{", "}", [&] {
+      if (!parseOne()) lexer_.expected("an attribute that applies here");
+    });
+  }
+
+  /// If the attribute `name` is next, sets `field` to what `parseValue` reads.
+  template <typename Field, typename ParseValue>
+  bool attribute(StringRef name, Field& field, ParseValue parseValue) {
+    if (!lexer_.accept(name)) return false;
+    lexer_.expect("=");
+    field = parseValue();
+    return true;
+  }
+  bool attribute(StringRef name, unsigned& field) {
+    return attribute(name, field, [&] { return lexer_.count(); });
+  }
+  bool attribute(StringRef name, int64_t& field) {
+    return attribute(name, field, [&] { return lexer_.integer(INT32_MIN, INT32_MAX); });
+  }
+  bool attribute(StringRef name, double& field) {
+    return attribute(name, field, [&] { return lexer_.real(); });
+  }
+  bool attribute(StringRef name, std::string& field) {
+    return attribute(name, field, [&] { return lexer_.string(); });
+  }
+  bool attribute(StringRef name, DType& field) {
+    return attribute(name, field, [&] { return parseEnum(lexer_, DType::F64); });
+  }
+  bool flag(StringRef name, bool& field) { return lexer_.accept(name) && (field = true); }
+  bool portAttribute(Port& port) {
+    return attribute("name", port.name) || attribute("as", port.dtype);
+  }
+
+  /// `(first)` or `(first, second)`.
+  std::pair<unsigned, int64_t> parseArguments() {
+    lexer_.expect("(");
+    unsigned first = lexer_.count();
+    int64_t second = lexer_.accept(",") ? lexer_.integer(0, UINT32_MAX) : 0;
+    lexer_.expect(")");
+    return {first, second};
+  }
+
+  Layout parseLayout() {
+    Storage storage = parseEnum(lexer_, Storage::Texture,
+                                [](Storage s) { return kStorageNames[static_cast<size_t>(s)]; });
+    auto [axis, block] = parseArguments();
+    return {storage, axis, static_cast<unsigned>(block)};
+  }
+
+  Placement parsePlacement() {
+    auto space = parseEnum(lexer_, Placement::Check, [](auto s) { return kSpaceNames[s]; });
+    auto [index, offset] = parseArguments();
+    return {space, index, static_cast<uint64_t>(offset)};
+  }
+
+  /// `points` is the product of the extents that have been read, and of the earlier ones.
+  Shape parseShape(double& points) {
+    Shape shape;
+    lexer_.list("[", "]", [&] {
+      StringRef where = lexer_.peek();
+      if (shape.size() == kMaxRank)
+        Lexer::reject(where, "the rank is over the limit of ", kMaxRank);
+      shape.push_back(parseIndex(lexer_, scope()));
+      if (shape.back().max() < 0) Lexer::reject(where, "the extent is negative");
+      points *= static_cast<double>(std::max<int64_t>(shape.back().max(), 1));
+      if (points > kMaxPoints) Lexer::reject(where, "the size is over the limit of 2^48");
+    });
+    return shape;
+  }
+
+  double parseElement(DType dtype) {
+    if (scalarTypeOf(dtype) == ScalarType::Float) return lexer_.real();
+    if (dtype == DType::Bool) {
+      return parseEnum(lexer_, true, [](bool value) { return value ? "true" : "false"; }) ? 1 : 0;
+    }
+    if (dtype == DType::U8) return static_cast<double>(lexer_.integer(0, UINT8_MAX));
+    unsigned bits = std::min(bitWidth(dtype), 32U);
+    return static_cast<double>(lexer_.integer(llvm::minIntN(bits), llvm::maxIntN(bits)));
+  }
+
+  Tensor parseData(DType dtype, const Shape& shape) {
+    StringRef where = lexer_.peek();
+    if (where == "...") Lexer::reject(where, "the elements were left out when this was printed");
+    if (!isStatic(shape)) Lexer::reject(where, "data cannot have a dynamic shape");
+    const int64_t count = elementCount(shape).offset();
+    dataElements_ += count;
+    if (dataElements_ > kMaxDataElements) {
+      Lexer::reject(where, "the file's data is over the limit of ", kMaxDataElements, " elements");
+    }
+    if (lexer_.accept("random")) {
+      return randomTensor(dtype, maxExtents(shape), parseArguments().first);
+    }
+    Tensor data(dtype, maxExtents(shape));
+    int64_t filled = 0;
+    if (where != "[") {
+      for (double value = parseElement(dtype); filled < count; ++filled) data.set(filled, value);
+      return data;
+    }
+    lexer_.list("[", "]", [&] {
+      double value = parseElement(dtype);
+      if (filled < count) data.set(filled, value);
+      ++filled;
+    });
+    if (filled != count) Lexer::reject(where, "expected ", count, " elements, not ", filled);
+    return data;
+  }
+
+  void parseState() {
+    StringRef where = lexer_.peek();
+    State state{.name = lexer_.name('@'), .dtype = parseEnum(lexer_, DType::F64)};
+    if (!states_.try_emplace(state.name, module_.states.size()).second) {
+      Lexer::reject(where, where, " is already defined");
+    }
+    double points = 1;
+    state.shape = parseShape(points);
+    if (lexer_.accept("=")) state.initial = parseData(state.dtype, state.shape);
+    parseAttributes(
+        [&] { return attribute("layout", state.layout, [&] { return parseLayout(); }); });
+    module_.states.push_back(std::move(state));
+  }
+
+  unsigned parseStateName() {
+    StringRef where = lexer_.peek();
+    auto found = states_.find(lexer_.name('@'));
+    if (found == states_.end()) Lexer::reject(where, where, " is not defined");
+    return found->second;
+  }
+
+  void parseSymbol() {
+    Symbol symbol{.name = concat('s', function().symbols.size())};
+    lexer_.expect(symbol.name);
+    lexer_.expect("in");
+    lexer_.expect("[");
+    symbol.range.min = lexer_.integer(INT32_MIN, INT32_MAX);
+    lexer_.expect(",");
+    symbol.range.max = lexer_.integer(symbol.range.min, INT32_MAX);
+    lexer_.expect("]");
+    parseAttributes([&] {
+      symbol.fromData |= lexer_.peek() == "element";
+      return attribute("name", symbol.name) || attribute("input", symbol.input) ||
+             attribute("dim", symbol.position) || attribute("element", symbol.position) ||
+             attribute("scale", symbol.scale) || attribute("offset", symbol.offset);
+    });
+    function().symbols.push_back(std::move(symbol));
+  }
+
+  void parseComputation(Node& node, double points) {
+    if (node.primitive == Primitive::Map) {
+      node.result = parseExpr(lexer_, scope(node.shape));
+      return;
+    }
+    if (lexer_.accept("over")) node.inner = parseShape(points);
+    if (node.primitive == Primitive::Reduce || node.primitive == Primitive::Scan) {
+      node.combiner = parseEnum(lexer_, Combiner::ArgMin);
+    }
+    if (node.primitive == Primitive::Normalize) {
+      node.normalizer = parseEnum(lexer_, Normalizer::RootMeanSquare);
+    }
+    Shape space = node.iterationSpace();
+    lexer_.list("(", ")", [&] {
+      std::optional<ScalarType> current;
+      if (node.primitive == Primitive::Scatter) current = node.accumulatorType();
+      node.operands.push_back(parseExpr(lexer_, scope(space, current)));
+    });
+    node.result = lexer_.accept("then")
+                      ? parseExpr(lexer_, scope(node.shape, node.accumulatorType()))
+                      : accumulator(node.accumulatorType());
+  }
+
+  bool nodeAttribute(Node& node) {
+    auto parseAxes = [&] {
+      std::vector<unsigned> axes;
+      lexer_.list("[", "]", [&] { axes.push_back(lexer_.count()); });
+      return axes;
+    };
+    return attribute("axes", node.axes, parseAxes) || attribute("epsilon", node.epsilon) ||
+           attribute("scale", node.scale) ||
+           attribute("visible", node.visibleKeys,
+                     [&] { return parseIndex(lexer_, scope(node.shape)); }) ||
+           flag("descending", node.descending) || flag("unique", node.unique) ||
+           attribute("layout", node.layout, [&] { return parseLayout(); }) ||
+           flag("mask_result", node.maskResult) || attribute("mask_operands", node.maskOperands) ||
+           attribute("wave", node.wave) ||
+           attribute("at", node.placement, [&] { return parsePlacement(); });
+  }
+
+  /// The last origin gives a node its name, so there is always one that has it.
+  void parseOrigins(Node& node, const std::string& name, StringRef where) {
+    while (lexer_.accept("from")) {
+      node.origins.push_back(&module_.origins.emplace_back(
+          Origin{lexer_.string(), lexer_.string(), lexer_.string(), lexer_.string()}));
+    }
+    if (!node.origins.empty() && node.origins.back()->name == name) return;
+    line_ += std::count(counted_, where.data(), '\n');
+    counted_ = where.data();
+    node.origins.push_back(&module_.origins.emplace_back(
+        Origin{.name = name, .sourceLine = concat(fileName_, ':', line_)}));
+  }
+
+  void parseNode() {
+    StringRef where = lexer_.peek();
+    std::string name = lexer_.name('%');
+    if (nodes_.count(name) != 0) Lexer::reject(where, where, " is already defined");
+    lexer_.expect("=");
+    Node node{.primitive = parseEnum(lexer_, Primitive::Scatter),
+              .dtype = parseEnum(lexer_, DType::F64)};
+    double points = 1;
+    node.shape = parseShape(points);
+    const bool isInput = node.primitive == Primitive::Input;
+    if (isInput) node.index = function().inputs.size();
+    if (node.primitive == Primitive::State) node.index = parseStateName();
+    if (node.primitive == Primitive::Constant) {
+      DType dataType = lexer_.accept("from") ? parseEnum(lexer_, DType::F64) : node.dtype;
+      node.data = parseData(dataType, node.shape);
+    }
+    if (node.isComputed()) parseComputation(node, points);
+    Port port{name, node.dtype};
+    parseAttributes([&] {
+      return nodeAttribute(node) ||
+             (isInput && (portAttribute(port) || attribute("index", node.index)));
+    });
+    parseOrigins(node, name, where);
+    if (Error error = verifyNode(node, function().symbols)) {
+      Lexer::reject(where, where, ": ", toString(std::move(error)));
+    }
+    port.node = nodes_[name] = function().add(std::move(node));
+    if (isInput) function().inputs.push_back(std::move(port));
+  }
+
+  void parseStatement() {
+    if (lexer_.peek().take_front() == "%") {
+      parseNode();
+    } else if (lexer_.accept("symbol")) {
+      parseSymbol();
+    } else if (lexer_.accept("require")) {
+      function().conditions.push_back({parseIndex(lexer_, scope()), lexer_.string()});
+    } else if (lexer_.accept("check")) {
+      function().checks.push_back({parseNodeName(lexer_, nodes_), lexer_.string()});
+    } else if (lexer_.accept("update")) {
+      unsigned state = parseStateName();
+      lexer_.expect("=");
+      function().stateUpdates.push_back({state, parseNodeName(lexer_, nodes_)});
+    } else if (lexer_.accept("output")) {
+      Node* node = parseNodeName(lexer_, nodes_);
+      Port port{concat("output", function().outputs.size()), node->dtype, node};
+      parseAttributes([&] { return portAttribute(port); });
+      function().outputs.push_back(std::move(port));
+    } else {
+      lexer_.expected("a node, or one of symbol, require, check, update, output");
+    }
+  }
+
+  void parseBody(StringRef name, StringRef end) {
+    module_.functions.emplace_back().name = name.str();
+    nodes_.clear();
+    do {
+      parseStatement();
+    } while (!lexer_.accept(end));
+    llvm::stable_sort(function().inputs,
+                      [](const Port& a, const Port& b) { return a.node->index < b.node->index; });
+  }
+
+  Lexer lexer_;
+  StringRef fileName_;
+  /// The line on which `counted_` lies.
+  size_t line_ = 1;
+  const char* counted_;
+  Module module_;
+  llvm::StringMap<unsigned> states_;
+  llvm::StringMap<Node*> nodes_;
+  int64_t dataElements_ = 0;
+};
+
+}  // namespace
+
+Expected<Module> parseModule(StringRef text, StringRef fileName) {
+  text.consume_front("\xEF\xBB\xBF");
+  if (text.contains('\0')) return fail(fileName, ": this is not UTF-8 text; save it as that");
+  try {
+    Module module = Parser(text, fileName).parse();
+    if (Error error = verifyModule(module)) return fail(fileName, ": ", toString(std::move(error)));
+    return module;
+  } catch (const SyntaxError& error) {
+    StringRef before = text.take_front(error.position - text.data());
+    return fail(fileName, ':', before.count('\n') + 1, ':',
+                before.size() - (before.rfind('\n') + 1) + 1, ": ", error.message);
+  }
+}
+
+}  // namespace vkc

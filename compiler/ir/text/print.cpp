@@ -1,0 +1,323 @@
+#include "compiler/ir/text/print.h"
+
+#include <algorithm>
+#include <array>
+#include <charconv>
+#include <cmath>
+
+#include "compiler/ir/core/rewrite.h"
+#include "compiler/ir/text/text_names.h"
+#include "compiler/support/error.h"
+#include "llvm/ADT/DenseMap.h"
+#include "llvm/ADT/STLExtras.h"
+#include "llvm/ADT/StringExtras.h"
+#include "llvm/ADT/StringMap.h"
+
+namespace vkc {
+namespace {
+
+using llvm::raw_ostream;
+using llvm::StringRef;
+
+std::string quoted(StringRef text) {
+  std::string result;
+  llvm::raw_string_ostream out(result);
+  llvm::printEscapedString(text, out);
+  return '"' + result + '"';
+}
+
+/// A name as it follows `@`.
+std::string globalName(StringRef name) {
+  return !name.empty() && llvm::all_of(name, isNameCharacter) ? name.str() : quoted(name);
+}
+
+/// The fewest digits that read back as `value`, and never those of an integer.
+template <typename Real>
+std::string realText(Real value) {
+  if (std::isnan(value)) return "nan";
+  std::array<char, 32> digits{};
+  std::string text(digits.data(), std::to_chars(digits.data(), &digits.back(), value).ptr);
+  return text.find_first_of(".ei") == std::string::npos ? text + ".0" : text;
+}
+
+std::string valueText(double value, DType dtype) {
+  if (dtype == DType::Bool) return value != 0 ? "true" : "false";
+  if (scalarTypeOf(dtype) == ScalarType::Int) return std::to_string(static_cast<int64_t>(value));
+  return dtype == DType::F64 ? realText(value) : realText(static_cast<float>(value));
+}
+
+void printData(raw_ostream& out, const Tensor& data, int64_t maxElements) {
+  const int64_t count = data.elementCount();
+  auto text = [&](int64_t i) { return valueText(data.get(i), data.dtype()); };
+  auto isFirst = [&](double x) { return x == data.get(0) && (x != 0 || !std::signbit(x)); };
+  int64_t alike = 0;
+  while (alike < count && isFirst(data.get(alike))) ++alike;
+  if (count > 0 && alike == count) {
+    out << text(0);
+  } else if (count > maxElements) {
+    out << "...";
+  } else {
+    out << '[';
+    for (int64_t i = 0; i < count; ++i) out << (i == 0 ? "" : ", ") << text(i);
+    out << ']';
+  }
+}
+
+/// Collects `{key=value, flag}`, which is left out if it is empty.
+class Attributes {
+ public:
+  template <typename... Parts>
+  void addIf(bool wanted, const Parts&... parts) {
+    if (wanted) list_.push_back(concat(parts...));
+  }
+  void addLayout(const std::optional<Layout>& layout) {
+    if (!layout) return;
+    addIf(true, "layout=", kStorageNames[static_cast<size_t>(layout->storage)], '(',
+          layout->packedAxis, layout->block != 0 ? concat(", ", layout->block) : "", ')');
+  }
+  std::string text() const { return list_.empty() ? "" : " {" + llvm::join(list_, ", ") + '}'; }
+
+ private:
+  std::vector<std::string> list_;
+};
+
+/// Prints one expression of a node. What it uses more than once is named by a `let`.
+class ExprPrinter {
+ public:
+  ExprPrinter(raw_ostream& out, ArrayRef<std::string> names, const Node& node)
+      : out_(out), names_(names), space_(node.iterationSpace()) {}
+
+  void printRoot(const Expr& root) {
+    llvm::DenseMap<const ExprNode*, unsigned> uses;
+    walk(root, [&](const Expr& expr) {
+      // Indices may mention one lookup several times.
+      for (const Expr& operand : expr->operands)
+        uses[operand.get()] += expr->indices.empty() ? 1 : 2;
+    });
+    bound_.clear();
+    walk(root, [&](const Expr& expr) {
+      if (uses.lookup(expr.get()) < 2 || expr->operands.empty()) return;
+      unsigned number = bound_.size();
+      out_ << "let $" << number << " = ";
+      print(expr);
+      out_ << " in ";
+      bound_[expr.get()] = number;
+    });
+    print(root);
+  }
+
+ private:
+  void printIndex(const IntExpr& index, const Expr& holder) {
+    std::string text = concat(index);
+    StringRef rest = text;
+    constexpr llvm::StringLiteral kLookup = "lookup(";
+    while (rest.contains(kLookup)) {
+      auto [before, after] = rest.split(kLookup);
+      unsigned operand = 0;
+      after.consumeInteger(10, operand);
+      out_ << before << kLookup;
+      print(holder->operands[operand]);
+      rest = after;
+    }
+    out_ << rest;
+  }
+
+  void printLoad(const Expr& load) {
+    const Node& source = *load->source;
+    out_ << '%' << (source.id < names_.size() ? names_[source.id] : "?");
+    bool inPlace = ArrayRef<IntExpr>(space_).take_front(source.rank()).equals(source.shape) &&
+                   load->indices == coordinatesOf(source.shape);
+    if (inPlace) return;
+    out_ << '[';
+    llvm::interleaveComma(load->indices, out_, [&](const IntExpr& i) { printIndex(i, load); });
+    out_ << ']';
+  }
+
+  void print(const Expr& expr, unsigned leastPrecedence = 0) {
+    const auto* infix =
+        llvm::find_if(kInfixOps, [&](const InfixOp& op) { return op.kind == expr->kind; });
+    if (auto found = bound_.find(expr.get()); found != bound_.end()) {
+      out_ << '$' << found->second;
+    } else if (expr->kind == ExprKind::Literal) {
+      out_ << valueText(expr->value, dtypeOf(expr->type));
+    } else if (expr->kind == ExprKind::Accumulator) {
+      out_ << "acc";
+      if (expr->value != 0) out_ << '[' << static_cast<unsigned>(expr->value) << ']';
+    } else if (expr->kind == ExprKind::Load) {
+      printLoad(expr);
+    } else if (!expr->indices.empty()) {
+      out_ << (expr->kind == ExprKind::Index ? "index(" : "nonneg(");
+      printIndex(expr->indices[0], expr);
+      out_ << ')';
+    } else if (infix != kInfixOps.end()) {
+      bool bracketed = infix->precedence < leastPrecedence;
+      out_ << (bracketed ? "(" : "");
+      print(expr->operands[0], infix->precedence);
+      out_ << ' ' << infix->sign << ' ';
+      print(expr->operands[1], infix->precedence + 1);
+      out_ << (bracketed ? ")" : "");
+    } else {
+      out_ << (expr->kind == ExprKind::Select ? "select" : infoOf(expr->kind).name) << '(';
+      llvm::interleaveComma(expr->operands, out_, [&](const Expr& operand) { print(operand); });
+      out_ << ')';
+    }
+  }
+
+  raw_ostream& out_;
+  ArrayRef<std::string> names_;
+  Shape space_;
+  llvm::DenseMap<const ExprNode*, unsigned> bound_;
+};
+
+/// Each node is named for its input or its last origin, with a suffix if that name is taken.
+std::vector<std::string> nodeNames(const Function& function) {
+  std::vector<std::string> names;
+  llvm::StringMap<unsigned> clashes;
+  for (const Node* node : function.nodes()) {
+    std::string stem = node->origins.empty() ? "" : node->origins.back()->name;
+    if (stem.empty() && node->primitive == Primitive::Input) {
+      stem = function.inputs[node->index].name;
+    }
+    if (stem.empty()) stem = std::to_string(node->id);
+    std::replace_if(stem.begin(), stem.end(), std::not_fn(isNameCharacter), '_');
+    std::string name = stem;
+    while (!clashes.try_emplace(name).second) name = concat(stem, '.', ++clashes[stem]);
+    names.push_back(std::move(name));
+  }
+  return names;
+}
+
+class FunctionPrinter {
+ public:
+  FunctionPrinter(raw_ostream& out, const Module& module, const Function& function,
+                  int64_t maxElements)
+      : out_(out),
+        module_(module),
+        function_(function),
+        maxElements_(maxElements),
+        names_(nodeNames(function)) {}
+
+  void print() {
+    out_ << "method @" << globalName(function_.name) << " {\n";
+    for (size_t i = 0; i < function_.symbols.size(); ++i) printSymbol(function_.symbols[i], i);
+    for (const Condition& condition : function_.conditions) {
+      out_ << "  require " << condition.value << ' ' << quoted(condition.message) << '\n';
+    }
+    for (const Node* node : function_.nodes()) printNode(*node);
+    for (const Check& check : function_.checks) {
+      out_ << "  check %" << names_[check.fault->id] << ' ' << quoted(check.message) << '\n';
+    }
+    for (const StateUpdate& update : function_.stateUpdates) {
+      out_ << "  update @" << globalName(module_.states[update.state].name) << " = %"
+           << names_[update.value->id] << '\n';
+    }
+    for (size_t i = 0; i < function_.outputs.size(); ++i) {
+      const Port& port = function_.outputs[i];
+      Attributes attributes;
+      addPort(attributes, port, concat("output", i));
+      out_ << "  output %" << names_[port.node->id] << attributes.text() << '\n';
+    }
+    out_ << "}\n";
+  }
+
+ private:
+  static void addPort(Attributes& attributes, const Port& port, StringRef defaultName) {
+    attributes.addIf(port.name != defaultName, "name=", quoted(port.name));
+    attributes.addIf(port.dtype != port.node->dtype, "as=", nameOf(port.dtype));
+  }
+
+  void printSymbol(const Symbol& symbol, size_t id) {
+    Attributes attributes;
+    attributes.addIf(symbol.name != concat('s', id), "name=", quoted(symbol.name));
+    attributes.addIf(true, "input=", symbol.input);
+    attributes.addIf(true, symbol.fromData ? "element=" : "dim=", symbol.position);
+    attributes.addIf(symbol.scale != 1, "scale=", symbol.scale);
+    attributes.addIf(symbol.offset != 0, "offset=", symbol.offset);
+    out_ << "  symbol s" << id << " in [" << symbol.range.min << ", " << symbol.range.max << ']'
+         << attributes.text() << '\n';
+  }
+
+  void printComputation(const Node& node) {
+    ExprPrinter printer(out_, names_, node);
+    if (node.primitive == Primitive::Map) {
+      printer.printRoot(node.result);
+      return;
+    }
+    if (!node.inner.empty()) out_ << "over " << node.inner << ' ';
+    if (node.primitive == Primitive::Reduce || node.primitive == Primitive::Scan) {
+      out_ << nameOf(node.combiner);
+    }
+    if (node.primitive == Primitive::Normalize) out_ << nameOf(node.normalizer);
+    out_ << '(';
+    llvm::interleaveComma(node.operands, out_, [&](const Expr& e) { printer.printRoot(e); });
+    out_ << ')';
+    if (node.result->kind == ExprKind::Accumulator) return;
+    out_ << " then ";
+    printer.printRoot(node.result);
+  }
+
+  std::string attributesOf(const Node& node) {
+    Attributes attributes;
+    if (node.primitive == Primitive::Input) {
+      addPort(attributes, function_.inputs[node.index], names_[node.id]);
+      attributes.addIf(node.index != inputsPrinted_++, "index=", node.index);
+    }
+    attributes.addIf(!node.axes.empty(), "axes=", Shape(node.axes.begin(), node.axes.end()));
+    attributes.addIf(node.epsilon != 0, "epsilon=", realText(node.epsilon));
+    attributes.addIf(node.scale != 1, "scale=", realText(node.scale));
+    attributes.addIf(node.visibleKeys.has_value(), "visible=", node.visibleKeys.value_or(0));
+    attributes.addIf(node.descending, "descending");
+    attributes.addIf(node.unique, "unique");
+    attributes.addLayout(node.layout);
+    attributes.addIf(node.maskResult, "mask_result");
+    attributes.addIf(node.maskOperands != 0, "mask_operands=", node.maskOperands);
+    attributes.addIf(node.wave != 0, "wave=", node.wave);
+    const Placement& place = node.placement;
+    attributes.addIf(place.space != Placement::None, "at=", kSpaceNames[place.space], '(',
+                     place.index, place.offset != 0 ? concat(", ", place.offset) : "", ')');
+    return attributes.text();
+  }
+
+  void printNode(const Node& node) {
+    out_ << "  %" << names_[node.id] << " = " << nameOf(node.primitive) << ' ' << nameOf(node.dtype)
+         << node.shape << (node.primitive == Primitive::Input ? "" : " ");
+    if (node.primitive == Primitive::State) {
+      out_ << '@' << globalName(module_.states[node.index].name);
+    }
+    if (node.primitive == Primitive::Constant) {
+      if (node.data.dtype() != node.dtype) out_ << "from " << nameOf(node.data.dtype()) << ' ';
+      printData(out_, node.data, maxElements_);
+    }
+    if (node.isComputed()) printComputation(node);
+    out_ << attributesOf(node) << '\n';
+    for (const Origin* origin : node.origins) {
+      if (origin->op.empty()) continue;
+      out_ << "    from " << quoted(origin->name) << ' ' << quoted(origin->op) << ' '
+           << quoted(origin->modulePath) << ' ' << quoted(origin->sourceLine) << '\n';
+    }
+  }
+
+  raw_ostream& out_;
+  const Module& module_;
+  const Function& function_;
+  int64_t maxElements_;
+  std::vector<std::string> names_;
+  unsigned inputsPrinted_ = 0;
+};
+
+}  // namespace
+
+void printModule(const Module& module, raw_ostream& out, int64_t maxElements) {
+  for (const State& state : module.states) {
+    out << "state @" << globalName(state.name) << ' ' << nameOf(state.dtype) << state.shape;
+    if (state.initial) printData(out << " = ", state.initial, maxElements);
+    Attributes attributes;
+    attributes.addLayout(state.layout);
+    out << attributes.text() << '\n';
+  }
+  for (const Function& function : module.functions) {
+    FunctionPrinter(out, module, function, maxElements).print();
+  }
+}
+
+}  // namespace vkc

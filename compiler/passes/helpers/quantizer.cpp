@@ -1,0 +1,205 @@
+#include "compiler/passes/helpers/quantizer.h"
+
+#include <algorithm>
+#include <atomic>
+#include <cmath>
+#include <cstring>
+#include <limits>
+
+#include "compiler/ir/core/half.h"
+#include "compiler/support/parallel.h"
+#include "llvm/ADT/STLExtras.h"
+#include "llvm/Support/Endian.h"
+#include "llvm/Support/MathExtras.h"
+
+namespace vkc {
+namespace {
+
+using llvm::ArrayRef;
+
+/// Even, so that no two tasks write nibbles of one byte.
+constexpr int64_t kRowsPerTask = 64;
+/// If no scale reaches this, most are subnormal as halves, and have few digits left.
+constexpr float kLeastTopScale = 0x1p-12F;
+/// The integers at which a group's extreme weight is tried. The scale takes the sign that puts it
+/// on the negative side, where there is one value more.
+constexpr float kExtremes[] = {-8.0F, -7.0F, -7.5F, -8.5F};
+
+/// Spelled as vectors because no compiler may reorder a floating sum by itself.
+using Lanes = float __attribute__((vector_size(16)));
+constexpr size_t kLanes = 4;
+
+Lanes lanesAt(ArrayRef<float> values, size_t first) {
+  Lanes lanes;
+  std::memcpy(&lanes, values.data() + first, sizeof lanes);
+  return lanes;
+}
+
+float sumOf(Lanes lanes) { return (lanes[0] + lanes[1]) + (lanes[2] + lanes[3]); }
+
+Lanes roundWithin(Lanes x, float least, float most) {
+  // Next to this, a float's last place is worth 1.
+  constexpr float kRounder = 0x1.8p23F;
+  const Lanes low = Lanes{} + least;
+  const Lanes high = Lanes{} + most;
+  x = x > low ? x : low;
+  x = x < high ? x : high;
+  return (x + kRounder) - kRounder;
+}
+
+/// The value of the greatest magnitude, or NaN if any is not finite.
+float extremeOf(ArrayRef<float> values) {
+  Lanes least = {};
+  Lanes most = {};
+  Lanes zeros = {};
+  for (size_t i = 0; i < values.size(); i += kLanes) {
+    const Lanes x = lanesAt(values, i);
+    least = x < least ? x : least;
+    most = x > most ? x : most;
+    zeros += x * 0.0F;
+  }
+  const float low = std::min({least[0], least[1], least[2], least[3]});
+  const float high = std::max({most[0], most[1], most[2], most[3]});
+  return (-low > high ? low : high) + sumOf(zeros);
+}
+
+/// Rounds the group in a few ways, fits a scale to each by least squares, and gives the best.
+float fitScale(ArrayRef<float> group, float extreme) {
+  if (!std::isnormal(extreme * extreme)) return extreme / kExtremes[0];
+  float best = 0;
+  float mostExplained = 0;
+  for (const float target : kExtremes) {
+    const float inverse = target / extreme;
+    Lanes products = {};
+    Lanes squares = {};
+    for (size_t i = 0; i < group.size(); i += kLanes) {
+      const Lanes weights = lanesAt(group, i);
+      const Lanes rounded = roundWithin(weights * inverse, -8, 7);
+      products += weights * rounded;
+      squares += rounded * rounded;
+    }
+    const float scale = sumOf(products) / sumOf(squares);
+    if (scale * sumOf(products) > mostExplained) {
+      mostExplained = scale * sumOf(products);
+      best = scale;
+    }
+  }
+  return best;
+}
+
+void roundAll(ArrayRef<float> values, float scale, float least, float most, int8_t* out) {
+  const float inverse = std::isnormal(scale) ? 1 / scale : 0;
+  for (size_t i = 0; i < values.size(); i += kLanes) {
+    const Lanes rounded = roundWithin(lanesAt(values, i) * inverse, least, most);
+    for (size_t lane = 0; lane < kLanes; ++lane) out[i + lane] = static_cast<int8_t>(rounded[lane]);
+  }
+}
+
+/// A weight as one row for each channel.
+class Rows {
+ public:
+  Rows(const Tensor& weight, unsigned channelAxis)
+      : weight_(weight), count_(weight.shape()[channelAxis]), shape_(weight.shape().vec()) {
+    for (const int64_t extent : weight.shape().drop_front(channelAxis + 1)) run_ *= extent;
+    std::rotate(shape_.begin(), shape_.begin() + channelAxis, shape_.begin() + channelAxis + 1);
+  }
+
+  int64_t count() const { return count_; }
+  int64_t length() const { return weight_.elementCount() / count_; }
+  const std::vector<int64_t>& shape() const { return shape_; }
+
+  /// Calls `work` in parallel with each row, padded with zeros to a multiple of `alignment`, and
+  /// with room for as many integers.
+  void forEach(int64_t alignment,
+               llvm::function_ref<void(int64_t, ArrayRef<float>, int8_t*)> work) const {
+    parallelFor(llvm::divideCeil(count_, kRowsPerTask), [&](size_t task) {
+      std::vector<float> values(llvm::alignTo(length(), alignment));
+      std::vector<int8_t> integers(values.size());
+      const int64_t first = static_cast<int64_t>(task) * kRowsPerTask;
+      for (int64_t row = first; row < std::min(first + kRowsPerTask, count_); ++row) {
+        read(row, values.data());
+        work(row, values, integers.data());
+      }
+    });
+  }
+
+ private:
+  void read(int64_t row, float* out) const {
+    const uint8_t* bytes = weight_.bytes().data();
+    const int64_t total = weight_.elementCount();
+    const auto copy = [&](auto element) {
+      for (int64_t start = row * run_; start < total; start += count_ * run_) {
+        for (int64_t i = start; i < start + run_; ++i) *out++ = element(i);
+      }
+    };
+    using llvm::support::endian::read16le;
+    using llvm::support::endian::read32le;
+    switch (weight_.dtype()) {
+      case DType::F32:
+        return copy([&](int64_t i) { return std::bit_cast<float>(read32le(bytes + 4 * i)); });
+      case DType::F16:
+        return copy([&](int64_t i) { return fromF16(read16le(bytes + 2 * i)); });
+      case DType::BF16:
+        return copy([&](int64_t i) { return fromBF16(read16le(bytes + 2 * i)); });
+      default:
+        return copy([&](int64_t i) { return static_cast<float>(weight_.get(i)); });
+    }
+  }
+
+  const Tensor& weight_;
+  int64_t count_;
+  /// The elements of a row that are adjacent in the weight.
+  int64_t run_ = 1;
+  std::vector<int64_t> shape_;
+};
+
+}  // namespace
+
+std::optional<QuantizedWeight> quantizeChannels(const Tensor& weight, unsigned channelAxis) {
+  const Rows rows(weight, channelAxis);
+  QuantizedWeight result{{DType::I8, rows.shape()}, {DType::F32, {rows.count()}}};
+  uint8_t* bytes = result.values.mutableBytes().data();
+  std::atomic<bool> finite = true;
+  rows.forEach(kLanes, [&](int64_t row, ArrayRef<float> values, int8_t* integers) {
+    const float scale = std::abs(extremeOf(values)) / 127;
+    if (std::isnan(scale)) finite = false;
+    roundAll(values, scale, -127, 127, integers);
+    result.scales.set(row, scale);
+    std::memcpy(bytes + row * rows.length(), integers, rows.length());
+  });
+  return finite ? std::optional(result) : std::nullopt;
+}
+
+std::optional<QuantizedWeight> quantizeGroups(const Tensor& weight, unsigned channelAxis,
+                                              int64_t groupSize) {
+  const Rows rows(weight, channelAxis);
+  const int64_t length = rows.length();
+  const auto groups = static_cast<int64_t>(llvm::divideCeil(length, groupSize));
+  QuantizedWeight result{{DType::I4, rows.shape()}, {DType::F16, {rows.count(), groups}}};
+  uint8_t* bytes = result.values.mutableBytes().data();
+  std::vector<float> topScales(rows.count());
+  rows.forEach(groupSize, [&](int64_t row, ArrayRef<float> values, int8_t* integers) {
+    float top = 0;
+    for (int64_t i = 0; i < groups; ++i) {
+      const ArrayRef<float> group = values.slice(i * groupSize, groupSize);
+      const float scale = fitScale(group, extremeOf(group));
+      top = std::isnan(scale) ? std::numeric_limits<float>::infinity()
+                              : std::max(top, std::abs(scale));
+      result.scales.set(row * groups + i, scale);
+      roundAll(group, fromF16(toF16(scale)), -8, 7, integers + i * groupSize);
+    }
+    topScales[row] = top;
+    if (length % 2 != 0) {
+      for (int64_t i = 0; i < length; ++i) result.values.set(row * length + i, integers[i]);
+      return;
+    }
+    for (int64_t i = 0; i < length; i += 2) {
+      bytes[(row * length + i) / 2] = (integers[i] & 15) | (integers[i + 1] & 15) << 4;
+    }
+  });
+  const float top = *std::max_element(topScales.begin(), topScales.end());
+  const bool fits = top == 0 || (top >= kLeastTopScale && top <= kLargestF16);
+  return fits ? std::optional(result) : std::nullopt;
+}
+
+}  // namespace vkc
