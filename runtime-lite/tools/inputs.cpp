@@ -23,8 +23,12 @@ vkc_status assignPaths(const std::vector<std::string>& arguments,
   for (const std::string& argument : arguments) {
     const size_t equals = argument.find('=');
     const std::string name = argument.substr(0, equals);
-    const auto slot = std::find_if(slots.begin(), slots.end(),
-                                   [&](const InputSlot& each) { return each.name == name; });
+    const auto find = [&](std::string InputSlot::*key) {
+      return std::find_if(slots.begin(), slots.end(),
+                          [&](const InputSlot& each) { return each.*key == name; });
+    };
+    auto slot = find(&InputSlot::name);
+    if (slot == slots.end() && !name.empty()) slot = find(&InputSlot::alias);
     if (equals != std::string::npos && slot != slots.end()) {
       std::optional<std::string>& path = paths[slot - slots.begin()];
       if (path) return refuse("input '" + name + "' is given twice", slots);

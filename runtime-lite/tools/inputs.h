@@ -10,6 +10,8 @@ namespace vkc::lite {
 struct InputSlot {
   std::string name;
   vkc_dtype dtype;
+  /// A second name, or empty. Another slot's `name` wins over it.
+  std::string alias;
 };
 
 /// Reads a value for each slot. Named arguments take their own, and the others fill the rest in
