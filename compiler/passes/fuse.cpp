@@ -5,6 +5,7 @@
 // that primitive's epilogue; what stays behind is a view, which is then inlined in its turn.
 #include <algorithm>
 
+#include "compiler/codegen/kernel_choice.h"
 #include "compiler/ir/core/rewrite.h"
 #include "compiler/passes/helpers/views.h"
 #include "compiler/passes/passes.h"
