@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "compiler/ir/core/module.h"
+#include "compiler/ir/core/statistics.h"
 
 namespace vkc::aten {
 
@@ -31,6 +32,8 @@ struct Value {
   std::optional<unsigned> state;
   /// The bounds of an integer that is read from a tensor, if any are known.
   std::optional<Range> bounds;
+  /// What the exporter saw of a floating tensor, if it ran the method.
+  std::optional<Statistics> statistics;
 };
 
 struct Argument {
@@ -58,6 +61,8 @@ struct Call {
 struct Port {
   std::string name;
   ValueId value = 0;
+  /// As in vkc::Port.
+  std::string alias;
 };
 
 struct StateUpdate {

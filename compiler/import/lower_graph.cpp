@@ -105,7 +105,7 @@ class MethodLowering {
     node.shape = Space(*value.shape).shape;
     node.index = function.inputs.size();
     Node* added = function.add(std::move(node));
-    function.inputs.push_back({port.name, added->dtype, added});
+    function.inputs.push_back({port.name, added->dtype, added, port.alias});
     items_[port.value] = Value{added, *value.dtype};
   }
 

@@ -159,6 +159,12 @@ class Reader {
       expect(bounds->min() <= bounds->max(), "an empty range");
       value.bounds = Range{bounds->min(), bounds->max()};
     }
+    if (const fb::Statistics* seen = stored.statistics()) {
+      expect(seen->largest() >= 0 && seen->rms() >= 0 && seen->spread() >= 0 && seen->least() >= 0,
+             "a negative magnitude");
+      value.statistics = {seen->largest(), seen->rms(), seen->spread(), seen->least(),
+                          seen->whole()};
+    }
     return value;
   }
 
@@ -227,7 +233,8 @@ class Reader {
       method.values.push_back(readValue(*value, method.symbols));
     }
     for (const fb::Port* port : *stored.inputs()) {
-      method.inputs.push_back({port->name()->str(), valueId(port->value(), method)});
+      method.inputs.push_back(
+          {port->name()->str(), valueId(port->value(), method), textOf(port->alias())});
     }
     for (const fb::Port* port : *stored.outputs()) {
       method.outputs.push_back({port->name()->str(), valueId(port->value(), method)});

@@ -1,6 +1,7 @@
 // The passes. Each has a file of its own, named as its flag; pipeline.cpp lists them in order.
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <string>
 #include <vector>
@@ -20,8 +21,10 @@ enum class Quantization : uint8_t { None, Q8, Q4, Dq8Q4 };
 struct PassOptions {
   Target target;
   Precision precision = Precision::Graph;
-  /// Submodules that Precision::Fp16 and quantisation leave alone.
+  /// Submodules and states that Precision::Fp16 and quantisation leave alone.
   std::vector<std::string> keepFp32;
+  /// If false, no node is marked as `fitsHalves`.
+  bool halfArithmetic = true;
   Quantization quantization = Quantization::None;
   /// The 4-bit weights that share a scale: a multiple of 8.
   unsigned groupSize = 32;
@@ -32,6 +35,10 @@ struct PassOptions {
   /// If false, each node keeps a dispatch of its own.
   bool fuse = true;
   Progress progress = [](llvm::StringRef, uint64_t, uint64_t) {};
+  /// Is told of each choice that the user may not expect.
+  std::function<void(const std::string&)> note = [](const std::string&) {};
+  /// Is told of a request that could not be met.
+  std::function<void(const std::string&)> warn = [](const std::string&) {};
 };
 
 using Pass = Error (*)(Module&, const PassOptions&);
@@ -54,6 +61,8 @@ Error quantize(Module& module, const PassOptions& options);
 Error quantizeActivations(Module& module, const PassOptions& options);
 /// Turns each sort into reductions that count and scatters that place.
 Error expandSorts(Module& module, const PassOptions& options);
+/// Under Precision::Fp16, marks the tensors that halves would ruin, while each is still a node.
+Error findHazards(Module& module, const PassOptions& options);
 /// Moves views and elementwise work into the loads and the epilogues of their neighbours.
 Error fuse(Module& module, const PassOptions& options);
 /// Moves a constant scale that follows a contraction, such as a batch norm's, into its weights.

@@ -3,6 +3,7 @@
 #include "llvm/ADT/StringExtras.h"
 #include "runtime-lite/tools/inputs.h"
 #include "tools/vkc/loaded_method.h"
+#include "tools/vkc/runtime_flags.h"
 
 namespace vkc {
 
@@ -41,11 +42,11 @@ Expected<std::vector<Tensor>> readInputs(const Function& function,
                                          const std::vector<std::string>& arguments) {
   std::vector<lite::InputSlot> slots;
   slots.reserve(function.inputs.size());
-  for (const Port& port : function.inputs) slots.push_back({port.name, boundaryType(port.dtype)});
-  std::vector<std::optional<lite::HostTensor>> arrays;
-  if (lite::readInputs(arguments, slots, /*all=*/true, arrays) != VKC_OK) {
-    return fail(vkc_last_error());
+  for (const Port& port : function.inputs) {
+    slots.push_back({port.name, boundaryType(port.dtype), port.alias});
   }
+  std::vector<std::optional<lite::HostTensor>> arrays;
+  if (Error error = errorOf(lite::readInputs(arguments, slots, /*all=*/true, arrays))) return error;
   std::vector<Tensor> tensors;
   for (const std::optional<lite::HostTensor>& array : arrays) {
     llvm::copy(array->bytes,

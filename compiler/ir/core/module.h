@@ -28,6 +28,8 @@ struct Port {
   std::string name;
   DType dtype = DType::F32;
   Node* node = nullptr;
+  /// A second name for an input: the user's own spelling, where `name` has another. Else empty.
+  std::string alias;
 };
 
 /// A run is refused before it starts if `value`, an expression of symbols, is negative.

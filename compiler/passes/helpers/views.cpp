@@ -1,6 +1,7 @@
 #include "compiler/passes/helpers/views.h"
 
 #include "compiler/ir/core/rewrite.h"
+#include "compiler/passes/helpers/submodules.h"
 #include "llvm/ADT/STLExtras.h"
 
 namespace vkc {
@@ -55,12 +56,8 @@ Expr redirect(const Expr& root, const Node* from, Node* to) {
 }
 
 bool comesFrom(const Node& node, ArrayRef<std::string> submodules) {
-  return llvm::any_of(node.origins, [&](const Origin* origin) {
-    return llvm::any_of(submodules, [&](llvm::StringRef submodule) {
-      llvm::StringRef path = origin->modulePath;
-      return path.consume_front(submodule) && (path.empty() || path.front() == '.');
-    });
-  });
+  return llvm::any_of(node.origins,
+                      [&](const Origin* origin) { return liesIn(origin->modulePath, submodules); });
 }
 
 std::vector<const Origin*> joinOrigins(const Node& producer, const Node& user) {

@@ -23,6 +23,7 @@ class Symbol(NamedTuple):
 class Port(NamedTuple):
     name: str
     value: int
+    alias: str = ""
 
 
 class ValueRef(NamedTuple):

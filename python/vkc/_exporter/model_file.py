@@ -131,7 +131,11 @@ class _Encoder:
         )
 
     def port(self, port: Port) -> int:
-        return self.table(self.text(port.name), self.scalar("Uint32", port.value))
+        return self.table(
+            self.text(port.name),
+            self.scalar("Uint32", port.value),
+            self.text(port.alias) if port.alias else None,
+        )
 
     def call(self, call: Call) -> int:
         return self.table(

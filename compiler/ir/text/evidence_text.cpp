@@ -1,0 +1,78 @@
+#include "compiler/ir/text/evidence_text.h"
+
+#include <cmath>
+
+#include "compiler/support/error.h"
+#include "llvm/ADT/STLExtras.h"
+#include "llvm/ADT/StringExtras.h"
+#include "llvm/Support/Format.h"
+
+namespace vkc {
+namespace {
+
+constexpr llvm::StringLiteral kHazardNames[] = {"none",      "overflow", "underflow",   "integers",
+                                                "magnified", "feedback", "accumulation"};
+constexpr double Statistics::*kFigures[] = {&Statistics::largest, &Statistics::rms,
+                                            &Statistics::spread, &Statistics::least};
+
+std::string textOf(const Statistics& statistics) {
+  std::vector<std::string> parts;
+  for (const auto figure : kFigures) {
+    parts.push_back(concat(llvm::format("%.6g", statistics.*figure)));
+  }
+  if (statistics.whole) parts.emplace_back("whole");
+  return concat('(', llvm::join(parts, ", "), ')');
+}
+
+Statistics parseStatistics(Lexer& lexer) {
+  Statistics statistics;
+  lexer.expect("=");
+  for (const auto figure : kFigures) {
+    lexer.expect(figure == kFigures[0] ? "(" : ",");
+    const llvm::StringRef where = lexer.peek();
+    statistics.*figure = lexer.real();
+    if (!(statistics.*figure >= 0)) Lexer::reject(where, "a magnitude must be zero or more");
+  }
+  statistics.whole = lexer.accept(",");
+  if (statistics.whole) lexer.expect("whole");
+  lexer.expect(")");
+  return statistics;
+}
+
+Hazard parseHazard(Lexer& lexer) {
+  lexer.expect("=");
+  for (const auto& name : llvm::enumerate(kHazardNames)) {
+    if (lexer.accept(name.value())) return static_cast<Hazard>(name.index());
+  }
+  lexer.expected("one of " + llvm::join(std::begin(kHazardNames), std::end(kHazardNames), ", "));
+}
+
+}  // namespace
+
+std::vector<std::string> evidenceAttributes(const Evidence& evidence) {
+  std::vector<std::string> attributes;
+  if (evidence.values) attributes.push_back("values=" + textOf(*evidence.values));
+  if (evidence.hazard != Hazard::None) {
+    attributes.push_back(concat("hazard=", kHazardNames[static_cast<size_t>(evidence.hazard)]));
+  }
+  if (evidence.unfitFactors) attributes.emplace_back("unfit_factors");
+  if (evidence.sums) attributes.push_back("sums=" + textOf(*evidence.sums));
+  return attributes;
+}
+
+bool parseEvidenceAttribute(Lexer& lexer, Evidence& evidence) {
+  if (lexer.accept("values")) {
+    evidence.values = parseStatistics(lexer);
+  } else if (lexer.accept("hazard")) {
+    evidence.hazard = parseHazard(lexer);
+  } else if (lexer.accept("unfit_factors")) {
+    evidence.unfitFactors = true;
+  } else if (lexer.accept("sums")) {
+    evidence.sums = parseStatistics(lexer);
+  } else {
+    return false;
+  }
+  return true;
+}
+
+}  // namespace vkc
