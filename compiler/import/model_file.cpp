@@ -160,10 +160,11 @@ class Reader {
       value.bounds = Range{bounds->min(), bounds->max()};
     }
     if (const fb::Statistics* seen = stored.statistics()) {
-      expect(seen->largest() >= 0 && seen->rms() >= 0 && seen->spread() >= 0 && seen->least() >= 0,
+      expect(seen->largest() >= 0 && seen->rms() >= 0 && seen->spread() >= 0 &&
+                 seen->least() >= 0 && seen->density() >= 0,
              "a negative magnitude");
-      value.statistics = {seen->largest(), seen->rms(), seen->spread(), seen->least(),
-                          seen->whole()};
+      value.statistics = {seen->largest(), seen->rms(),     seen->spread(),
+                          seen->least(),   seen->density(), seen->whole()};
     }
     return value;
   }

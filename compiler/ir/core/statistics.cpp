@@ -21,6 +21,7 @@ Statistics Statistics::of(const Tensor& tensor) {
   const int64_t total = tensor.elementCount();
   Statistics statistics{.whole = true};
   double count = 0;
+  double nonZero = 0;
   double squares = 0;
   double deviations = 0;
   for (int64_t first = 0; first < total; first += rowLength) {
@@ -34,6 +35,7 @@ Statistics Statistics::of(const Tensor& tensor) {
       statistics.least = leastButZero(statistics.least, std::abs(value));
       statistics.whole = statistics.whole && value == std::trunc(value);
       rowCount += 1;
+      nonZero += value != 0 ? 1 : 0;
       rowSum += value;
       rowSquares += value * value;
     }
@@ -41,14 +43,16 @@ Statistics Statistics::of(const Tensor& tensor) {
     squares += rowSquares;
     deviations += std::max(rowSquares - rowSum * rowSum / std::max(rowCount, 1.0), 0.0);
   }
-  statistics.rms = std::sqrt(squares / std::max(count, 1.0));
+  statistics.rms = std::sqrt(squares / std::max(nonZero, 1.0));
+  statistics.density = nonZero / std::max(count, 1.0);
   statistics.spread = std::sqrt(deviations / std::max(count, 1.0));
   return statistics;
 }
 
 Statistics join(const Statistics& a, const Statistics& b) {
-  return {std::max(a.largest, b.largest), leastButZero(a.rms, b.rms),
-          leastButZero(a.spread, b.spread), leastButZero(a.least, b.least), a.whole && b.whole};
+  return {std::max(a.largest, b.largest),   leastButZero(a.rms, b.rms),
+          leastButZero(a.spread, b.spread), leastButZero(a.least, b.least),
+          std::max(a.density, b.density),   a.whole && b.whole};
 }
 
 Evidence join(const Evidence& a, const Evidence& b) {

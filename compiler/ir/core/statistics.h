@@ -12,12 +12,14 @@ class Tensor;
 struct Statistics {
   /// The largest magnitude.
   double largest = 0;
-  /// The root mean square, in the sample where that is least but not zero.
+  /// The root mean square of those that are not zero, in the sample where that is least.
   double rms = 0;
-  /// The same for the distance from the mean along the last axis that has several elements.
+  /// The standard deviation along the last axis that has several elements, likewise.
   double spread = 0;
   /// The least magnitude but zero.
   double least = 0;
+  /// The share that is not zero.
+  double density = 1;
   /// Every element is an integer.
   bool whole = false;
 

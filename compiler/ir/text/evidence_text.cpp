@@ -1,7 +1,5 @@
 #include "compiler/ir/text/evidence_text.h"
 
-#include <cmath>
-
 #include "compiler/support/error.h"
 #include "llvm/ADT/STLExtras.h"
 #include "llvm/ADT/StringExtras.h"
@@ -13,7 +11,8 @@ namespace {
 constexpr llvm::StringLiteral kHazardNames[] = {"none",      "overflow", "underflow",   "integers",
                                                 "magnified", "feedback", "accumulation"};
 constexpr double Statistics::*kFigures[] = {&Statistics::largest, &Statistics::rms,
-                                            &Statistics::spread, &Statistics::least};
+                                            &Statistics::spread, &Statistics::least,
+                                            &Statistics::density};
 
 std::string textOf(const Statistics& statistics) {
   std::vector<std::string> parts;

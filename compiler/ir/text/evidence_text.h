@@ -1,4 +1,4 @@
-// A node's evidence among its attributes: values=(LARGEST, RMS, SPREAD, LEAST[, whole]),
+// A node's evidence among its attributes: values=(LARGEST, RMS, SPREAD, LEAST, DENSITY[, whole]),
 // hazard=NAME, unfit_factors and sums=(...), which is spelled as the values are.
 #pragma once
 
