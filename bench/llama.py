@@ -18,6 +18,7 @@ import numpy as np
 import torch
 import transformers
 from compile_cost import measure_compile
+from models import llama_config
 from transformers.initialization import no_init_weights
 
 import vkc
@@ -41,19 +42,8 @@ def fill_with_4_bit_values(seed: int, weight: torch.Tensor) -> None:
 
 
 def build(layers: int) -> Any:
-    config = transformers.LlamaConfig(
-        vocab_size=VOCABULARY,
-        hidden_size=2048,
-        intermediate_size=8192,
-        num_hidden_layers=layers,
-        num_attention_heads=32,
-        num_key_value_heads=8,
-        rms_norm_eps=1e-5,
-        rope_theta=500000.0,
-        tie_word_embeddings=True,
-    )
     with no_init_weights():
-        model = transformers.LlamaForCausalLM(config)
+        model = transformers.LlamaForCausalLM(llama_config(layers, VOCABULARY))
     model.lm_head.weight = model.model.embed_tokens.weight
     matrices = [weight.data for weight in model.parameters() if weight.ndim == 2]
     with ThreadPoolExecutor() as pool:

@@ -1,13 +1,18 @@
 """The benchmark's models, built from their configurations with seeded weights."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
 from typing import Any
 
 import torch
 import torchvision
 import transformers
 from torch import nn
+
+import vkc
+from vkc.recipes import causal_lm
 
 
 @dataclass
@@ -30,51 +35,117 @@ class LastHiddenState(nn.Module):
         return hidden
 
 
-def _classifier(name: str) -> Workload:
-    model = torchvision.models.get_model(name)
+class FirstOutput(nn.Module):
+    def __init__(self, model: nn.Module) -> None:
+        super().__init__()
+        self.model = model
+
+    def forward(self, image: torch.Tensor) -> torch.Tensor:
+        first: torch.Tensor = self.model(image)[0]
+        return first
+
+
+def _images(batch: int, side: int = 224) -> torch.Tensor:
+    return torch.randn(batch, 3, side, side)
+
+
+def _seeded_vision(model: nn.Module, batch: int, side: int = 224) -> Workload:
     # Untrained, these would shrink every activation to nothing or give logits of zero, and any
     # engine's answer would then match.
     for layer in model.modules():
         if isinstance(layer, nn.BatchNorm2d):
             layer.momentum = None
+            layer.reset_running_stats()
             nn.init.uniform_(layer.weight, 0.2, 0.6)
             nn.init.uniform_(layer.bias, 0.2, 0.6)
         elif isinstance(layer, nn.Linear) and not layer.weight.any():
             layer.reset_parameters()
     with torch.no_grad():
-        model.train()(torch.randn(2, 3, 224, 224))
-    return Workload(model.eval(), (torch.randn(1, 3, 224, 224),))
+        model.train()(_images(2, side))
+    return Workload(model.eval(), (_images(batch, side),))
 
 
-def _minilm() -> Workload:
+def _classifier(name: str, batch: int) -> Workload:
+    return _seeded_vision(torchvision.models.get_model(name), batch)
+
+
+def _vit_small(batch: int) -> Workload:
+    import timm
+
+    return Workload(timm.create_model("vit_small_patch16_224").eval(), (_images(batch),))
+
+
+def _yolo11n(batch: int) -> Workload:
+    from ultralytics.nn.tasks import DetectionModel
+
+    workload = _seeded_vision(DetectionModel("yolo11n.yaml", verbose=False), batch, side=640)
+    workload.module = FirstOutput(workload.module).eval()
+    # The head works out its anchors in its first run, and keeps them.
+    with torch.no_grad():
+        workload.module(*workload.inputs)
+    return workload
+
+
+def _int8_resnet18(batch: int) -> Workload:
+    """Quantised by PT2E: signed bytes, with a scale for each activation and each output channel."""
+    from torchao.quantization.pt2e import allow_exported_model_train_eval, quantize_pt2e
+    from torchao.quantization.pt2e.quantizer import x86_inductor_quantizer as x86
+
+    floating = _classifier("resnet18", batch)
+    config = x86.get_default_x86_inductor_quantization_config()
+    signed = replace(config.input_activation, dtype=torch.int8, quant_min=-128, quant_max=127)
+    config = replace(config, input_activation=signed, output_activation=signed)
+    quantizer = x86.X86InductorQuantizer().set_global(config)
+    program = torch.export.export(floating.module, floating.inputs)
+    observed = quantize_pt2e.prepare_pt2e(program.module(), quantizer)
+    observed(*floating.inputs)
+    quantized = allow_exported_model_train_eval(quantize_pt2e.convert_pt2e(observed))
+    return Workload(quantized, floating.inputs)
+
+
+def _bert_layer(batch: int) -> Workload:
+    config = transformers.BertConfig(num_hidden_layers=1, vocab_size=1)
+    [layer] = transformers.BertModel(config, add_pooling_layer=False).encoder.layer
+    return Workload(layer.eval(), (torch.randn(batch, 128, config.hidden_size),))
+
+
+def _minilm(batch: int) -> Workload:
     config = transformers.BertConfig(
         hidden_size=384, num_hidden_layers=6, num_attention_heads=12, intermediate_size=1536
     )
     model = LastHiddenState(transformers.BertModel(config, add_pooling_layer=False))
-    mask = (torch.arange(128) < 120).long()[None]
-    return Workload(model.eval(), (torch.randint(config.vocab_size, (1, 128)), mask))
+    mask = (torch.arange(128) < 120).long().repeat(batch, 1)
+    return Workload(model.eval(), (torch.randint(config.vocab_size, (batch, 128)), mask))
 
 
-def _dynamic_minilm() -> Workload:
-    workload = _minilm()
-    sizes = {0: torch.export.Dim("batch", max=8), 1: torch.export.Dim("length", max=512)}
+def _dynamic_minilm(batch: int) -> Workload:
+    workload = _minilm(batch)
+    sizes = {
+        0: torch.export.Dim("batch", max=max(8, batch)),
+        1: torch.export.Dim("length", max=512),
+    }
     # torch.export takes an extent of 1 to be fixed.
-    examples = tuple(tensor.repeat(2, 1) for tensor in workload.inputs)
+    examples = tuple(tensor[:1].repeat(2, 1) for tensor in workload.inputs)
     workload.dynamic = examples, ((sizes, sizes),)
     return workload
 
 
-def _whisper_encoder() -> Workload:
+def _whisper_encoder(batch: int) -> Workload:
     # The configuration's defaults are those of whisper-tiny.
     encoder = transformers.WhisperModel(transformers.WhisperConfig()).encoder
-    return Workload(LastHiddenState(encoder).eval(), (torch.randn(1, 80, 3000),))
+    return Workload(LastHiddenState(encoder).eval(), (torch.randn(batch, 80, 3000),))
 
 
-_BUILDERS: dict[str, Callable[[], Workload]] = {
-    "mobilenet_v2": lambda: _classifier("mobilenet_v2"),
-    "resnet18": lambda: _classifier("resnet18"),
-    "resnet50": lambda: _classifier("resnet50"),
-    "vit_b_16": lambda: _classifier("vit_b_16"),
+_BUILDERS: dict[str, Callable[[int], Workload]] = {
+    "mobilenet_v2": partial(_classifier, "mobilenet_v2"),
+    "efficientnet_b0": partial(_classifier, "efficientnet_b0"),
+    "resnet18": partial(_classifier, "resnet18"),
+    "resnet18_int8": _int8_resnet18,
+    "resnet50": partial(_classifier, "resnet50"),
+    "yolo11n": _yolo11n,
+    "vit_s_16": _vit_small,
+    "vit_b_16": partial(_classifier, "vit_b_16"),
+    "bert_layer": _bert_layer,
     "minilm": _minilm,
     "minilm_dynamic": _dynamic_minilm,
     "whisper_encoder": _whisper_encoder,
@@ -82,6 +153,34 @@ _BUILDERS: dict[str, Callable[[], Workload]] = {
 NAMES = list(_BUILDERS)
 
 
-def build(name: str) -> Workload:
+def build(name: str, batch: int = 1) -> Workload:
     torch.manual_seed(0)
-    return _BUILDERS[name]()
+    return _BUILDERS[name](batch)
+
+
+def llama_config(layers: int, vocabulary: int) -> Any:
+    """The shape of Llama-3.2-1B, which has 16 layers and 128,256 tokens."""
+    return transformers.LlamaConfig(
+        vocab_size=vocabulary,
+        hidden_size=2048,
+        intermediate_size=8192,
+        num_hidden_layers=layers,
+        num_attention_heads=32,
+        num_key_value_heads=8,
+        rms_norm_eps=1e-5,
+        rope_theta=500000.0,
+        tie_word_embeddings=True,
+    )
+
+
+def export(name: str, path: Path, batch: int = 1) -> None:
+    workload = build(name, batch)
+    examples, shapes = workload.dynamic or (workload.inputs, None)
+    vkc.export(workload.module, examples, path, dynamic_shapes=shapes)
+
+
+def export_llama_layer(path: Path) -> None:
+    """With so few tokens in its vocabulary that the layer is nearly all of the work."""
+    torch.manual_seed(0)
+    model = transformers.LlamaForCausalLM(llama_config(layers=1, vocabulary=32)).eval()
+    causal_lm.export(model, path, max_length=256, max_prompt=128)
