@@ -1,0 +1,257 @@
+// A Vulkan layer that keeps what the driver makes of each compute pipeline, and lists the
+// dispatches. It is for drivers that execute nothing, and for programs with one device.
+//
+// A pipeline goes to $VKC_CAPTURE_CACHE/HASH, unless that file is there already; then the driver
+// never sees it. The file is a series of sections, each under a line "#### name". Each dispatch is
+// a line of $VKC_CAPTURE_LOG: the hash, three counts of workgroups, and the push constants' words.
+// A pipeline that does not compile is the line "failed HASH".
+#include <unistd.h>
+#include <vulkan/vk_layer.h>
+
+#include <algorithm>
+#include <array>
+#include <cstdlib>
+#include <cstring>
+#include <filesystem>
+#include <fstream>
+#include <map>
+#include <sstream>
+#include <string>
+#include <vector>
+
+namespace {
+
+PFN_vkGetInstanceProcAddr nextInstanceFunction;
+PFN_vkGetDeviceProcAddr nextDeviceFunction;
+VkInstance theInstance;
+
+#define NEXT(function) reinterpret_cast<PFN_##function>(nextDeviceFunction(device, #function))
+
+// The app's handles point to these: a module to its SPIR-V, and a pipeline to its hash.
+using Module = std::vector<uint32_t>;
+using Pipeline = std::string;
+
+struct Recording {
+  const Pipeline* pipeline = nullptr;
+  std::array<uint32_t, 64> pushConstants = {};
+};
+thread_local std::map<VkCommandBuffer, Recording> recordings;
+
+std::ofstream openLog() { return std::ofstream(std::getenv("VKC_CAPTURE_LOG"), std::ios::app); }
+
+template <typename Link>
+Link* findLink(const void* chain, VkStructureType type) {
+  auto* link = static_cast<Link*>(const_cast<void*>(chain));
+  while (link->sType != type || link->function != VK_LAYER_LINK_INFO) {
+    link = static_cast<Link*>(const_cast<void*>(link->pNext));
+  }
+  return link;
+}
+
+VkResult createInstance(const VkInstanceCreateInfo* info, const VkAllocationCallbacks* allocator,
+                        VkInstance* instance) {
+  auto* link = findLink<VkLayerInstanceCreateInfo>(info->pNext,
+                                                   VK_STRUCTURE_TYPE_LOADER_INSTANCE_CREATE_INFO);
+  nextInstanceFunction = link->u.pLayerInfo->pfnNextGetInstanceProcAddr;
+  link->u.pLayerInfo = link->u.pLayerInfo->pNext;
+  const auto create =
+      reinterpret_cast<PFN_vkCreateInstance>(nextInstanceFunction(nullptr, "vkCreateInstance"));
+  const VkResult result = create(info, allocator, instance);
+  theInstance = *instance;
+  return result;
+}
+
+VkResult createDevice(VkPhysicalDevice gpu, const VkDeviceCreateInfo* info,
+                      const VkAllocationCallbacks* allocator, VkDevice* device) {
+  auto* link =
+      findLink<VkLayerDeviceCreateInfo>(info->pNext, VK_STRUCTURE_TYPE_LOADER_DEVICE_CREATE_INFO);
+  nextDeviceFunction = link->u.pLayerInfo->pfnNextGetDeviceProcAddr;
+  link->u.pLayerInfo = link->u.pLayerInfo->pNext;
+
+  std::vector<const char*> extensions(info->ppEnabledExtensionNames,
+                                      info->ppEnabledExtensionNames + info->enabledExtensionCount);
+  extensions.push_back(VK_KHR_PIPELINE_EXECUTABLE_PROPERTIES_EXTENSION_NAME);
+  VkDeviceCreateInfo extended = *info;
+  extended.enabledExtensionCount = extensions.size();
+  extended.ppEnabledExtensionNames = extensions.data();
+  const auto create =
+      reinterpret_cast<PFN_vkCreateDevice>(nextInstanceFunction(theInstance, "vkCreateDevice"));
+  return create(gpu, &extended, allocator, device);
+}
+
+VkResult createModule(VkDevice, const VkShaderModuleCreateInfo* info, const VkAllocationCallbacks*,
+                      VkShaderModule* module) {
+  *module = reinterpret_cast<VkShaderModule>(
+      new Module(info->pCode, info->pCode + info->codeSize / sizeof(uint32_t)));
+  return VK_SUCCESS;
+}
+
+template <typename Record, typename Handle>
+void destroy(VkDevice, Handle handle, const VkAllocationCallbacks*) {
+  delete reinterpret_cast<Record*>(handle);
+}
+
+/// Of all that decides the machine code.
+std::string hashOf(const VkPipelineShaderStageCreateInfo& stage) {
+  const auto& spirv = *reinterpret_cast<const Module*>(stage.module);
+  std::string key(reinterpret_cast<const char*>(spirv.data()), spirv.size() * sizeof(uint32_t));
+  key += std::to_string(stage.flags);
+  if (const auto* constants = stage.pSpecializationInfo) {
+    key.append(static_cast<const char*>(constants->pData), constants->dataSize);
+  }
+  using Pin = VkPipelineShaderStageRequiredSubgroupSizeCreateInfo;
+  if (const auto* pin = static_cast<const Pin*>(stage.pNext)) {
+    key += std::to_string(pin->requiredSubgroupSize);
+  }
+  return (std::ostringstream() << std::hex << std::hash<std::string>()(key)).str();
+}
+
+/// Vulkan's two calls for a list: one for its length, and one for its items.
+template <typename Item, typename Get>
+std::vector<Item> listOf(Get get, VkDevice device, const VkPipelineExecutableInfoKHR& executable,
+                         VkStructureType type) {
+  uint32_t count = 0;
+  get(device, &executable, &count, nullptr);
+  std::vector<Item> items(count, Item{type});
+  get(device, &executable, &count, items.data());
+  return items;
+}
+
+void describe(VkDevice device, VkPipeline pipeline, std::ostream& out) {
+  const VkPipelineExecutableInfoKHR executable = {VK_STRUCTURE_TYPE_PIPELINE_EXECUTABLE_INFO_KHR,
+                                                  nullptr, pipeline, 0};
+  out << "#### statistics\n";
+  for (const auto& statistic : listOf<VkPipelineExecutableStatisticKHR>(
+           NEXT(vkGetPipelineExecutableStatisticsKHR), device, executable,
+           VK_STRUCTURE_TYPE_PIPELINE_EXECUTABLE_STATISTIC_KHR)) {
+    out << statistic.name << '=';
+    if (statistic.format == VK_PIPELINE_EXECUTABLE_STATISTIC_FORMAT_FLOAT64_KHR) {
+      out << statistic.value.f64 << '\n';
+    } else {
+      out << static_cast<uint32_t>(statistic.value.u64) << '\n';
+    }
+  }
+
+  const auto getTexts = NEXT(vkGetPipelineExecutableInternalRepresentationsKHR);
+  auto forms = listOf<VkPipelineExecutableInternalRepresentationKHR>(
+      getTexts, device, executable,
+      VK_STRUCTURE_TYPE_PIPELINE_EXECUTABLE_INTERNAL_REPRESENTATION_KHR);
+  std::vector<std::string> texts(forms.size());
+  for (size_t i = 0; i < forms.size(); ++i) {
+    texts[i].resize(forms[i].dataSize);
+    forms[i].pData = texts[i].data();
+  }
+  uint32_t count = forms.size();
+  getTexts(device, &executable, &count, forms.data());
+  for (size_t i = 0; i < forms.size(); ++i) {
+    out << "#### " << forms[i].name << '\n' << texts[i].c_str() << '\n';
+  }
+}
+
+VkResult compile(VkDevice device, VkComputePipelineCreateInfo info,
+                 const std::filesystem::path& file) {
+  const auto& spirv = *reinterpret_cast<const Module*>(info.stage.module);
+  const VkShaderModuleCreateInfo moduleInfo = {VK_STRUCTURE_TYPE_SHADER_MODULE_CREATE_INFO, nullptr,
+                                               0, spirv.size() * sizeof(uint32_t), spirv.data()};
+  VkResult result = NEXT(vkCreateShaderModule)(device, &moduleInfo, nullptr, &info.stage.module);
+  if (result != VK_SUCCESS) return result;
+  info.flags |= VK_PIPELINE_CREATE_CAPTURE_STATISTICS_BIT_KHR |
+                VK_PIPELINE_CREATE_CAPTURE_INTERNAL_REPRESENTATIONS_BIT_KHR;
+  VkPipeline pipeline = VK_NULL_HANDLE;
+  result = NEXT(vkCreateComputePipelines)(device, VK_NULL_HANDLE, 1, &info, nullptr, &pipeline);
+  NEXT(vkDestroyShaderModule)(device, info.stage.module, nullptr);
+  if (result != VK_SUCCESS) return result;
+
+  // Other threads and processes share the cache, and must see a file whole or not at all.
+  const std::string draft = file.string() + "." + std::to_string(gettid());
+  std::ofstream out(draft);
+  describe(device, pipeline, out);
+  out.close();
+  NEXT(vkDestroyPipeline)(device, pipeline, nullptr);
+  if (!out) return VK_ERROR_UNKNOWN;
+  std::filesystem::rename(draft, file);
+  return VK_SUCCESS;
+}
+
+VkResult createPipelines(VkDevice device, VkPipelineCache, uint32_t count,
+                         const VkComputePipelineCreateInfo* infos, const VkAllocationCallbacks*,
+                         VkPipeline* pipelines) {
+  std::fill_n(pipelines, count, VK_NULL_HANDLE);
+  for (uint32_t i = 0; i < count; ++i) {
+    const std::string hash = hashOf(infos[i].stage);
+    const auto file = std::filesystem::path(std::getenv("VKC_CAPTURE_CACHE")) / hash;
+    const VkResult result = exists(file) ? VK_SUCCESS : compile(device, infos[i], file);
+    if (result != VK_SUCCESS) {
+      openLog() << "failed " << hash << '\n';
+      return result;
+    }
+    pipelines[i] = reinterpret_cast<VkPipeline>(new Pipeline(hash));
+  }
+  return VK_SUCCESS;
+}
+
+void bindPipeline(VkCommandBuffer commands, VkPipelineBindPoint, VkPipeline pipeline) {
+  recordings[commands].pipeline = reinterpret_cast<const Pipeline*>(pipeline);
+}
+
+void pushConstants(VkCommandBuffer commands, VkPipelineLayout, VkShaderStageFlags, uint32_t offset,
+                   uint32_t size, const void* values) {
+  std::memcpy(&recordings[commands].pushConstants.at(offset / sizeof(uint32_t)), values, size);
+}
+
+void dispatch(VkCommandBuffer commands, uint32_t x, uint32_t y, uint32_t z) {
+  const Recording& recording = recordings[commands];
+  std::ofstream log = openLog();
+  log << *recording.pipeline << ' ' << x << ' ' << y << ' ' << z;
+  for (const uint32_t word : recording.pushConstants) log << ' ' << word;
+  log << '\n';
+}
+
+/// Its workgroups are not known yet.
+void dispatchIndirect(VkCommandBuffer commands, VkBuffer, VkDeviceSize) {
+  dispatch(commands, 0, 0, 0);
+}
+
+PFN_vkVoidFunction getInstanceFunction(VkInstance instance, const char* name);
+PFN_vkVoidFunction getDeviceFunction(VkDevice device, const char* name);
+
+PFN_vkVoidFunction findHook(const std::string& name) {
+  const auto erase = [](auto function) { return reinterpret_cast<PFN_vkVoidFunction>(function); };
+  static const std::map<std::string, PFN_vkVoidFunction> kHooks = {
+      {"vkGetInstanceProcAddr", erase(getInstanceFunction)},
+      {"vkGetDeviceProcAddr", erase(getDeviceFunction)},
+      {"vkCreateInstance", erase(createInstance)},
+      {"vkCreateDevice", erase(createDevice)},
+      {"vkCreateShaderModule", erase(createModule)},
+      {"vkDestroyShaderModule", erase(destroy<Module, VkShaderModule>)},
+      {"vkCreateComputePipelines", erase(createPipelines)},
+      {"vkDestroyPipeline", erase(destroy<Pipeline, VkPipeline>)},
+      {"vkCmdBindPipeline", erase(bindPipeline)},
+      {"vkCmdPushConstants", erase(pushConstants)},
+      {"vkCmdDispatch", erase(dispatch)},
+      {"vkCmdDispatchIndirect", erase(dispatchIndirect)},
+  };
+  const auto found = kHooks.find(name);
+  return found == kHooks.end() ? nullptr : found->second;
+}
+
+PFN_vkVoidFunction getInstanceFunction(VkInstance instance, const char* name) {
+  const PFN_vkVoidFunction hook = findHook(name);
+  return hook ? hook : nextInstanceFunction(instance, name);
+}
+
+PFN_vkVoidFunction getDeviceFunction(VkDevice device, const char* name) {
+  const PFN_vkVoidFunction hook = findHook(name);
+  return hook ? hook : nextDeviceFunction(device, name);
+}
+
+}  // namespace
+
+extern "C" VkResult vkNegotiateLoaderLayerInterfaceVersion(
+    VkNegotiateLayerInterface* pVersionStruct) {
+  pVersionStruct->loaderLayerInterfaceVersion = 2;
+  pVersionStruct->pfnGetInstanceProcAddr = getInstanceFunction;
+  pVersionStruct->pfnGetDeviceProcAddr = getDeviceFunction;
+  pVersionStruct->pfnGetPhysicalDeviceProcAddr = nullptr;
+  return VK_SUCCESS;
+}
