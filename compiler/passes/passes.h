@@ -69,6 +69,8 @@ Error fuse(Module& module, const PassOptions& options);
 Error foldScales(Module& module, const PassOptions& options);
 /// Makes one contraction of those that multiply the same tensor by different weights.
 Error mergeSiblings(Module& module, const PassOptions& options);
+/// Computes 3x3 convolutions by Winograd's method, where the target's costs favour it.
+Error applyWinograd(Module& module, const PassOptions& options);
 /// Does a reduction with a few long rows in two stages, so that it fills the GPU.
 Error splitReductions(Module& module, const PassOptions& options);
 /// Gives floating nodes, constants and state the type that `precision` asks for.
@@ -82,6 +84,8 @@ Error mergeDots(Module& module, const PassOptions& options);
 Error bindResults(Module& module, const PassOptions& options);
 /// Chooses each tensor's storage and packed axis, and adds the conversions that pay.
 Error tagMemoryMeta(Module& module, const PassOptions& options);
+/// Records which kernel computes each node, in which configuration, and what that needs.
+Error selectKernels(Module& module, const PassOptions& options);
 /// Lays out each constant in the order in which its kernel reads it.
 Error packWeights(Module& module, const PassOptions& options);
 /// Decides which loads and stores need a mask for stored padding to be zero.

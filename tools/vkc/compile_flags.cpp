@@ -32,8 +32,10 @@ CompileFlags::CompileFlags(Command& command, llvm::StringRef fallbackTarget)
                             clEnumValN(Precision::Fp16, "fp16",
                                        "16 bits; inputs and outputs keep their types"))),
       keepFp32_("keep-fp32", cl::sub(command), cl::value_desc("MODULE"), cl::CommaSeparated,
-                cl::desc("A submodule that --precision fp16 and --quantize leave alone.\n"
-                         "May be repeated")),
+                cl::desc("A submodule or a buffer that --precision fp16 and --quantize leave\n"
+                         "alone, such as lm_head or 'layers.*.mlp'. May be repeated")),
+      noHalfArithmetic_("no-fp16-arithmetic", cl::sub(command),
+                        cl::desc("With --precision fp16, store halves but compute in fp32")),
       quantize_("quantize", cl::sub(command), cl::init(Quantization::None),
                 cl::desc("Store the weights of linear layers and embeddings as integers"),
                 cl::values(clEnumValN(Quantization::Q8, "q8",
@@ -106,6 +108,16 @@ Expected<CompileOptions> CompileFlags::options() const {
   passes.target = options.targets.empty() ? defaultTarget() : options.targets.front();
   passes.precision = precision_;
   passes.keepFp32.assign(keepFp32_.begin(), keepFp32_.end());
+  passes.halfArithmetic = !noHalfArithmetic_;
+  passes.note = [this](const std::string& text) { sayOnce("note", text); };
+  passes.warn = [this](const std::string& text) { sayOnce("warning", text); };
+  if (precision_ != Precision::Fp16) {
+    if (noHalfArithmetic_)
+      passes.warn("--no-fp16-arithmetic changes nothing without --precision fp16");
+    if (!keepFp32_.empty() && quantize_ == Quantization::None) {
+      passes.warn("--keep-fp32 changes nothing without --precision fp16 or --quantize");
+    }
+  }
   passes.quantization = quantize_;
   passes.groupSize = groupSize_;
   if (storage_ != StorageFlag::Auto) {

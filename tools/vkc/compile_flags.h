@@ -25,6 +25,7 @@ class CompileFlags : public ImportFlags {
   llvm::cl::opt<std::string> tuning_;
   llvm::cl::opt<Precision> precision_;
   llvm::cl::list<std::string> keepFp32_;
+  llvm::cl::opt<bool> noHalfArithmetic_;
   llvm::cl::opt<Quantization> quantize_;
   llvm::cl::opt<unsigned> groupSize_;
   llvm::cl::opt<StorageFlag> storage_;

@@ -15,6 +15,10 @@ ImportFlags::ImportFlags(Command& command)
                cl::desc("A size of an ExecuTorch model that varies, such as 0:1=length.\n"
                         "Sizes of one name are equal. May be repeated")) {}
 
+void ImportFlags::sayOnce(llvm::StringRef kind, const std::string& text) const {
+  if (said_.insert(text).second) llvm::errs() << "vkc: " << kind << ": " << text << '\n';
+}
+
 Expected<ImportOptions> ImportFlags::importOptions(llvm::StringRef path) const {
   ImportOptions options;
   options.dataFiles.assign(data_.begin(), data_.end());
@@ -24,7 +28,7 @@ Expected<ImportOptions> ImportFlags::importOptions(llvm::StringRef path) const {
     options.dynamic.push_back(std::move(*dimension));
   }
   options.note = [this, path](const std::string& note) {
-    if (notes_.insert(note).second) llvm::errs() << "vkc: note: " << path << ": " << note << "\n";
+    sayOnce("note", concat(path, ": ", note));
   };
   return options;
 }

@@ -18,12 +18,16 @@ class ImportFlags {
   /// Text IR if the name ends in .vkir, and otherwise a model.
   Expected<Module> loadModule(llvm::StringRef path) const;
 
+ protected:
+  /// Prints "vkc: KIND: TEXT" to stderr, unless it has done so already.
+  void sayOnce(llvm::StringRef kind, const std::string& text) const;
+
  private:
   Expected<ImportOptions> importOptions(llvm::StringRef path) const;
 
   llvm::cl::list<std::string> data_;
   llvm::cl::list<std::string> dynamic_;
-  mutable std::set<std::string> notes_;
+  mutable std::set<std::string> said_;
 };
 
 }  // namespace vkc
