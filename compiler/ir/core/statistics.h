@@ -46,18 +46,26 @@ enum class Hazard : uint8_t {
   Accumulation,
 };
 
+/// What a kernel would hold in halves if it multiplied and added in them.
+struct PartialSums {
+  /// A bound on a run of products.
+  double largest = 0;
+  /// The size of a usual product, or 1 if no output would miss those that vanish.
+  double typical = 0;
+};
+
 /// Fusion changes neither a node's operands nor its accumulator, only how they are reached, so all
 /// of this outlives it. A node that absorbs another takes that one's `values` and `hazard`.
 struct Evidence {
-  /// Of the stored elements, as they were seen on sample inputs.
+  /// Of the stored elements, as they were seen on sample inputs. find_hazards adds a constant's.
   std::optional<Statistics> values;
 
   // Set by find_hazards.
   Hazard hazard = Hazard::None;
-  /// Contract and Attention: an operand has a hazard.
+  /// Contract and Attention: an operand must not be rounded to halves.
   bool unfitFactors = false;
-  /// Contract and Attention: of the partial sums, if enough is known to take them in halves.
-  std::optional<Statistics> sums;
+  /// Contract and Attention: absent if they are unknown, or need more digits than halves have.
+  std::optional<PartialSums> sums;
 };
 
 /// Of a node that has the elements of both.

@@ -14,28 +14,40 @@ constexpr double Statistics::*kFigures[] = {&Statistics::largest, &Statistics::r
                                             &Statistics::spread, &Statistics::least,
                                             &Statistics::density};
 
+std::string textOf(double figure) { return concat(llvm::format("%.6g", figure)); }
+
 std::string textOf(const Statistics& statistics) {
   std::vector<std::string> parts;
-  for (const auto figure : kFigures) {
-    parts.push_back(concat(llvm::format("%.6g", statistics.*figure)));
-  }
+  for (const auto figure : kFigures) parts.push_back(textOf(statistics.*figure));
   if (statistics.whole) parts.emplace_back("whole");
   return concat('(', llvm::join(parts, ", "), ')');
+}
+
+double parseFigureAfter(Lexer& lexer, llvm::StringRef punctuation) {
+  lexer.expect(punctuation);
+  const llvm::StringRef where = lexer.peek();
+  const double figure = lexer.real();
+  if (!(figure >= 0)) Lexer::reject(where, "a magnitude must be zero or more");
+  return figure;
 }
 
 Statistics parseStatistics(Lexer& lexer) {
   Statistics statistics;
   lexer.expect("=");
   for (const auto figure : kFigures) {
-    lexer.expect(figure == kFigures[0] ? "(" : ",");
-    const llvm::StringRef where = lexer.peek();
-    statistics.*figure = lexer.real();
-    if (!(statistics.*figure >= 0)) Lexer::reject(where, "a magnitude must be zero or more");
+    statistics.*figure = parseFigureAfter(lexer, figure == kFigures[0] ? "(" : ",");
   }
   statistics.whole = lexer.accept(",");
   if (statistics.whole) lexer.expect("whole");
   lexer.expect(")");
   return statistics;
+}
+
+PartialSums parseSums(Lexer& lexer) {
+  lexer.expect("=");
+  const PartialSums sums{parseFigureAfter(lexer, "("), parseFigureAfter(lexer, ",")};
+  lexer.expect(")");
+  return sums;
 }
 
 Hazard parseHazard(Lexer& lexer) {
@@ -55,7 +67,9 @@ std::vector<std::string> evidenceAttributes(const Evidence& evidence) {
     attributes.push_back(concat("hazard=", kHazardNames[static_cast<size_t>(evidence.hazard)]));
   }
   if (evidence.unfitFactors) attributes.emplace_back("unfit_factors");
-  if (evidence.sums) attributes.push_back("sums=" + textOf(*evidence.sums));
+  if (const auto& sums = evidence.sums) {
+    attributes.push_back(concat("sums=(", textOf(sums->largest), ", ", textOf(sums->typical), ')'));
+  }
   return attributes;
 }
 
@@ -67,7 +81,7 @@ bool parseEvidenceAttribute(Lexer& lexer, Evidence& evidence) {
   } else if (lexer.accept("unfit_factors")) {
     evidence.unfitFactors = true;
   } else if (lexer.accept("sums")) {
-    evidence.sums = parseStatistics(lexer);
+    evidence.sums = parseSums(lexer);
   } else {
     return false;
   }

@@ -1,5 +1,5 @@
 // A node's evidence among its attributes: values=(LARGEST, RMS, SPREAD, LEAST, DENSITY[, whole]),
-// hazard=NAME, unfit_factors and sums=(...), which is spelled as the values are.
+// hazard=NAME, unfit_factors and sums=(LARGEST, TYPICAL).
 #pragma once
 
 #include <string>
