@@ -45,6 +45,8 @@ using Pass = Error (*)(Module&, const PassOptions&);
 
 /// Removes the nodes that no output, check or state depends on. Inputs stay.
 Error eliminateDeadCode(Module& module, const PassOptions& options);
+/// Computes 64-bit integers with 32-bit ones: one where their range fits, and otherwise two.
+Error narrowIntegers(Module& module, const PassOptions& options);
 /// Makes one node of those that compute the same tensor in the same way.
 Error mergeDuplicates(Module& module, const PassOptions& options);
 /// Makes one Normalize of an RMS norm or a layer norm that is spelled out.
