@@ -22,6 +22,7 @@ endif()
 
 add_subdirectory(compiler)
 add_subdirectory(runtime-lite)
+include(RuntimeHeaders)
 add_subdirectory(tools/vkc)
 include(SourceArchive)
 

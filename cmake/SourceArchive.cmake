@@ -4,15 +4,6 @@ set(name vkc-runtime-lite-${PROJECT_VERSION})
 set(stage ${PROJECT_BINARY_DIR}/source-archive/${name})
 set(archive ${PROJECT_BINARY_DIR}/${name}.tar.gz)
 
-# Where the compiler finds each package, which may be a folder that holds much else.
-function(vkc_find_headers variable target header)
-  get_target_property(hints ${target} INTERFACE_INCLUDE_DIRECTORIES)
-  find_path(${variable} ${header} HINTS ${hints} NO_CMAKE_PATH REQUIRED)
-  mark_as_advanced(${variable})
-endfunction()
-find_package(VulkanHeaders REQUIRED CONFIG)
-vkc_find_headers(VKC_VULKAN_INCLUDE Vulkan::Headers vulkan/vulkan.h)
-vkc_find_headers(VKC_FLATBUFFERS_INCLUDE flatbuffers::flatbuffers flatbuffers/flatbuffers.h)
 file(GLOB vulkan_headers ${VKC_VULKAN_INCLUDE}/vulkan/*.h)
 
 configure_file(${CMAKE_CURRENT_LIST_DIR}/package/archive-CMakeLists.txt.in archive-CMakeLists.txt @ONLY)
@@ -36,6 +27,9 @@ add_custom_target(
   COMMAND ${copy_folder} ${VKC_FLATBUFFERS_INCLUDE}/flatbuffers ${stage}/third_party/flatbuffers
   COMMAND ${copy} ${VKC_VOLK_DIR}/volk.h ${VKC_VOLK_DIR}/volk.c ${stage}/third_party
   COMMAND ${copy} ${CMAKE_CURRENT_LIST_DIR}/package/vkcAddBundle.cmake ${stage}
+  COMMAND ${copy} ${PROJECT_SOURCE_DIR}/LICENSE ${stage}
+  COMMAND ${CMAKE_COMMAND} -DFOLDER=${stage}/third_party/licenses "-DFILES=${VKC_RUNTIME_THIRD_PARTY}"
+          -P ${CMAKE_CURRENT_LIST_DIR}/CollectLicenses.cmake
   COMMAND ${copy} archive-CMakeLists.txt ${stage}/CMakeLists.txt
   COMMAND ${copy} archive-README.md ${stage}/README.md
   COMMAND ${CMAKE_COMMAND} -E chdir ${stage}/.. ${CMAKE_COMMAND} -E tar czf ${archive} ${name}

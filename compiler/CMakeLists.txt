@@ -18,6 +18,12 @@ target_link_libraries(
   PUBLIC LLVMSupport Threads::Threads SPIRV-Tools-opt glslang::glslang glslang::SPIRV
          glslang::glslang-default-resource-limits spirv-cross-core)
 
+# One file of each package that is linked in, by which its licence is found.
+foreach(library LLVMSupport SPIRV-Tools-opt glslang::glslang spirv-cross-core)
+  get_target_property(location ${library} LOCATION)
+  set_property(TARGET vkc-compiler APPEND PROPERTY VKC_THIRD_PARTY ${location})
+endforeach()
+
 # A glslang from conda-forge needs the newer C++ runtime that lies beside it.
 get_target_property(glslang_library glslang::glslang LOCATION)
 cmake_path(GET glslang_library PARENT_PATH glslang_folder)

@@ -5,4 +5,5 @@ from vkc._error import Error
 from vkc._export import export
 from vkc._model import Model, load
 
+__version__ = "0.1.0"
 __all__ = ["Error", "Model", "compile", "export", "load"]
