@@ -2,16 +2,17 @@
 
 import contextlib
 import ctypes
+import functools
 import os
 import threading
-import weakref
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 from numpy.typing import NDArray
 
 from vkc._error import Error
+from vkc._lifetime import destroy_with, in_forked_child, using_gpu
 from vkc._runtime import DTYPES, ContextOptions, DeviceLostError, ModelOptions, library
 
 _DTYPE_CODES = {np.dtype(name): code for code, name in enumerate(DTYPES)}
@@ -22,8 +23,7 @@ class _Context:
         self.handle = ctypes.c_void_p()
         options = ContextOptions(ctypes.sizeof(ContextOptions), device.encode())
         library().vkc_context_create(options, self.handle)
-        # A finaliser also runs at exit, while the driver is still whole.
-        weakref.finalize(self, library().vkc_context_destroy, self.handle)
+        destroy_with(self, functools.partial(library().vkc_context_destroy, self.handle))
 
 
 # Opening a GPU is slow, so models share one context for each.
@@ -31,9 +31,10 @@ _contexts: dict[str, _Context] = {}
 
 
 @contextlib.contextmanager
-def _forgetting_lost_devices() -> Iterator[None]:
+def _using_contexts() -> Iterator[None]:
     try:
-        yield
+        with using_gpu():
+            yield
     except DeviceLostError:
         _contexts.clear()
         raise
@@ -65,22 +66,31 @@ class _Method:
         ]
         self.input_names: list[str] = [info.name.decode(errors="replace") for info in self.inputs]
         self.output_names: list[str] = [info.name.decode(errors="replace") for info in self.outputs]
+        # A name wins over another input's alias.
+        self._names = {
+            info.alias.decode(errors="replace"): name
+            for info, name in zip(self.inputs, self.input_names, strict=True)
+            if info.alias
+        } | {name: name for name in self.input_names}
 
     def arrange(self, positional: tuple[Any, ...], named: dict[str, Any]) -> list[Any]:
         """The arguments of a call, in the order of the inputs."""
         names = self.input_names
-        rest = names[len(positional) :]
+        values = dict(zip(names, positional, strict=False))
         if len(positional) > len(names):
-            fault = f"{len(positional)} inputs are too many"
-        elif unwanted := [name for name in named if name not in rest]:
-            name = unwanted[0]
-            fault = (
-                f"input '{name}' is given twice" if name in names else f"there is no input '{name}'"
-            )
-        elif missing := [name for name in rest if name not in named]:
-            fault = f"input '{missing[0]}' is missing"
-        else:
-            return [*positional, *(named[name] for name in rest)]
+            self._refuse(f"{len(positional)} inputs are too many")
+        for keyword, value in named.items():
+            if keyword not in self._names:
+                self._refuse(f"there is no input '{keyword}'")
+            if self._names[keyword] in values:
+                self._refuse(f"input '{self._names[keyword]}' is given twice")
+            values[self._names[keyword]] = value
+        if missing := [name for name in names if name not in values]:
+            self._refuse(f"input '{missing[0]}' is missing")
+        return [*positional, *(values[name] for name in names[len(positional) :])]
+
+    def _refuse(self, fault: str) -> NoReturn:
+        names = self.input_names
         raise Error(f"{fault}; the model takes {', '.join(map(repr, names)) or 'none'}")
 
     def run(self, values: list[Any]) -> list[NDArray[Any]]:
@@ -106,8 +116,8 @@ class Model:
 
     def __init__(self, handle: ctypes.c_void_p, device_name: str) -> None:
         api = library()
-        self._handle = handle
-        self._destroy = weakref.finalize(self, api.vkc_model_destroy, handle)
+        self._handle: ctypes.c_void_p | None = handle
+        self._destroy = destroy_with(self, functools.partial(api.vkc_model_destroy, handle))
         self._lock = threading.Lock()
         self._methods: dict[str | None, _Method] = {}
         self.device_name = device_name
@@ -125,7 +135,7 @@ class Model:
 
         `method` may be left out if there is only one, or for the one named "forward".
         """
-        with self._lock, _forgetting_lost_devices():
+        with _using_contexts(), self._lock:
             found = self._find(method)
             return found.run(found.arrange(inputs, named))
 
@@ -138,21 +148,24 @@ class Model:
         return self.output_names_of(None)
 
     def input_names_of(self, method: str | None) -> list[str]:
-        with self._lock:
+        with _using_contexts(), self._lock:
             return list(self._find(method).input_names)
 
     def output_names_of(self, method: str | None) -> list[str]:
-        with self._lock:
+        with _using_contexts(), self._lock:
             return list(self._find(method).output_names)
 
     def reset(self) -> None:
         """Gives the state, such as a KV cache, the values that it had at load."""
-        with self._lock, _forgetting_lost_devices():
+        with _using_contexts(), self._lock:
             library().vkc_model_reset(self._open_handle())
 
     def close(self) -> None:
         """Frees the GPU's memory now, instead of when the model is collected."""
+        if in_forked_child():
+            return
         with self._lock:
+            self._handle = None
             self._destroy()
 
     def __enter__(self) -> "Model":
@@ -162,7 +175,7 @@ class Model:
         self.close()
 
     def _open_handle(self) -> ctypes.c_void_p:
-        if not self._destroy.alive:
+        if self._handle is None:
             raise Error("the model has been closed")
         return self._handle
 
@@ -196,11 +209,12 @@ def load(
         if check_weights:
             api.vkc_bundle_check_weights(bundle)
         key = "" if device is None else str(device)
-        context = _contexts.get(key) or _contexts.setdefault(key, _Context(key))
         cache = None if pipeline_cache is None else os.fsencode(pipeline_cache)
         options = ModelOptions(ctypes.sizeof(ModelOptions), cache, 1, poll)
-        with _forgetting_lost_devices():
+        with _using_contexts():
+            context = _contexts.get(key) or _contexts.setdefault(key, _Context(key))
             api.vkc_model_load(context.handle, bundle, options, model)
+            name = api.vkc_context_device_name(context.handle).decode(errors="replace")
+            return Model(model, name)
     finally:
         api.vkc_bundle_close(bundle)
-    return Model(model, api.vkc_context_device_name(context.handle).decode(errors="replace"))

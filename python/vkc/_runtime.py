@@ -44,6 +44,7 @@ class TensorInfo(ctypes.Structure):
         ("max_shape", POINTER(c_int64)),
         ("element_count", c_size_t),
         ("byte_size", c_size_t),
+        ("alias", c_char_p),
     )
 
 
