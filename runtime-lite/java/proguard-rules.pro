@@ -2,3 +2,7 @@
 -keepclasseswithmembers,includedescriptorclasses class vkc.Native { native <methods>; }
 -keep class vkc.TensorInfo { <init>(...); }
 -keep class vkc.VkcException { <init>(...); }
+
+# Nothing in Java reads these. They keep a bundle's bytes from being freed under the native code.
+-keepclassmembers class vkc.Bundle { java.nio.ByteBuffer memory; }
+-keepclassmembers class vkc.Model { vkc.Bundle bundle; }
