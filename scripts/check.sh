@@ -38,7 +38,6 @@ run_tests() {
   cores=$(getconf _NPROCESSORS_ONLN)
   if [[ $1 == full ]]; then
     marker=""
-    scripts/build-turnip "$state/turnip"
     export VKC_EXECUTORCH_FIXTURES=$state/executorch-fixtures
     rm -rf "$VKC_EXECUTORCH_FIXTURES"
     scripts/export-executorch "$state/executorch" "$VKC_EXECUTORCH_FIXTURES" || failed+=(executorch)

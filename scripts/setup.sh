@@ -6,8 +6,10 @@ env_dir=$state/env
 # Debian and Ubuntu packages: for every command, then for `test`, then for `test --full`.
 apt_run=(g++ cmake ninja-build zlib1g-dev libzstd-dev libflatbuffers-dev flatbuffers-compiler
   libspirv-cross-c-shared-dev libvulkan-volk-dev libvulkan-dev glslang-dev glslang-tools spirv-tools)
-apt_test=(git libgtest-dev libgmock-dev g++-aarch64-linux-gnu qemu-user default-jdk-headless)
-apt_full=(espeak-ng meson python3-mako bison flex libdrm-dev libexpat1-dev pkg-config dpkg-dev)
+apt_test=(git libgtest-dev libgmock-dev g++-aarch64-linux-gnu qemu-user default-jdk-headless
+  proguard-cli)
+apt_full=(espeak-ng spirv-cross debian-archive-keyring g++-mingw-w64-x86-64-posix wine wine64 xvfb
+  xauth)
 # What conda-forge gives in a newer version where it can be used.
 apt_without_conda=(python3-venv libvulkan1 mesa-vulkan-drivers vulkan-validationlayers)
 
@@ -18,6 +20,8 @@ conda_packages=(python=3.12 pip "pytorch-cpu=2.13" python-flatbuffers glslang=16
   "mesa-lavapipe=26.2" vulkan-validation-layers=1.4.341 libvulkan-headers=1.4.341 libvulkan-loader=1.4.341)
 pip_without_conda=("torch>=2.11" flatbuffers)
 pip_always=(expecttest torchao librosa)
+# For `test --full`. They come without their dependencies, which would replace PyTorch.
+pip_full=(ultralytics opencv-python-headless)
 
 say() { echo "dev: $*" >&2; }
 die() {
@@ -44,6 +48,11 @@ llvm_suffix() {
   if is_installed llvm-14-dev || is_offered llvm-14-dev; then echo -14; fi
 }
 
+newest_llvm_package() {
+  update_package_lists >&2
+  apt-cache search --names-only '^llvm-[0-9]+-dev$' | cut -d' ' -f1 | sort -V | tail -1
+}
+
 install_system_packages() {
   local tier=$1 conda=$2 package missing=()
   if ! have apt-get; then
@@ -60,7 +69,7 @@ install_system_packages() {
     is_installed chromium-common || update_package_lists
     if is_offered chromium-common; then wanted+=(chromium-common); fi
   fi
-  [[ $tier != full ]] || wanted+=("${apt_full[@]}")
+  [[ $tier != full ]] || wanted+=("${apt_full[@]}" "$(newest_llvm_package)")
 
   for package in "${wanted[@]}"; do is_installed "$package" || missing+=("$package"); done
   ((${#missing[@]} > 0)) || return 0
@@ -70,9 +79,14 @@ install_system_packages() {
     "${missing[@]}" >/dev/null || die "apt-get could not install those packages"
 }
 
+install_with_pip() {
+  say "installing with pip into $env_dir: $*"
+  PIP_ROOT_USER_ACTION=ignore "$env_dir/bin/python" -m pip install -q "$@" || die "pip could not fetch those packages"
+}
+
 create_environment() {
   local conda=$1 from_pip=("${pip_always[@]}")
-  rm -rf "$env_dir" "$build"
+  rm -rf "$env_dir" "$build" "$state/stamps/python-full"
   if [[ -n $conda ]]; then
     say "installing from conda-forge into $env_dir: ${conda_packages[*]} ${python_packages[*]}"
     "$conda" create -q -y -p "$env_dir" --override-channels -c conda-forge \
@@ -84,8 +98,7 @@ create_environment() {
     python3 -m venv "$env_dir"
     from_pip+=("${pip_without_conda[@]}" "${python_packages[@]}")
   fi
-  say "installing with pip into $env_dir: ${from_pip[*]}"
-  PIP_ROOT_USER_ACTION=ignore "$env_dir/bin/python" -m pip install -q "${from_pip[@]}" || die "pip could not fetch those packages"
+  install_with_pip "${from_pip[@]}"
 }
 
 # once NAME KEY COMMAND... runs the command unless it last succeeded with the same key.
@@ -160,6 +173,7 @@ set_up_and_build() {
   [[ -d $env_dir ]] || rm -f "$state/stamps/environment"
   once environment "$root ${conda_packages[*]} ${python_packages[*]} ${pip_without_conda[*]} ${pip_always[*]}" \
     create_environment "$conda"
+  [[ $tier != full ]] || once python-full "${pip_full[*]}" install_with_pip --no-deps "${pip_full[@]}"
   activate
 
   if [[ $tier == run ]]; then
