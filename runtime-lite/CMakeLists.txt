@@ -15,7 +15,7 @@ endif()
 find_path(VKC_VOLK_DIR volk.c PATH_SUFFIXES volk Volk REQUIRED CMAKE_FIND_ROOT_PATH_BOTH
           DOC "The folder of volk.h and volk.c")
 
-# What runtime-lite's own sources need, as do the tools and tests that see its private headers.
+# What runtime-lite's own sources need, as do the tests that see its private headers.
 add_library(vkc-runtime-private INTERFACE)
 target_compile_features(vkc-runtime-private INTERFACE cxx_std_17)
 target_include_directories(vkc-runtime-private INTERFACE .. include)
@@ -75,6 +75,7 @@ file(GLOB sources CONFIGURE_DEPENDS tools/*.cpp)
 list(FILTER sources EXCLUDE REGEX "/main\\.cpp$")
 add_library(vkc-runtime-tools STATIC EXCLUDE_FROM_ALL ${sources})
 vkc_configure_runtime(vkc-runtime-tools)
+target_include_directories(vkc-runtime-tools PUBLIC ..)
 target_link_libraries(vkc-runtime-tools PUBLIC vkc-runtime-lite)
 
 if(VKC_BUILD_JNI)
@@ -84,6 +85,11 @@ endif()
 add_executable(vkc-run tools/main.cpp)
 vkc_configure_runtime(vkc-run)
 target_link_libraries(vkc-run PRIVATE vkc-runtime-tools)
+if(MINGW)
+  target_link_options(vkc-run PRIVATE -municode)
+elseif(UNIX AND NOT APPLE)
+  target_link_options(vkc-run PRIVATE LINKER:-z,max-page-size=16384)
+endif()
 # An app that adds this folder builds only the library that it links.
 if(NOT PROJECT_IS_TOP_LEVEL AND NOT CMAKE_PROJECT_NAME STREQUAL "vkc")
   set_target_properties(vkc-run vkc-runtime-lite vkc-runtime-lite-shared PROPERTIES EXCLUDE_FROM_ALL ON)

@@ -61,6 +61,7 @@ MethodBuilder::MethodBuilder(const Function& function) {
 std::unique_ptr<vkb::TensorT> MethodBuilder::tensor(const Port& port) {
   auto tensor = std::make_unique<vkb::TensorT>();
   tensor->name = port.name;
+  tensor->alias = port.alias;
   tensor->type = elementTypeOf(port.dtype);
   for (const IntExpr& extent : port.node->shape) {
     tensor->shape.push_back(size(extent));

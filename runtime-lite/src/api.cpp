@@ -4,6 +4,7 @@
 
 #include "runtime-lite/src/convert.h"
 #include "runtime-lite/src/model.h"
+#include "runtime-lite/src/profile.h"
 #include "runtime-lite/src/program_choice.h"
 
 using namespace vkc::lite;
@@ -85,6 +86,10 @@ const char* vkc_context_device_name(const vkc_context* context) {
   return context ? from(context).capabilities.properties.deviceName : nullptr;
 }
 
+const vkc_vulkan_gpu* vkc_context_vulkan_gpu(const vkc_context* context) {
+  return context ? &from(context).gpu() : nullptr;
+}
+
 vkc_status vkc_bundle_open_file(const char* path, vkc_bundle** out_bundle) {
   VKC_NEED(path && out_bundle);
   return openBundle(out_bundle, [&](Bundle& bundle) { return bundle.openFile(path); });
@@ -114,6 +119,11 @@ vkc_status vkc_bundle_check_support(const vkc_bundle* bundle, const vkc_context*
   VKC_NEED(bundle && context);
   ProgramChoice choice(from(bundle), from(context).capabilities);
   return choice.next() ? VKC_OK : from(bundle).blame(choice.refuse());
+}
+
+const void* vkc_bundle_metadata(const vkc_bundle* bundle, size_t* out_size) {
+  if (out_size) *out_size = bundle ? from(bundle).metadataBytes() : 0;
+  return bundle ? from(bundle).metadata() : nullptr;
 }
 
 vkc_status vkc_bundle_vulkan_needs(const vkc_bundle* bundle, const vkc_vulkan_device* device,
@@ -155,6 +165,10 @@ void vkc_model_destroy(vkc_model* model) { delete static_cast<Model*>(model); }
 
 const char* vkc_model_program_name(const vkc_model* model) {
   return model ? from(model).program().name()->c_str() : nullptr;
+}
+
+uint64_t vkc_model_memory_bytes(const vkc_model* model) {
+  return model ? from(model).allocatedBytes() : 0;
 }
 
 vkc_status vkc_model_reset(vkc_model* model) {
@@ -246,6 +260,12 @@ vkc_status vkc_method_map_input(vkc_method* method, uint32_t index, void** out_d
 vkc_status vkc_method_map_output(vkc_method* method, uint32_t index, const void** out_data) {
   VKC_NEED(method && out_data);
   return from(method).mapOutput(index, out_data);
+}
+
+vkc_status vkc_method_profile(vkc_method* method, uint32_t runs, ProfileReport report,
+                              void* user_data) {
+  VKC_NEED(method && report);
+  return reportProfile(from(method), runs, report, user_data);
 }
 
 vkc_status vkc_method_bind_buffers(vkc_method* method, const VkDescriptorBufferInfo* inputs,

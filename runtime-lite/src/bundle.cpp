@@ -85,16 +85,16 @@ vkc_status Bundle::readFooter(vkb::Footer& footer) const {
 vkc_status Bundle::parse() {
   vkb::Footer footer;
   VKC_TRY(readFooter(footer));
-  const auto metadataBytes = static_cast<size_t>(footer.metadata_bytes());
-  dataOffset_ = roundUp(metadataBytes, kDataAlignment);
+  metadataBytes_ = static_cast<size_t>(footer.metadata_bytes());
+  dataOffset_ = roundUp(metadataBytes_, kDataAlignment);
   checksum_ = footer.metadata_crc();
 
-  VKC_TRY(metadata_.allocate(metadataBytes / sizeof(uint64_t) + 1));
-  VKC_TRY(readAt(0, metadata_.data(), metadataBytes));
-  if (crc32(metadata_.data(), metadataBytes) != checksum_) {
+  VKC_TRY(metadata_.allocate(metadataBytes_ / sizeof(uint64_t) + 1));
+  VKC_TRY(readAt(0, metadata_.data(), metadataBytes_));
+  if (crc32(metadata_.data(), metadataBytes_) != checksum_) {
     return damaged("the checksum of its metadata is wrong");
   }
-  flatbuffers::Verifier verifier(reinterpret_cast<const uint8_t*>(metadata_.data()), metadataBytes,
+  flatbuffers::Verifier verifier(reinterpret_cast<const uint8_t*>(metadata_.data()), metadataBytes_,
                                  /*max_depth=*/16, kMaxTables);
   if (!vkb::VerifyBundleBuffer(verifier)) return damaged("its metadata is malformed");
   if (root().version() > kFormatVersion) {

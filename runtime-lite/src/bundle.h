@@ -16,6 +16,8 @@ class Bundle : public vkc_bundle, public Shared<Bundle> {
   [[nodiscard]] vkc_status openDescriptor(int descriptor, uint64_t offset, uint64_t size);
 
   const vkb::Bundle& root() const { return *vkb::GetBundle(metadata_.data()); }
+  const void* metadata() const { return metadata_.data(); }
+  size_t metadataBytes() const { return metadataBytes_; }
   /// Tells bundles apart: it covers the checksums of the shaders and weights too.
   uint32_t checksum() const { return checksum_; }
   /// The version word of a shader's SPIR-V.
@@ -44,6 +46,7 @@ class Bundle : public vkc_bundle, public Shared<Bundle> {
   uint64_t fileOffset_ = 0;
   uint64_t size_ = 0;
   uint64_t dataOffset_ = 0;
+  size_t metadataBytes_ = 0;
   uint32_t checksum_ = 0;
   /// A copy, so that it is aligned and cannot change after it was checked.
   Array<uint64_t> metadata_;

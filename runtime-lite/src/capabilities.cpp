@@ -41,7 +41,7 @@ void link(Head& head, Link& structure, VkStructureType type) {
 
 #ifdef VK_KHR_cooperative_matrix
 vkc_status queryMatrixShapes(const Instance& instance, VkPhysicalDevice device,
-                             Array<vkb::MatrixShape>& shapes) {
+                             Array<vkc_matrix_shape>& shapes) {
   const auto query = reinterpret_cast<PFN_vkGetPhysicalDeviceCooperativeMatrixPropertiesKHR>(
       instance.vkGetInstanceProcAddr(instance.handle,
                                      "vkGetPhysicalDeviceCooperativeMatrixPropertiesKHR"));
@@ -65,8 +65,8 @@ vkc_status queryMatrixShapes(const Instance& instance, VkPhysicalDevice device,
   VKC_TRY(shapes.allocate(last - offered.begin()));
   for (size_t i = 0; i < shapes.size(); ++i) {
     const bool integer = offered[i].AType == VK_COMPONENT_TYPE_SINT8_KHR;
-    shapes[i] = {integer ? vkb::MatrixType::Int8 : vkb::MatrixType::Float16, offered[i].MSize,
-                 offered[i].NSize, offered[i].KSize};
+    shapes[i] = {integer ? VKC_DTYPE_INT8 : VKC_DTYPE_FLOAT16, offered[i].MSize, offered[i].NSize,
+                 offered[i].KSize};
   }
   return VKC_OK;
 }
@@ -157,10 +157,17 @@ vkc_status Capabilities::query(const Instance& instance, VkPhysicalDevice device
   if (known & VKC_FEATURE_SUBGROUP_SIZE_CONTROL) {
     link(head, sizeControl, VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SUBGROUP_SIZE_CONTROL_PROPERTIES);
   }
+  VkPhysicalDeviceShaderIntegerDotProductProperties dots = {};
+  if (known & VKC_FEATURE_INTEGER_DOT_PRODUCT) {
+    link(head, dots, VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SHADER_INTEGER_DOT_PRODUCT_PROPERTIES);
+  }
   link(head, subgroups, VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SUBGROUP_PROPERTIES);
   instance.vkGetPhysicalDeviceProperties2(device, &head);
   subgroups.pNext = sizeControl.pNext = nullptr;
   if (floats.shaderSignedZeroInfNanPreserveFloat32) features |= VKC_FEATURE_FLOAT_CONTROLS;
+  if (!dots.integerDotProduct4x8BitPackedSignedAccelerated) {
+    emulatedFeatures = features & VKC_FEATURE_INTEGER_DOT_PRODUCT;
+  }
 
 #ifdef VK_KHR_cooperative_matrix
   if (has(VKC_FEATURE_COOPERATIVE_MATRIX)) return queryMatrixShapes(instance, device, matrixShapes);

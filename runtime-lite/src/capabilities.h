@@ -64,12 +64,14 @@ struct Capabilities {
   uint32_t apiVersion = 0;
   /// vkc_feature bits. In a context, those that are enabled.
   uint32_t features = 0;
+  /// Those that work, but no faster than a program that does without them.
+  uint32_t emulatedFeatures = 0;
   VkPhysicalDeviceProperties properties = {};
   VkPhysicalDeviceMemoryProperties memory = {};
   VkPhysicalDeviceSubgroupProperties subgroups = {};
   /// Zeros if the driver does not say.
   VkPhysicalDeviceSubgroupSizeControlProperties sizeControl = {};
-  Array<vkb::MatrixShape> matrixShapes;
+  Array<vkc_matrix_shape> matrixShapes;
   Array<VkExtensionProperties> extensions;
 };
 

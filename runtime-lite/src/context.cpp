@@ -26,8 +26,7 @@ Context::~Context() {
   if (device && instance.owned) vk.vkDestroyDevice(device, nullptr);
 }
 
-vkc_status Context::create(const vkc_vulkan_device& app, const vkc_context_options& options,
-                           uint32_t extraFeatures) {
+vkc_status Context::create(const vkc_vulkan_device& app, const vkc_context_options& options) {
   options_ = options;
   if (app.instance) {
     app_ = app;
@@ -36,10 +35,11 @@ vkc_status Context::create(const vkc_vulkan_device& app, const vkc_context_optio
     VKC_TRY(instance.create(app.get_instance_proc_addr));
     VKC_TRY(choosePhysicalDevice(options.device));
     VKC_TRY(capabilities.query(instance, physicalDevice));
-    capabilities.features &= ~kPipelineStatistics | extraFeatures;
+    if (!options.pipeline_statistics) capabilities.features &= ~kPipelineStatistics;
     VKC_TRY(chooseQueueFamily());
     VKC_TRY(createDevice());
   }
+  describeGpu();
   log(VKC_LOG_INFO, Text().append("using %s", capabilities.properties.deviceName));
   return VKC_OK;
 }
@@ -82,13 +82,25 @@ vkc_status Context::choosePhysicalDevice(const char* wanted) {
               listing.str());
 }
 
-vkc_status Context::chooseQueueFamily() {
+vkc_status Context::listQueueFamilies(Array<VkQueueFamilyProperties>& families) const {
   uint32_t count = 0;
-  Array<VkQueueFamilyProperties> families;
   instance.vkGetPhysicalDeviceQueueFamilyProperties(physicalDevice, &count, nullptr);
   VKC_TRY(families.allocate(count));
   instance.vkGetPhysicalDeviceQueueFamilyProperties(physicalDevice, &count, families.data());
-  for (queueFamily = 0; queueFamily < count; ++queueFamily) {
+  return VKC_OK;
+}
+
+vkc_status Context::timestampBits(uint32_t& bits) const {
+  Array<VkQueueFamilyProperties> families;
+  VKC_TRY(listQueueFamilies(families));
+  bits = families[queueFamily].timestampValidBits;
+  return VKC_OK;
+}
+
+vkc_status Context::chooseQueueFamily() {
+  Array<VkQueueFamilyProperties> families;
+  VKC_TRY(listQueueFamilies(families));
+  for (queueFamily = 0; queueFamily < families.size(); ++queueFamily) {
     if (families[queueFamily].queueFlags & VK_QUEUE_COMPUTE_BIT) return VKC_OK;
   }
   return fail(VKC_ERROR_NO_DEVICE, "%s has no compute queue", capabilities.properties.deviceName);
@@ -127,12 +139,28 @@ vkc_status Context::borrowDevice() {
   VKC_TRY(instance.borrow(app_.get_instance_proc_addr, app_.instance, app_.api_version));
   physicalDevice = app_.physical_device;
   VKC_TRY(capabilities.query(instance, physicalDevice));
-  capabilities.features &= app_.enabled_features;
+  capabilities.features &= app_.enabled_features & ~kPipelineStatistics;
   device = app_.device;
   queueFamily = app_.queue_family_index;
   queue_ = app_.queue;
   instance.loadDeviceFunctions(device, vk);
   return VKC_OK;
+}
+
+void Context::describeGpu() {
+  const Capabilities& has = capabilities;
+  gpu_ = {instance.vkGetInstanceProcAddr, instance.handle, physicalDevice};
+  gpu_.features = has.features & ~kPipelineStatistics;
+  gpu_.emulated_features = has.features & has.emulatedFeatures;
+  gpu_.min_subgroup_size = has.sizeControl.minSubgroupSize;
+  gpu_.max_subgroup_size = has.sizeControl.maxSubgroupSize;
+  for (uint32_t size = 1; size != 0; size <<= 1) {
+    if (has.promisesSubgroupSize(size)) gpu_.subgroup_sizes |= size;
+  }
+  if (has.canPinSubgroups())
+    gpu_.max_pinned_subgroups = has.sizeControl.maxComputeWorkgroupSubgroups;
+  gpu_.matrix_shape_count = has.matrixShapes.size();
+  gpu_.matrix_shapes = has.matrixShapes.data();
 }
 
 void Context::log(vkc_log_level level, const Text& message) const {

@@ -15,9 +15,11 @@ class Context : public vkc_context, public Shared<Context> {
  public:
   ~Context();
 
-  /// Of the features that no program needs, those in `extraFeatures` are enabled if offered.
-  [[nodiscard]] vkc_status create(const vkc_vulkan_device& app, const vkc_context_options& options,
-                                  uint32_t extraFeatures = 0);
+  [[nodiscard]] vkc_status create(const vkc_vulkan_device& app, const vkc_context_options& options);
+
+  const vkc_vulkan_gpu& gpu() const { return gpu_; }
+  /// The bits that count in a timestamp of the queue; 0 if it has none.
+  [[nodiscard]] vkc_status timestampBits(uint32_t& bits) const;
 
   void log(vkc_log_level level, const Text& message) const;
 
@@ -54,12 +56,15 @@ class Context : public vkc_context, public Shared<Context> {
 
  private:
   vkc_status choosePhysicalDevice(const char* wanted);
+  vkc_status listQueueFamilies(Array<VkQueueFamilyProperties>& families) const;
   vkc_status chooseQueueFamily();
   vkc_status createDevice();
   vkc_status borrowDevice();
+  void describeGpu();
 
   vkc_vulkan_device app_ = {};
   vkc_context_options options_ = {};
+  vkc_vulkan_gpu gpu_ = {};
   std::mutex queueMutex_;
   VkQueue queue_ = VK_NULL_HANDLE;
 };

@@ -29,6 +29,8 @@ class Method : public vkc_method {
   const vkb::Schedule& schedule() const { return schedule_; }
   const Shapes& shapes() const { return shapes_; }
   uint64_t allocatedBytes() const;
+  /// The last run has finished and succeeded, so the GPU's memory holds valid sizes.
+  bool hasResult() const { return hasResult_; }
   /// The memory that a binding of this method stands for, unless it is an image.
   VkDescriptorBufferInfo rangeOf(const vkb::Binding& binding) const;
 

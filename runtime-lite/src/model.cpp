@@ -68,6 +68,15 @@ vkc_status Model::create(const vkc_model_options& options) {
   return VKC_OK;
 }
 
+uint64_t Model::allocatedBytes() const {
+  uint64_t bytes = storage_.allocatedBytes();
+  for (const std::unique_ptr<Method>& method : methods_) bytes += method->allocatedBytes();
+  for (const Method* bound = firstBound_.get(); bound; bound = bound->nextBound.get()) {
+    bytes += bound->allocatedBytes();
+  }
+  return bytes;
+}
+
 const vkb::Shader& Model::shaderOf(const vkb::Dispatch& dispatch) const {
   return *bundle_->root().shaders()->Get(program_.pipelines()->Get(dispatch.pipeline())->shader());
 }

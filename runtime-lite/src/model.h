@@ -27,6 +27,7 @@ class Model : public vkc_model {
   Storage& storage() { return storage_; }
   VkSampler sampler() const { return sampler_; }
   bool polls() const { return poll_; }
+  uint64_t allocatedBytes() const;
 
   const Array<std::unique_ptr<Method>>& methods() const { return methods_; }
   /// A null `name` finds the only method, or else "forward".

@@ -18,6 +18,16 @@
 #endif
 #endif
 
+// On Windows, volk.c declares these two itself. Having C linkage here, they keep it there.
+#if defined(VKC_DEFINE_VOLK) && defined(_WIN32)
+namespace vkc::lite::volk {
+struct HINSTANCE__;
+using Procedure = intptr_t(__stdcall*)();
+extern "C" __declspec(dllimport) HINSTANCE__* __stdcall LoadLibraryA(const char*);
+extern "C" __declspec(dllimport) Procedure __stdcall GetProcAddress(HINSTANCE__*, const char*);
+}  // namespace vkc::lite::volk
+#endif
+
 // Hiding __cplusplus keeps volk from asking for C linkage, which would ignore the namespace.
 #pragma push_macro("__cplusplus")
 #undef __cplusplus

@@ -89,8 +89,11 @@ bool meetsFeatures(const vkb::Requirements& needs, const Capabilities& has, Text
   }
   for (uint32_t i = 0; i < sizeOf(needs.matrix_shapes()); ++i) {
     const vkb::MatrixShape& shape = *needs.matrix_shapes()->Get(i);
-    const auto same = [&](const vkb::MatrixShape& other) {
-      return std::memcmp(&shape, &other, sizeof shape) == 0;
+    const auto same = [&](const vkc_matrix_shape& other) {
+      const vkb::MatrixType type =
+          other.dtype == VKC_DTYPE_INT8 ? vkb::MatrixType::Int8 : vkb::MatrixType::Float16;
+      return shape.type() == type && shape.m() == other.m && shape.n() == other.n &&
+             shape.k() == other.k;
     };
     if (std::none_of(has.matrixShapes.begin(), has.matrixShapes.end(), same)) {
       reason.append("%s matrices of %ux%ux%u, which the GPU lacks",
@@ -144,14 +147,23 @@ bool meetsLimits(const vkb::Requirements& needs, const Usage& usage, const Capab
   return true;
 }
 
+constexpr uint32_t kRanks = 4;
+
+/// Programs of a lower rank are tried first.
+uint32_t rankOf(const vkb::Program& program, const Capabilities& has) {
+  const bool emulated =
+      (static_cast<uint32_t>(program.requirements()->features()) & has.emulatedFeatures) != 0;
+  return (emulated ? 2 : 0) + (program.vendor_id() == has.properties.vendorID ? 0 : 1);
+}
+
 }  // namespace
 
 bool ProgramChoice::next() {
   const uint32_t count = bundle_.root().programs()->size();
-  while (step_ < 2 * count) {
-    const bool vendorPass = step_ < count;
+  while (step_ < kRanks * count) {
+    const uint32_t rank = step_ / count;
     index_ = step_++ % count;
-    if ((program().vendor_id() == capabilities_.properties.vendorID) != vendorPass) continue;
+    if (rankOf(program(), capabilities_) != rank) continue;
 
     const vkb::Requirements& needs = *program().requirements();
     Text reason;

@@ -6,7 +6,8 @@
 
 namespace vkc::lite {
 
-/// Walks the programs whose needs the GPU meets, those made for its vendor first.
+/// Walks the programs whose needs the GPU meets: those made for its vendor first, and those that
+/// need a feature that it only emulates last.
 class ProgramChoice {
  public:
   ProgramChoice(const Bundle& bundle, const Capabilities& capabilities)

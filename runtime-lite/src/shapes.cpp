@@ -72,6 +72,7 @@ vkc_status Shapes::create() {
       }
       infos[index] = {tensor.name()->c_str(), static_cast<vkc_dtype>(tensor.type()),
                       tensor.shape()->size(), next, next + rank};
+      infos[index].alias = tensor.alias() ? tensor.alias()->c_str() : nullptr;
       countElements(infos[index]);
       next += 3 * rank;
     }

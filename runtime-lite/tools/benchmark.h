@@ -6,6 +6,9 @@
 
 namespace vkc::lite {
 
+/// The order of a profile's rows: that of the run, or the slowest first.
+enum class ProfileOrder { Run, Time };
+
 struct BenchmarkOptions {
   SessionOptions session;
   /// 0 for as many as fit in a second.
@@ -13,6 +16,15 @@ struct BenchmarkOptions {
   bool profile = false;
   /// Where to write a trace that Perfetto opens; empty for nowhere.
   std::string trace;
+  ProfileOrder order = ProfileOrder::Run;
+};
+
+struct ProfileRow {
+  /// The dispatch's place in the run, as `vkc inspect` numbers it.
+  size_t index = 0;
+  /// Of all the dispatches' time, from 0 to 1.
+  double share = 0;
+  DispatchProfile dispatch;
 };
 
 struct Benchmark {
@@ -28,12 +40,12 @@ struct Benchmark {
   uint32_t runs = 0;
   uint64_t gpuMemoryBytes = 0;
   /// Present if a profile was asked for.
-  std::optional<std::vector<DispatchProfile>> dispatches;
+  std::optional<std::vector<ProfileRow>> profile;
 
   std::string toText() const;
   std::string toJson() const;
 };
 
-[[nodiscard]] vkc_status runBenchmark(const BenchmarkOptions& options, Benchmark& result);
+Status runBenchmark(const BenchmarkOptions& options, Benchmark& result);
 
 }  // namespace vkc::lite

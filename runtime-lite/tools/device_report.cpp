@@ -1,9 +1,10 @@
 #include "runtime-lite/tools/device_report.h"
 
 #include <algorithm>
+#include <set>
 
-#include "runtime-lite/src/context.h"
 #include "runtime-lite/tools/format.h"
+#include "vkc/runtime_vulkan.h"
 
 namespace vkc::lite {
 namespace {
@@ -12,6 +13,52 @@ namespace {
 constexpr uint32_t kKernelOperations = VK_SUBGROUP_FEATURE_BASIC_BIT |
                                        VK_SUBGROUP_FEATURE_ARITHMETIC_BIT |
                                        VK_SUBGROUP_FEATURE_SHUFFLE_BIT;
+
+/// What the runtime says of its GPU, with what only this report asks of the driver.
+class Gpu : public vkc_vulkan_gpu {
+ public:
+  explicit Gpu(const vkc_vulkan_gpu& gpu) : vkc_vulkan_gpu(gpu) {
+    subgroups = {VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SUBGROUP_PROPERTIES};
+    properties = query(&subgroups);
+    const auto enumerate = reinterpret_cast<PFN_vkEnumerateDeviceExtensionProperties>(
+        get_instance_proc_addr(instance, "vkEnumerateDeviceExtensionProperties"));
+    uint32_t count = 0;
+    enumerate(physical_device, nullptr, &count, nullptr);
+    std::vector<VkExtensionProperties> offered(count);
+    enumerate(physical_device, nullptr, &count, offered.data());
+    for (const VkExtensionProperties& each : offered) extensions_.insert(each.extensionName);
+  }
+
+  /// Zeros if the driver lacks the extension.
+  template <typename Properties>
+  Properties propertiesOf(const char* extension, VkStructureType type) const {
+    Properties result = {type};
+    if (extensions_.count(extension)) query(&result);
+    return result;
+  }
+
+  /// A program that used an emulated feature would not be chosen, so a target goes without it.
+  bool accelerates(uint32_t feature) const {
+    return (features & ~emulated_features & feature) != 0;
+  }
+  bool canPinSubgroups() const { return max_pinned_subgroups > 0; }
+  std::vector<vkc_matrix_shape> matrixShapes() const {
+    return {matrix_shapes, matrix_shapes + matrix_shape_count};
+  }
+
+  VkPhysicalDeviceProperties properties;
+  VkPhysicalDeviceSubgroupProperties subgroups;
+
+ private:
+  VkPhysicalDeviceProperties query(void* chain) const {
+    VkPhysicalDeviceProperties2 head = {VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_PROPERTIES_2, chain};
+    reinterpret_cast<PFN_vkGetPhysicalDeviceProperties2>(
+        get_instance_proc_addr(instance, "vkGetPhysicalDeviceProperties2"))(physical_device, &head);
+    return head.properties;
+  }
+
+  std::set<std::string> extensions_;
+};
 
 std::vector<std::string> namesOf(uint32_t bits, std::initializer_list<const char*> names) {
   std::vector<std::string> chosen;
@@ -22,52 +69,45 @@ std::vector<std::string> namesOf(uint32_t bits, std::initializer_list<const char
   return chosen;
 }
 
-std::vector<std::string> operationsOf(const Capabilities& has) {
-  return namesOf(has.subgroups.supportedOperations,
+std::vector<std::string> operationsOf(const Gpu& gpu) {
+  return namesOf(gpu.subgroups.supportedOperations,
                  {"basic", "vote", "arithmetic", "ballot", "shuffle", "shuffle_relative",
                   "clustered", "quad"});
 }
 
-std::vector<std::string> stagesOf(const Capabilities& has) {
-  return namesOf(has.subgroups.supportedStages,
+std::vector<std::string> stagesOf(const Gpu& gpu) {
+  return namesOf(gpu.subgroups.supportedStages,
                  {"vertex", "tessellation_control", "tessellation_evaluation", "geometry",
                   "fragment", "compute"});
 }
 
-std::string versionOf(const Capabilities& has) {
-  const uint32_t version = has.properties.apiVersion;
+std::string versionOf(const Gpu& gpu) {
+  const uint32_t version = gpu.properties.apiVersion;
   return format("%u.%u.%u", VK_API_VERSION_MAJOR(version), VK_API_VERSION_MINOR(version),
                 VK_API_VERSION_PATCH(version));
 }
 
 /// The size to build for: the driver's own, or the nearest that the kernels have. 0 for none.
-uint32_t bestSubgroupSize(const Capabilities& has) {
-  if ((has.subgroupOperations() & kKernelOperations) != kKernelOperations) return 0;
-  const uint32_t size = std::clamp(has.subgroups.subgroupSize, 4U, 64U);
-  return has.promisesSubgroupSize(size) ? size : 0;
+uint32_t bestSubgroupSize(const Gpu& gpu) {
+  if (!(gpu.subgroups.supportedStages & VK_SHADER_STAGE_COMPUTE_BIT) ||
+      (gpu.subgroups.supportedOperations & kKernelOperations) != kKernelOperations) {
+    return 0;
+  }
+  const uint32_t size = std::clamp(gpu.subgroups.subgroupSize, 4U, 64U);
+  return gpu.subgroup_sizes & size;
 }
 
 /// From the count of cores, where an extension gives it. Otherwise 0.
-uint32_t busyInvocations(const Context& context) {
-  const auto query = [&](const char* extension, auto properties) {
-    VkPhysicalDeviceProperties2 head = {VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_PROPERTIES_2,
-                                        &properties};
-    if (context.capabilities.offersExtension(extension)) {
-      context.instance.vkGetPhysicalDeviceProperties2(context.physicalDevice, &head);
-    }
-    return properties;
-  };
-  const auto nvidia =
-      query("VK_NV_shader_sm_builtins",
-            VkPhysicalDeviceShaderSMBuiltinsPropertiesNV{
-                VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SHADER_SM_BUILTINS_PROPERTIES_NV});
-  const auto amd = query("VK_AMD_shader_core_properties",
-                         VkPhysicalDeviceShaderCorePropertiesAMD{
-                             VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SHADER_CORE_PROPERTIES_AMD});
-  const auto arm =
-      query("VK_ARM_shader_core_builtins",
-            VkPhysicalDeviceShaderCoreBuiltinsPropertiesARM{
-                VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SHADER_CORE_BUILTINS_PROPERTIES_ARM});
+uint32_t busyInvocations(const Gpu& gpu) {
+  const auto nvidia = gpu.propertiesOf<VkPhysicalDeviceShaderSMBuiltinsPropertiesNV>(
+      "VK_NV_shader_sm_builtins",
+      VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SHADER_SM_BUILTINS_PROPERTIES_NV);
+  const auto amd = gpu.propertiesOf<VkPhysicalDeviceShaderCorePropertiesAMD>(
+      "VK_AMD_shader_core_properties",
+      VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SHADER_CORE_PROPERTIES_AMD);
+  const auto arm = gpu.propertiesOf<VkPhysicalDeviceShaderCoreBuiltinsPropertiesARM>(
+      "VK_ARM_shader_core_builtins",
+      VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SHADER_CORE_BUILTINS_PROPERTIES_ARM);
   const uint32_t cores =
       nvidia.shaderSMCount + arm.shaderCoreCount +
       amd.shaderEngineCount * amd.shaderArraysPerEngineCount * amd.computeUnitsPerShaderArray;
@@ -76,12 +116,14 @@ uint32_t busyInvocations(const Context& context) {
   return cores * kInvocationsPerCore;
 }
 
-std::vector<std::pair<const char*, uint32_t>> limitsOf(const Capabilities& has) {
-  const VkPhysicalDeviceLimits& limits = has.properties.limits;
+std::vector<std::pair<const char*, uint32_t>> limitsOf(const Gpu& gpu) {
+  const VkPhysicalDeviceLimits& limits = gpu.properties.limits;
   // Some drivers report billions of descriptors, or ranges that a shader's int cannot index.
   const auto descriptors = [](uint32_t offered) { return std::min(offered, 64U); };
+  const uint32_t invocations =
+      std::min(limits.maxComputeWorkGroupInvocations, limits.maxComputeWorkGroupSize[0]);
   return {
-      {"workgroup_invocations", has.workgroupInvocations()},
+      {"workgroup_invocations", invocations},
       {"shared_memory_bytes", limits.maxComputeSharedMemorySize},
       {"storage_buffer_bytes", std::min(limits.maxStorageBufferRange, 1U << 31)},
       {"storage_buffers", descriptors(limits.maxPerStageDescriptorStorageBuffers)},
@@ -90,9 +132,7 @@ std::vector<std::pair<const char*, uint32_t>> limitsOf(const Capabilities& has) 
                                               limits.maxPerStageDescriptorSamplers))},
       {"image_extent", limits.maxImageDimension2D},
       {"workgroup_subgroups",
-       has.canPinSubgroups()
-           ? std::min(has.sizeControl.maxComputeWorkgroupSubgroups, has.workgroupInvocations())
-           : has.workgroupInvocations()},
+       gpu.canPinSubgroups() ? std::min(gpu.max_pinned_subgroups, invocations) : invocations},
   };
 }
 
@@ -104,51 +144,46 @@ constexpr std::pair<const char*, uint32_t> kFeatures[] = {
     {"preserve_nan", VKC_FEATURE_FLOAT_CONTROLS},
 };
 
-const char* typeOf(const vkb::MatrixShape& shape) {
-  return shape.type() == vkb::MatrixType::Int8 ? "int8" : "float16";
-}
-
-Json featuresOf(const Capabilities& has) {
+Json featuresOf(const Gpu& gpu) {
   Json::Members features;
   for (const auto& [name, bit] : kFeatures)
-    features.emplace_back(name, Json::boolean(has.has(bit)));
+    features.emplace_back(name, Json::boolean(gpu.accelerates(bit)));
   std::vector<Json> shapes;
-  for (const vkb::MatrixShape& shape : has.matrixShapes) {
-    shapes.push_back(Json::object({{"type", Json::string(typeOf(shape))},
-                                   {"m", Json::number(shape.m())},
-                                   {"n", Json::number(shape.n())},
-                                   {"k", Json::number(shape.k())}}));
+  for (const vkc_matrix_shape& shape : gpu.matrixShapes()) {
+    shapes.push_back(Json::object({{"type", Json::string(vkc_dtype_name(shape.dtype))},
+                                   {"m", Json::number(shape.m)},
+                                   {"n", Json::number(shape.n)},
+                                   {"k", Json::number(shape.k)}}));
   }
   features.emplace_back("matrix_shapes", Json::array(shapes));
   return Json::object(features);
 }
 
-std::string targetFileOf(const Context& context) {
-  const Capabilities& has = context.capabilities;
+std::string targetFileOf(const Gpu& gpu) {
   Json::Members limits;
-  for (const auto& [name, value] : limitsOf(has)) limits.emplace_back(name, Json::number(value));
+  for (const auto& [name, value] : limitsOf(gpu)) limits.emplace_back(name, Json::number(value));
   std::vector<Json> sizes;
-  if (const uint32_t size = bestSubgroupSize(has)) sizes.push_back(Json::number(size));
+  if (const uint32_t size = bestSubgroupSize(gpu)) sizes.push_back(Json::number(size));
   Json::Members preferences;
-  if (const uint32_t busy = busyInvocations(context)) {
+  if (const uint32_t busy = busyInvocations(gpu)) {
     preferences.emplace_back("busy_invocations", Json::number(busy));
   }
   const Json device = Json::object({
-      {"name", Json::string(has.properties.deviceName)},
-      {"vulkan", Json::string(versionOf(has))},
-      {"driver_version", Json::number(has.properties.driverVersion)},
-      {"subgroup_size", Json::number(has.subgroups.subgroupSize)},
-      {"min_subgroup_size", Json::number(has.sizeControl.minSubgroupSize)},
-      {"max_subgroup_size", Json::number(has.sizeControl.maxSubgroupSize)},
-      {"subgroup_operations", Json::strings(operationsOf(has))},
-      {"subgroup_stages", Json::strings(stagesOf(has))},
-      {"can_pin_compute", Json::boolean(has.canPinSubgroups())},
+      {"name", Json::string(gpu.properties.deviceName)},
+      {"vulkan", Json::string(versionOf(gpu))},
+      {"driver_version", Json::number(gpu.properties.driverVersion)},
+      {"subgroup_size", Json::number(gpu.subgroups.subgroupSize)},
+      {"min_subgroup_size", Json::number(gpu.min_subgroup_size)},
+      {"max_subgroup_size", Json::number(gpu.max_subgroup_size)},
+      {"subgroup_operations", Json::strings(operationsOf(gpu))},
+      {"subgroup_stages", Json::strings(stagesOf(gpu))},
+      {"can_pin_compute", Json::boolean(gpu.canPinSubgroups())},
   });
   const Json target = Json::object({
       {"name", Json::string("native")},
-      {"vendor_id", Json::number(has.properties.vendorID)},
+      {"vendor_id", Json::number(gpu.properties.vendorID)},
       {"limits", Json::object(limits)},
-      {"features", featuresOf(has)},
+      {"features", featuresOf(gpu)},
       {"subgroup_sizes", Json::array(sizes)},
       {"preferences", Json::object(preferences)},
       {"device", device},
@@ -156,45 +191,48 @@ std::string targetFileOf(const Context& context) {
   return target.text() + "\n";
 }
 
-std::string textOf(const Capabilities& has) {
+std::string textOf(const Gpu& gpu) {
   std::string text;
   const auto row = [&](const char* name, const std::string& value) {
     text += format("%-22s %s\n", name, value.empty() ? "none" : value.c_str());
   };
-  row("device", format("%s, Vulkan %s, vendor 0x%04x", has.properties.deviceName,
-                       versionOf(has).c_str(), has.properties.vendorID));
-  const auto& range = has.sizeControl;
+  row("device", format("%s, Vulkan %s, vendor 0x%04x", gpu.properties.deviceName,
+                       versionOf(gpu).c_str(), gpu.properties.vendorID));
   row("subgroup size",
-      format("%u, range %s, compute %s be pinned", has.subgroups.subgroupSize,
-             range.maxSubgroupSize == 0
+      format("%u, range %s, compute %s be pinned", gpu.subgroups.subgroupSize,
+             gpu.max_subgroup_size == 0
                  ? "unknown"
-                 : format("%u to %u", range.minSubgroupSize, range.maxSubgroupSize).c_str(),
-             has.canPinSubgroups() ? "can" : "cannot"));
-  row("subgroup operations", join(operationsOf(has), " "));
-  row("subgroup stages", join(stagesOf(has), " "));
+                 : format("%u to %u", gpu.min_subgroup_size, gpu.max_subgroup_size).c_str(),
+             gpu.canPinSubgroups() ? "can" : "cannot"));
+  row("subgroup operations", join(operationsOf(gpu), " "));
+  row("subgroup stages", join(stagesOf(gpu), " "));
 
   std::vector<std::string> features;
+  std::vector<std::string> emulated;
   for (const auto& [name, bit] : kFeatures) {
-    if (has.has(bit)) features.emplace_back(name);
+    if (gpu.accelerates(bit)) features.emplace_back(name);
+    if (gpu.emulated_features & bit) emulated.emplace_back(name);
   }
   row("features", join(features, " "));
+  if (!emulated.empty()) row("emulated, so not used", join(emulated, " "));
   std::vector<std::string> shapes;
-  for (const vkb::MatrixShape& shape : has.matrixShapes) {
-    shapes.push_back(format("%s %ux%ux%u", typeOf(shape), shape.m(), shape.n(), shape.k()));
+  for (const vkc_matrix_shape& shape : gpu.matrixShapes()) {
+    shapes.push_back(format("%s %ux%ux%u", vkc_dtype_name(shape.dtype), shape.m, shape.n, shape.k));
   }
   row("matrix shapes", join(shapes, ", "));
-  for (const auto& [name, value] : limitsOf(has)) row(name, std::to_string(value));
+  for (const auto& [name, value] : limitsOf(gpu)) row(name, std::to_string(value));
   return text;
 }
 
 }  // namespace
 
-vkc_status reportDevice(const std::string& device, DeviceReport& report) {
+Status reportDevice(const std::string& device, DeviceReport& report) {
   vkc_context_options options = vkc_context_options_default();
   options.device = device.c_str();
-  Context context;
-  VKC_TRY(context.create({}, options));
-  report = {textOf(context.capabilities), targetFileOf(context)};
+  runtime::Context context;
+  VKC_OR_RETURN(context.create(&options));
+  const Gpu gpu(*vkc_context_vulkan_gpu(context.get()));
+  report = {textOf(gpu), targetFileOf(gpu)};
   return VKC_OK;
 }
 

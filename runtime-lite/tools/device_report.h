@@ -3,7 +3,7 @@
 
 #include <string>
 
-#include "vkc/runtime.h"
+#include "runtime-lite/tools/status.h"
 
 namespace vkc::lite {
 
@@ -13,6 +13,6 @@ struct DeviceReport {
 };
 
 /// `device` is as in vkc_context_options, with empty for the default.
-[[nodiscard]] vkc_status reportDevice(const std::string& device, DeviceReport& report);
+Status reportDevice(const std::string& device, DeviceReport& report);
 
 }  // namespace vkc::lite

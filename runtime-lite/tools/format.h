@@ -6,11 +6,9 @@
 #include <utility>
 #include <vector>
 
-#include "runtime-lite/src/status.h"
-
 namespace vkc::lite {
 
-std::string format(const char* pattern, ...) VKC_PRINTF(1, 2);
+[[gnu::format(printf, 1, 2)]] std::string format(const char* pattern, ...);
 std::string join(const std::vector<std::string>& parts, std::string_view separator);
 
 /// The text of a JSON value.

@@ -2,23 +2,26 @@
 
 #include <algorithm>
 
-#include "runtime-lite/src/convert.h"
-#include "runtime-lite/src/platform.h"
+#include "runtime-lite/tools/files.h"
 #include "runtime-lite/tools/format.h"
 
 namespace vkc::lite {
 namespace {
 
-vkc_status refuse(const std::string& cause, const std::vector<InputSlot>& slots) {
+Status refuse(const std::string& cause, const std::vector<InputSlot>& slots) {
   std::vector<std::string> names;
   for (const InputSlot& slot : slots) names.push_back("'" + slot.name + "'");
-  return fail(VKC_ERROR_INVALID_ARGUMENT, "%s; the model takes %s", cause.c_str(),
-              names.empty() ? "none" : join(names, ", ").c_str());
+  return invalid(cause + "; the model takes " + (names.empty() ? "none" : join(names, ", ")));
 }
 
-vkc_status assignPaths(const std::vector<std::string>& arguments,
-                       const std::vector<InputSlot>& slots,
-                       std::vector<std::optional<std::string>>& paths) {
+/// The types that vkc_method_set_input takes for `slot`. The CPU evaluator is held to the same.
+bool accepts(const InputSlot& slot, vkc_dtype given) {
+  return given == slot.dtype || (given == VKC_DTYPE_FLOAT64 && slot.dtype <= VKC_DTYPE_FLOAT64) ||
+         (given == VKC_DTYPE_INT64 && slot.dtype >= VKC_DTYPE_INT8);
+}
+
+Status assignPaths(const std::vector<std::string>& arguments, const std::vector<InputSlot>& slots,
+                   std::vector<std::optional<std::string>>& paths) {
   std::vector<std::string> positional;
   for (const std::string& argument : arguments) {
     const size_t equals = argument.find('=');
@@ -33,7 +36,7 @@ vkc_status assignPaths(const std::vector<std::string>& arguments,
       std::optional<std::string>& path = paths[slot - slots.begin()];
       if (path) return refuse("input '" + name + "' is given twice", slots);
       path = argument.substr(equals + 1);
-    } else if (equals == std::string::npos || File().open(argument.c_str()) == VKC_OK) {
+    } else if (equals == std::string::npos || isFile(argument)) {
       positional.push_back(argument);
     } else {
       return refuse("there is no input '" + name + "', and no file " + argument, slots);
@@ -49,27 +52,26 @@ vkc_status assignPaths(const std::vector<std::string>& arguments,
 
 }  // namespace
 
-vkc_status readInputs(const std::vector<std::string>& arguments,
-                      const std::vector<InputSlot>& slots, bool all,
-                      std::vector<std::optional<HostTensor>>& values) {
+Status readInputs(const std::vector<std::string>& arguments, const std::vector<InputSlot>& slots,
+                  bool all, std::vector<std::optional<HostTensor>>& values) {
   std::vector<std::optional<std::string>> paths(slots.size());
-  VKC_TRY(assignPaths(arguments, slots, paths));
+  VKC_OR_RETURN(assignPaths(arguments, slots, paths));
   values.assign(slots.size(), std::nullopt);
   for (size_t i = 0; i < slots.size(); ++i) {
     if (!paths[i]) {
       if (all) return refuse("input '" + slots[i].name + "' is missing", slots);
       continue;
     }
-    vkc_status status = readNpy(*paths[i], values[i].emplace());
-    if (status == VKC_OK && !converts(values[i]->dtype, slots[i].dtype)) {
-      status = fail(VKC_ERROR_UNSUPPORTED, "%s: the array has type %s", paths[i]->c_str(),
-                    nameOf(values[i]->dtype));
+    Status status = readNpy(*paths[i], values[i].emplace());
+    if (status && !accepts(slots[i], values[i]->dtype)) {
+      status = {VKC_ERROR_UNSUPPORTED,
+                *paths[i] + ": the array has type " + vkc_dtype_name(values[i]->dtype)};
     }
-    if (status == VKC_ERROR_UNSUPPORTED) {
-      return fail(VKC_ERROR_INVALID_ARGUMENT, "%s, but input '%s' takes %s", lastError(),
-                  slots[i].name.c_str(), nameOf(slots[i].dtype));
+    if (status.code() == VKC_ERROR_UNSUPPORTED) {
+      return invalid(status.message() + ", but input '" + slots[i].name + "' takes " +
+                     vkc_dtype_name(slots[i].dtype));
     }
-    VKC_TRY(status);
+    VKC_OR_RETURN(status);
   }
   return VKC_OK;
 }

@@ -17,8 +17,7 @@ struct InputSlot {
 /// Reads a value for each slot. Named arguments take their own, and the others fill the rest in
 /// order. A value's type is its slot's, or one that vkc_method_set_input converts to it. A slot
 /// that gets no value is an error if `all` is set.
-[[nodiscard]] vkc_status readInputs(const std::vector<std::string>& arguments,
-                                    const std::vector<InputSlot>& slots, bool all,
-                                    std::vector<std::optional<HostTensor>>& values);
+Status readInputs(const std::vector<std::string>& arguments, const std::vector<InputSlot>& slots,
+                  bool all, std::vector<std::optional<HostTensor>>& values);
 
 }  // namespace vkc::lite

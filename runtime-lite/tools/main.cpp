@@ -2,9 +2,9 @@
 
 #include <charconv>
 #include <cstdio>
+#include <filesystem>
 #include <map>
 
-#include "runtime-lite/src/status.h"
 #include "runtime-lite/tools/benchmark.h"
 #include "runtime-lite/tools/device_report.h"
 
@@ -17,7 +17,7 @@ constexpr int kWrongUsage = 2;
 constexpr const char* kUsage = R"(usage:
   vkc-run run MODEL.vkb [-i [NAME=]X.npy]... -o DIR     write DIR/output0.npy, ...
   vkc-run bench MODEL.vkb... [-i [NAME=]X.npy]...       time each bundle in turn
-      [--runs N] [--poll] [--json] [--profile] [--trace FILE]
+      [--runs N] [--poll] [--json] [--profile [--sort run|time]] [--trace FILE]
   vkc-run device [--json]                               this GPU; as a target file with --json
 
 options:
@@ -34,13 +34,10 @@ struct Arguments {
   bool json = false;
 };
 
-vkc_status misuse(const char* before, const std::string& word, const char* after) {
-  return fail(VKC_ERROR_INVALID_ARGUMENT, "%s%s%s", before, word.c_str(), after);
-}
-
-vkc_status parse(const std::vector<std::string>& words, Arguments& parsed) {
+Status parse(const std::vector<std::string>& words, Arguments& parsed) {
   SessionOptions& session = parsed.options.session;
   std::string runs = "0";
+  std::string order = "run";
   const std::map<std::string, bool*> switches = {
       {"--json", &parsed.json}, {"--poll", &session.poll}, {"--profile", &parsed.options.profile}};
   const std::map<std::string, std::string*> settings = {
@@ -49,6 +46,7 @@ vkc_status parse(const std::vector<std::string>& words, Arguments& parsed) {
       {"--method", &session.method},
       {"--pipeline-cache", &session.pipelineCache},
       {"--runs", &runs},
+      {"--sort", &order},
       {"--trace", &parsed.options.trace}};
 
   parsed.command = words[0];
@@ -57,10 +55,10 @@ vkc_status parse(const std::vector<std::string>& words, Arguments& parsed) {
     if (switches.count(word)) {
       *switches.at(word) = true;
     } else if (word == "-i" || settings.count(word)) {
-      if (++i == words.size()) return misuse("", word, " needs a value");
+      if (++i == words.size()) return invalid(word + " needs a value");
       (word == "-i" ? session.inputs.emplace_back() : *settings.at(word)) = words[i];
     } else if (word[0] == '-') {
-      return misuse("there is no option ", word, "");
+      return invalid("there is no option " + word);
     } else {
       parsed.bundles.push_back(word);
     }
@@ -68,36 +66,41 @@ vkc_status parse(const std::vector<std::string>& words, Arguments& parsed) {
   const char* end = runs.data() + runs.size();
   if (const auto read = std::from_chars(runs.data(), end, parsed.options.runs);
       read.ec != std::errc() || read.ptr != end) {
-    return misuse("--runs takes a count, not '", runs, "'");
+    return invalid("--runs takes a count, not '" + runs + "'");
+  }
+  if (order == "time") {
+    if (!parsed.options.profile) return invalid("--sort needs --profile");
+    parsed.options.order = ProfileOrder::Time;
+  } else if (order != "run") {
+    return invalid("--sort takes run or time, not '" + order + "'");
   }
 
   const size_t bundles = parsed.bundles.size();
   if (parsed.command == "run") {
     if (bundles == 1 && !parsed.outputDirectory.empty()) return VKC_OK;
-    return misuse("", parsed.command, " takes one bundle and -o DIR");
+    return invalid("run takes one bundle and -o DIR");
   }
-  if (parsed.command == "bench")
-    return bundles > 0 ? VKC_OK : misuse("", "bench", " needs a bundle");
-  if (parsed.command == "device")
-    return bundles == 0 ? VKC_OK : misuse("", "device", " takes no file");
-  return misuse("there is no subcommand '", parsed.command, "'");
+  if (parsed.command == "bench") return bundles > 0 ? VKC_OK : invalid("bench needs a bundle");
+  if (parsed.command == "device") return bundles == 0 ? VKC_OK : invalid("device takes no file");
+  return invalid("there is no subcommand '" + parsed.command + "'");
 }
 
-vkc_status execute(Arguments& arguments) {
+Status execute(Arguments& arguments) {
   SessionOptions& session = arguments.options.session;
   if (arguments.command == "device") {
     DeviceReport report;
-    VKC_TRY(reportDevice(session.device, report));
+    VKC_OR_RETURN(reportDevice(session.device, report));
     std::fputs((arguments.json ? report.targetFile : report.text).c_str(), stdout);
   }
   for (const std::string& bundle : arguments.bundles) {
     session.bundle = bundle;
     if (arguments.command == "run") return runToFiles(session, arguments.outputDirectory);
     Benchmark result;
-    VKC_TRY(runBenchmark(arguments.options, result));
+    VKC_OR_RETURN(runBenchmark(arguments.options, result));
     std::fputs((arguments.json ? result.toJson() : result.toText()).c_str(), stdout);
   }
-  return std::fflush(stdout) == 0 ? VKC_OK : fail(VKC_ERROR_IO, "cannot write to standard output");
+  return std::fflush(stdout) == 0 ? VKC_OK
+                                  : Status(VKC_ERROR_IO, "cannot write to standard output");
 }
 
 int runCommandLine(const std::vector<std::string>& words) {
@@ -106,16 +109,26 @@ int runCommandLine(const std::vector<std::string>& words) {
     return words.empty() ? kWrongUsage : 0;
   }
   Arguments arguments;
-  if (parse(words, arguments) != VKC_OK) {
-    std::fprintf(stderr, "vkc-run: error: %s; see `vkc-run --help`\n", lastError());
+  if (const Status status = parse(words, arguments); !status) {
+    std::fprintf(stderr, "vkc-run: error: %s; see `vkc-run --help`\n", status.message().c_str());
     return kWrongUsage;
   }
-  if (execute(arguments) == VKC_OK) return 0;
-  std::fprintf(stderr, "vkc-run: error: %s\n", lastError());
+  const Status status = execute(arguments);
+  if (status) return 0;
+  std::fprintf(stderr, "vkc-run: error: %s\n", status.message().c_str());
   return kFailure;
 }
 
 }  // namespace
 }  // namespace vkc::lite
 
+#ifdef _WIN32
+// The arguments of main() would be in the system's code page, and paths are UTF-8.
+int wmain(int argc, wchar_t** argv) {
+  std::vector<std::string> words;
+  for (int i = 1; i < argc; ++i) words.push_back(std::filesystem::path(argv[i]).u8string());
+  return vkc::lite::runCommandLine(words);
+}
+#else
 int main(int argc, char** argv) { return vkc::lite::runCommandLine({argv + 1, argv + argc}); }
+#endif

@@ -4,11 +4,10 @@
 #include <charconv>
 #include <cinttypes>
 #include <cstring>
-#include <filesystem>
 #include <optional>
+#include <utility>
 
-#include "runtime-lite/src/convert.h"
-#include "runtime-lite/src/platform.h"
+#include "runtime-lite/tools/files.h"
 #include "runtime-lite/tools/format.h"
 
 namespace vkc::lite {
@@ -109,30 +108,28 @@ void copyFromColumnMajor(const char* source, size_t width, HostTensor& tensor) {
   }
 }
 
-vkc_status refuse(const char* cause) { return fail(VKC_ERROR_INVALID_ARGUMENT, "%s", cause); }
-
-vkc_status checkMagic(std::string_view contents) {
-  if (contents.empty()) return refuse("the file is empty");
+Status checkMagic(std::string_view contents) {
+  if (contents.empty()) return invalid("the file is empty");
   if (contents.substr(0, kMagic.size()) == kMagic) return VKC_OK;
   if (contents.substr(0, 2) == "PK") {
-    return refuse("a zip archive such as .npz, not a .npy file; write each array with numpy.save");
+    return invalid("a zip archive such as .npz, not a .npy file; write each array with numpy.save");
   }
-  return refuse("not a .npy file; write one with numpy.save");
+  return invalid("not a .npy file; write one with numpy.save");
 }
 
 /// Leaves `contents` at the array's data.
-vkc_status parseHeader(std::string_view& contents, Header& header) {
-  VKC_TRY(checkMagic(contents));
-  if (contents.size() < 12) return refuse("the .npy file is truncated");
+Status parseHeader(std::string_view& contents, Header& header) {
+  VKC_OR_RETURN(checkMagic(contents));
+  if (contents.size() < 12) return invalid("the .npy file is truncated");
   const int version = static_cast<uint8_t>(contents[6]);
-  if (version < 1 || version > 3) return refuse("the .npy file is of an unknown version");
+  if (version < 1 || version > 3) return invalid("the .npy file is of an unknown version");
   uint32_t length = 0;
   const size_t lengthBytes = version == 1 ? 2 : 4;
   std::memcpy(&length, &contents[8], lengthBytes);
   contents.remove_prefix(8 + lengthBytes);
-  if (length > contents.size()) return refuse("the .npy file is truncated");
+  if (length > contents.size()) return invalid("the .npy file is truncated");
   if (length > kMaxHeaderBytes || !HeaderParser(contents.substr(0, length)).parse(header)) {
-    return refuse("the .npy header is malformed, or is not that of an array of numbers");
+    return invalid("the .npy header is malformed, or is not that of an array of numbers");
   }
   contents.remove_prefix(length);
   return VKC_OK;
@@ -142,7 +139,7 @@ std::string encodeNpy(const HostTensor& tensor) {
   std::string extents;
   for (const int64_t extent : tensor.shape) extents += format("%" PRId64 ", ", extent);
   std::string header = format("{'descr': '%c%s', 'fortran_order': False, 'shape': (%s), }",
-                              bytesOf(tensor.dtype) == 1 ? '|' : '<',
+                              elementBytes(tensor.dtype) == 1 ? '|' : '<',
                               kTypeCodes[tensor.dtype].data(), extents.c_str());
   // With the ten bytes before it and a newline, the header is a multiple of 64 bytes.
   header.append(63 - (10 + header.size()) % 64, ' ') += '\n';
@@ -151,41 +148,31 @@ std::string encodeNpy(const HostTensor& tensor) {
   return (contents += header).append(tensor.bytes.begin(), tensor.bytes.end());
 }
 
-vkc_status readAndParse(const std::string& path, HostTensor& tensor) {
-  File file;
-  VKC_TRY(file.open(path.c_str()));
-  // A large file of another kind is refused before it is read.
-  std::string contents(std::min<uint64_t>(file.size(), kMagic.size()), '\0');
-  VKC_TRY(file.read(0, contents.data(), contents.size()));
-  VKC_TRY(checkMagic(contents));
-  contents.resize(file.size());
-  VKC_TRY(file.read(0, contents.data(), contents.size()));
-  return parseNpy(contents, tensor);
-}
-
 }  // namespace
 
-vkc_status parseNpy(std::string_view contents, HostTensor& tensor) {
+size_t elementBytes(vkc_dtype dtype) { return kTypeCodes[dtype][1] - '0'; }
+
+Status parseNpy(std::string_view contents, HostTensor& tensor) {
   Header header;
-  VKC_TRY(parseHeader(contents, header));
+  VKC_OR_RETURN(parseHeader(contents, header));
   const bool bigEndian = header.type[0] == '>';
   const std::string_view code = header.type.substr(header.type.find_first_of("<>|=") == 0);
   const auto* known = std::find(std::begin(kTypeCodes), std::end(kTypeCodes), code);
   if (known == std::end(kTypeCodes)) {
-    return fail(VKC_ERROR_UNSUPPORTED, "the array has type %s", describeType(code).c_str());
+    return {VKC_ERROR_UNSUPPORTED, "the array has type " + describeType(code)};
   }
   tensor.dtype = static_cast<vkc_dtype>(known - std::begin(kTypeCodes));
   tensor.shape = *header.shape;
 
-  const size_t width = bytesOf(tensor.dtype);
+  const size_t width = elementBytes(tensor.dtype);
   size_t bytes = std::count(tensor.shape.begin(), tensor.shape.end(), 0) > 0 ? 0 : width;
   for (const int64_t extent : tensor.shape) {
     if (bytes > 0 && static_cast<uint64_t>(extent) > contents.size() / bytes) {
-      return refuse("the .npy file is truncated");
+      return invalid("the .npy file is truncated");
     }
     bytes *= extent;
   }
-  if (bytes > contents.size()) return refuse("the .npy file is truncated");
+  if (bytes > contents.size()) return invalid("the .npy file is truncated");
 
   tensor.bytes.assign(contents.begin(), contents.begin() + bytes);
   if (*header.fortranOrder) copyFromColumnMajor(contents.data(), width, tensor);
@@ -195,24 +182,20 @@ vkc_status parseNpy(std::string_view contents, HostTensor& tensor) {
   return VKC_OK;
 }
 
-vkc_status readNpy(const std::string& path, HostTensor& tensor) {
-  const vkc_status status = readAndParse(path, tensor);
-  return status == VKC_OK ? VKC_OK : fail(status, "%s: %s", path.c_str(), lastError());
+Status readNpy(const std::string& path, HostTensor& tensor) {
+  // A large file of another kind is refused before it is read.
+  std::string contents;
+  VKC_OR_RETURN(readFile(path, contents, kMagic.size()));
+  if (contents == kMagic) VKC_OR_RETURN(readFile(path, contents));
+  const Status status = parseNpy(contents, tensor);
+  return status ? status : Status(status.code(), path + ": " + status.message());
 }
 
-vkc_status writeOutputs(const std::string& directory, const std::vector<HostTensor>& outputs) {
-  std::error_code error;
-  std::filesystem::create_directories(std::filesystem::u8path(directory), error);
-  if (error) {
-    return fail(VKC_ERROR_IO, "%s: cannot create the directory: %s", directory.c_str(),
-                error.message().c_str());
-  }
+Status writeOutputs(const std::string& directory, const std::vector<HostTensor>& outputs) {
+  VKC_OR_RETURN(createDirectories(directory));
   for (size_t i = 0; i < outputs.size(); ++i) {
-    const std::string path = format("%s/output%zu.npy", directory.c_str(), i);
-    const std::string contents = encodeNpy(outputs[i]);
-    if (replaceFile(path.c_str(), contents.data(), contents.size()) != VKC_OK) {
-      return fail(VKC_ERROR_IO, "%s: %s", path.c_str(), lastError());
-    }
+    VKC_OR_RETURN(
+        writeFile(format("%s/output%zu.npy", directory.c_str(), i), encodeNpy(outputs[i])));
   }
   return VKC_OK;
 }

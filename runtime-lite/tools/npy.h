@@ -1,4 +1,4 @@
-// numpy's .npy files. A failure leaves its message in vkc_last_error().
+// numpy's .npy files.
 #pragma once
 
 #include <cstdint>
@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-#include "vkc/runtime.h"
+#include "runtime-lite/tools/status.h"
 
 namespace vkc::lite {
 
@@ -17,12 +17,14 @@ struct HostTensor {
   std::vector<uint8_t> bytes;
 };
 
-/// Takes each version of the header, either order of dimensions, and either order of bytes.
-[[nodiscard]] vkc_status parseNpy(std::string_view contents, HostTensor& tensor);
-[[nodiscard]] vkc_status readNpy(const std::string& path, HostTensor& tensor);
+size_t elementBytes(vkc_dtype dtype);
+
+/// An array of a type that vkc_dtype lacks gives VKC_ERROR_UNSUPPORTED. Takes each version of the
+/// header, either order of dimensions, and either order of bytes.
+Status parseNpy(std::string_view contents, HostTensor& tensor);
+Status readNpy(const std::string& path, HostTensor& tensor);
 
 /// Writes `directory`/output0.npy and so on, each whole or not at all. Creates the directory.
-[[nodiscard]] vkc_status writeOutputs(const std::string& directory,
-                                      const std::vector<HostTensor>& outputs);
+Status writeOutputs(const std::string& directory, const std::vector<HostTensor>& outputs);
 
 }  // namespace vkc::lite

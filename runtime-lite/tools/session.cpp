@@ -2,9 +2,10 @@
 
 #include <chrono>
 #include <cstdio>
+#include <cstring>
+#include <random>
 
-#include "runtime-lite/src/convert.h"
-#include "runtime-lite/src/model.h"
+#include "schema/bundle_generated.h"
 
 namespace vkc::lite {
 namespace {
@@ -15,98 +16,118 @@ void printWarning(void*, vkc_log_level level, const char* message) {
   if (level == VKC_LOG_WARNING) std::fprintf(stderr, "warning: %s\n", message);
 }
 
-/// Noise for floating types. Others get ones, which suit both masks and indices.
-HostTensor inventInput(const Method& method, uint32_t index) {
-  const vkc_tensor_info& input = method.shapes().inputs()[index];
+/// Appends the low bytes of `value`, which on a little-endian machine narrows an integer.
+template <typename T>
+void append(HostTensor& tensor, T value) {
+  const auto* bytes = reinterpret_cast<const uint8_t*>(&value);
+  tensor.bytes.insert(tensor.bytes.end(), bytes, bytes + elementBytes(tensor.dtype));
+}
+
+/// Noise between -1 and 1 for floating types. Others get ones, which suit both masks and indices.
+HostTensor inventInput(const vkc_tensor_info& input, uint32_t seed) {
   HostTensor tensor = {input.dtype, {input.shape, input.shape + input.rank}};
-  tensor.bytes.resize(input.byte_size);
-  if (isFloating(input.dtype)) {
-    std::vector<float> values(input.element_count);
-    uint32_t state = index;
-    for (float& value : values) {
-      state = state * 1664525 + 1013904223;
-      value = static_cast<float>(state >> 8) * 0x1p-23F - 1;
+  std::mt19937 random(seed);
+  std::uniform_real_distribution<float> noise(-1, 1);
+  // Any sign and digits, with an exponent from -4 to -1.
+  const auto half = [&] { return static_cast<uint16_t>((random() & 0x8fff) + 0x2c00); };
+  for (size_t i = 0; i < input.element_count; ++i) {
+    switch (input.dtype) {
+      case VKC_DTYPE_FLOAT16:
+        append(tensor, half());
+        break;
+      case VKC_DTYPE_FLOAT32:
+        append(tensor, noise(random));
+        break;
+      case VKC_DTYPE_FLOAT64:
+        append<double>(tensor, noise(random));
+        break;
+      default:
+        append<int64_t>(tensor, 1);
     }
-    fromGpu(input.dtype, values.data(), tensor.bytes.data(), values.size());
-  } else {
-    std::vector<int32_t> values(input.element_count, 1);
-    for (const vkb::Symbol* symbol : *method.signature().symbols()) {
-      if (symbol->from_data() && symbol->input() == index)
-        values[symbol->position()] = symbol->min();
-    }
-    fromGpu(input.dtype, values.data(), tensor.bytes.data(), values.size());
   }
   return tensor;
 }
 
-}  // namespace
-
-Session::~Session() {
-  vkc_model_destroy(model_);
-  vkc_bundle_close(bundle_);
-  vkc_context_destroy(context_);
+/// Gives each element of input `index` that decides a size, such as a position, its least value.
+void setSymbols(const vkc_bundle* bundle, const vkc_method* method, uint32_t index,
+                HostTensor& tensor) {
+  const size_t width = elementBytes(tensor.dtype);
+  for (const vkb::Method* each : *vkb::GetBundle(vkc_bundle_metadata(bundle, nullptr))->methods()) {
+    if (each->name()->str() != vkc_method_name(method)) continue;
+    for (const vkb::Symbol* symbol : *each->symbols()) {
+      const int64_t least = symbol->min();
+      if (symbol->from_data() && symbol->input() == index &&
+          symbol->position() < tensor.bytes.size() / width) {
+        std::memcpy(&tensor.bytes[symbol->position() * width], &least, width);
+      }
+    }
+  }
 }
 
-vkc_status Session::load(const SessionOptions& options) {
+}  // namespace
+
+Status Session::load(const SessionOptions& options) {
   const double start = nowMs();
-  VKC_TRY(vkc_bundle_open_file(options.bundle.c_str(), &bundle_));
+  VKC_OR_RETURN(bundle_.openFile(options.bundle));
 
   const double opened = nowMs();
   vkc_context_options contextOptions = vkc_context_options_default();
   contextOptions.device = orNull(options.device);
   contextOptions.log = printWarning;
-  auto* context = new Context;
-  context_ = context;
-  VKC_TRY(context->create({}, contextOptions, options.statistics ? kPipelineStatistics : 0));
+  contextOptions.pipeline_statistics = options.statistics;
+  VKC_OR_RETURN(context_.create(&contextOptions));
   contextMs_ = nowMs() - opened;
 
   vkc_model_options modelOptions = vkc_model_options_default();
   modelOptions.pipeline_cache_path = orNull(options.pipelineCache);
   modelOptions.poll = options.poll;
-  VKC_TRY(vkc_model_load(context_, bundle_, &modelOptions, &model_));
+  VKC_OR_RETURN(model_.load(context_, bundle_, &modelOptions));
   loadMs_ = nowMs() - start - contextMs_;
-  return vkc_model_find_method(model_, orNull(options.method), &method_);
+  return vkc_model_find_method(model_.get(), orNull(options.method), &method_);
 }
 
-vkc_status Session::open(const SessionOptions& options, bool inventInputs) {
-  VKC_TRY(load(options));
-  const auto& method = *static_cast<Method*>(method_);
+Status Session::open(const SessionOptions& options, bool inventInputs) {
+  VKC_OR_RETURN(load(options));
   std::vector<InputSlot> slots;
-  for (const vkc_tensor_info& input : method.shapes().inputs()) {
-    slots.push_back({input.name, input.dtype});
+  for (uint32_t i = 0; i < vkc_method_input_count(method_); ++i) {
+    const vkc_tensor_info& input = *vkc_method_input(method_, i);
+    slots.push_back({input.name, input.dtype, input.alias ? input.alias : ""});
   }
-  VKC_TRY(readInputs(options.inputs, slots, /*all=*/!inventInputs, inputs_));
+  VKC_OR_RETURN(readInputs(options.inputs, slots, /*all=*/!inventInputs, inputs_));
   for (uint32_t i = 0; i < inputs_.size(); ++i) {
-    if (!inputs_[i]) inputs_[i] = inventInput(method, i);
+    if (inputs_[i]) continue;
+    inputs_[i] = inventInput(*vkc_method_input(method_, i), i);
+    setSymbols(bundle_.get(), method_, i, *inputs_[i]);
   }
   outputs_.resize(vkc_method_output_count(method_));
   return VKC_OK;
 }
 
-vkc_status Session::run() {
+Status Session::run() {
   for (uint32_t i = 0; i < inputs_.size(); ++i) {
     const HostTensor& input = *inputs_[i];
-    VKC_TRY(vkc_method_set_input_shape(method_, i, input.shape.data(), input.shape.size()));
-    VKC_TRY(vkc_method_set_input(method_, i, input.dtype, input.bytes.data(), input.bytes.size()));
+    VKC_OR_RETURN(vkc_method_set_input_shape(method_, i, input.shape.data(), input.shape.size()));
+    VKC_OR_RETURN(
+        vkc_method_set_input(method_, i, input.dtype, input.bytes.data(), input.bytes.size()));
   }
-  VKC_TRY(vkc_method_run(method_));
+  VKC_OR_RETURN(vkc_method_run(method_));
   for (uint32_t i = 0; i < outputs_.size(); ++i) {
     const vkc_tensor_info& info = *vkc_method_output(method_, i);
     HostTensor& output = outputs_[i];
     output.dtype = info.dtype;
     output.shape.assign(info.shape, info.shape + info.rank);
     output.bytes.resize(info.byte_size);
-    VKC_TRY(vkc_method_get_output(method_, i, output.bytes.data(), output.bytes.size()));
+    VKC_OR_RETURN(vkc_method_get_output(method_, i, output.bytes.data(), output.bytes.size()));
   }
   return VKC_OK;
 }
 
-vkc_status runToFiles(const SessionOptions& options, const std::string& directory) {
+Status runToFiles(const SessionOptions& options, const std::string& directory) {
   Session session;
-  VKC_TRY(session.open(options, /*inventInputs=*/false));
+  VKC_OR_RETURN(session.open(options, /*inventInputs=*/false));
   // A single run can afford to be sure of its weights.
-  VKC_TRY(session.checkWeights());
-  VKC_TRY(session.run());
+  VKC_OR_RETURN(session.checkWeights());
+  VKC_OR_RETURN(session.run());
   return writeOutputs(directory, session.outputs());
 }
 

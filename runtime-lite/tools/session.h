@@ -1,4 +1,4 @@
-// One method of one bundle, loaded for a command. A failure's message is in vkc_last_error().
+// One method of one bundle, loaded for a command.
 #pragma once
 
 #include "runtime-lite/tools/inputs.h"
@@ -20,18 +20,15 @@ struct SessionOptions {
 
 class Session {
  public:
-  Session() = default;
-  Session(const Session&) = delete;
-  Session& operator=(const Session&) = delete;
-  ~Session();
-
   /// Inputs that are not given are an error, unless `inventInputs` is set.
-  [[nodiscard]] vkc_status open(const SessionOptions& options, bool inventInputs);
+  Status open(const SessionOptions& options, bool inventInputs);
   /// From the inputs in host memory to the outputs in host memory.
-  [[nodiscard]] vkc_status run();
+  Status run();
 
-  [[nodiscard]] vkc_status checkWeights() const { return vkc_bundle_check_weights(bundle_); }
+  Status checkWeights() const { return bundle_.checkWeights(); }
 
+  const runtime::Context& context() const { return context_; }
+  const runtime::Model& model() const { return model_; }
   vkc_method* method() const { return method_; }
   const std::vector<HostTensor>& outputs() const { return outputs_; }
   double contextMs() const { return contextMs_; }
@@ -39,11 +36,11 @@ class Session {
   double loadMs() const { return loadMs_; }
 
  private:
-  vkc_status load(const SessionOptions& options);
+  Status load(const SessionOptions& options);
 
-  vkc_context* context_ = nullptr;
-  vkc_bundle* bundle_ = nullptr;
-  vkc_model* model_ = nullptr;
+  runtime::Context context_;
+  runtime::Bundle bundle_;
+  runtime::Model model_;
   vkc_method* method_ = nullptr;
   std::vector<std::optional<HostTensor>> inputs_;
   std::vector<HostTensor> outputs_;
@@ -52,7 +49,7 @@ class Session {
 };
 
 /// Runs once, and writes the outputs into `directory`.
-[[nodiscard]] vkc_status runToFiles(const SessionOptions& options, const std::string& directory);
+Status runToFiles(const SessionOptions& options, const std::string& directory);
 
 /// A monotonic clock.
 double nowMs();

@@ -1,5 +1,6 @@
 """Each way of installing vkc gives something that works outside the checkout."""
 
+import json
 import os
 import re
 import shutil
@@ -7,7 +8,12 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
+
+import vkc
+from e2e.harness import relative_l2
+from processes import call
 
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(shutil.which("vkc")).resolve().parents[1]
@@ -17,6 +23,21 @@ def run(*arguments, **options):
     done = subprocess.run(list(map(str, arguments)), capture_output=True, text=True, **options)
     assert done.returncode == 0, done.stdout[-4000:] + done.stderr[-4000:]
     return done.stdout
+
+
+# Patterns for the names that Debian and conda-forge give these packages.
+IN_THE_RUNTIME = ["flatbuffers", "volk", "vulkan-(headers|dev)"]
+IN_THE_COMPILER = [*IN_THE_RUNTIME, "llvm", "glslang", "spirv-tools", "spirv-cross"]
+
+
+def assert_has_licenses(folder, packages):
+    for package in packages:
+        texts = [
+            path.read_text(errors="replace")
+            for path in folder.rglob("*")
+            if path.is_file() and re.search(package, path.relative_to(folder).parts[0])
+        ]
+        assert re.search("Permission is hereby|TERMS AND CONDITIONS", "".join(texts)), package
 
 
 def build_and_run_app(folder, *options):
@@ -31,6 +52,7 @@ def test_a_project_builds_against_the_installed_package(tmp_path):
     run("cmake", "--install", BUILD, "--prefix", tmp_path / "installed")
     prefix = (tmp_path / "installed").rename(tmp_path / "moved elsewhere")
     build_and_run_app(tmp_path / "app", f"-DCMAKE_PREFIX_PATH={prefix}")
+    assert_has_licenses(prefix / "share/doc/vkc/licenses", IN_THE_COMPILER)
 
 
 def test_runtime_lite_builds_alone(tmp_path):
@@ -44,6 +66,11 @@ def archive(tmp_path_factory):
     folder = tmp_path_factory.mktemp("archive")
     run("tar", "xf", max(BUILD.glob("vkc-runtime-lite-*.tar.gz")), cwd=folder)
     return next(folder.iterdir())
+
+
+def test_the_archive_carries_its_licenses(archive):
+    assert "Apache License" in (archive / "LICENSE").read_text()
+    assert_has_licenses(archive / "third_party/licenses", IN_THE_RUNTIME)
 
 
 @pytest.mark.full
@@ -69,6 +96,35 @@ def test_the_archive_cross_builds_with_a_compiler_alone(archive):
 @pytest.mark.full
 def test_a_project_builds_against_the_archive(archive, tmp_path):
     build_and_run_app(tmp_path, f"-DVKC_SOURCE={archive}")
+
+
+@pytest.mark.full
+def test_vkc_run_for_windows_matches_pytorch_under_wine(archive, sample, tmp_path):
+    options = ["-DCMAKE_SYSTEM_NAME=Windows", "-DCMAKE_EXE_LINKER_FLAGS=-static"]
+    options.append("-DCMAKE_CXX_COMPILER=x86_64-w64-mingw32-g++-posix")
+    call("cmake", "-S", archive, "-B", tmp_path / "build", "-G", "Ninja", *options)
+    call("ninja", "-C", tmp_path / "build", "-j", "2", "vkc-run")
+
+    def wine(*arguments):
+        return call(
+            "xvfb-run", "--auto-servernum", "wine", "build/vkc-run.exe", *arguments,
+            cwd=tmp_path, timeout=900, LC_ALL="C.UTF-8",
+            WINEPREFIX=str(ROOT / ".dev/wine"), WINEDEBUG="-all",
+            # Without this, Wine offers to download .NET and a browser.
+            WINEDLLOVERRIDES="mscoree,mshtml=",
+            # Wine loads the system's C++ runtime before a driver can ask for its own.
+            LD_LIBRARY_PATH=f"{sys.prefix}/lib",
+        )  # fmt: skip
+
+    vkc.compile(sample.graph, tmp_path / "模型.vkb", self_test=sample.input)
+    shutil.copy(sample.input, tmp_path / "entrée.npy")
+    # The second run reads the pipeline cache, and replaces the outputs.
+    for _ in range(2):
+        wine("run", "模型.vkb", "-i", "entrée.npy", "-o", "结果", "--pipeline-cache", "缓存")
+        assert relative_l2(np.load(tmp_path / "结果/output0.npy"), sample.expected) < 1e-4
+        assert (tmp_path / "缓存").stat().st_size > 0
+    profile = json.loads(wine("bench", "模型.vkb", "--runs", "2", "--profile", "--json"))
+    assert sum(row["share"] for row in profile["dispatches"]) == pytest.approx(1)
 
 
 USE_THE_PACKAGE = """
@@ -101,6 +157,8 @@ def install_and_use(requirement, folder):
 def test_the_wheel(tmp_path):
     run(sys.executable, "-m", "pip", "wheel", "--no-deps", "-w", tmp_path, ROOT)
     prefix = install_and_use(next(tmp_path.glob("vkc-*.whl")), tmp_path)
+    assert_has_licenses(prefix / "share/doc/vkc/licenses", IN_THE_COMPILER)
+    assert list(prefix.parents[1].glob(f"vkc-{vkc.__version__}.dist-info/licenses/LICENSE"))
     libraries = run("ldd", prefix / "bin" / "vkc")
     outside = [line for line in libraries.splitlines() if "=>" in line and str(prefix) not in line]
     system = r"lib(c|m|dl|rt|pthread|stdc\+\+|gcc_s)\.so"

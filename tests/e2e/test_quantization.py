@@ -11,6 +11,7 @@ from torch.export import Dim
 from torchao import quantization as ao
 
 from e2e.harness import FP16, Case, Together, assert_matches, dispatches, eager, exported, load
+from this_gpu import native_with_dot_products
 from vkc._cli import run_cli
 
 ROWS = (1, 3, 129)
@@ -20,6 +21,11 @@ LAYOUTS = [
     for packed in ("width", "height", "channels")
 ]
 SCHEMES = [("q8", None), *itertools.product(("q4", "dq8q4"), (32, 64, 128))]
+
+
+@pytest.fixture(scope="module")
+def native(tmp_path_factory):
+    return native_with_dot_products(tmp_path_factory.mktemp("target"))
 
 
 def on_the_grid(shape, group):
@@ -89,20 +95,20 @@ def check_scheme(quantize, group, variants):
 
 
 @pytest.mark.parametrize(("quantize", "group"), SCHEMES)
-def test_layers_match_their_dequantised_weights(quantize, group):
-    check_scheme(quantize, group, [{"subgroup_size": 0}, {"precision": "fp16", "target": "native"}])
+def test_layers_match_their_dequantised_weights(quantize, group, native):
+    check_scheme(quantize, group, [{"subgroup_size": 0}, {"precision": "fp16", "target": native}])
 
 
 @pytest.mark.full
 @pytest.mark.parametrize(("quantize", "group"), SCHEMES)
-def test_layers_match_on_every_layout(quantize, group):
-    check_scheme(quantize, group, [{"target": "native", **layout} for layout in LAYOUTS])
+def test_layers_match_on_every_layout(quantize, group, native):
+    check_scheme(quantize, group, [{"target": native, **layout} for layout in LAYOUTS])
 
 
-@pytest.mark.parametrize("target", ["default", "portable"])
-def test_dq8q4_rounds_each_row_where_the_target_has_integer_dot_products(target):
+@pytest.mark.parametrize("rounds", [True, False])
+def test_dq8q4_rounds_each_row_where_the_target_has_integer_dot_products(rounds, native):
     layer = gridded(nn.Linear(96, 10), 32).eval()
-    rounds = target == "default"
+    target = native if rounds else "portable"
     with exported(layer, (torch.randn(3, 96),), ({0: Dim("rows", max=40)},)) as graph:
         model = load(graph, quantize="dq8q4", target=target)
         assert ("integer" in kernels(graph)) == rounds
@@ -198,7 +204,7 @@ def is_weighted(module, _name):
     ],
     ids=["q8", "q4", "asymmetric", "dq8q4", "int8_weight_only"],
 )
-def test_torchao_models_keep_their_weights(config, stored):
+def test_torchao_models_keep_their_weights(config, stored, native):
     cases = [
         Case(apply, torch.randn(1, rows, 128), layers=[nn.Linear(128, 70, bias=rows > 1)])
         for rows in (1, 19)
@@ -209,6 +215,8 @@ def test_torchao_models_keep_their_weights(config, stored):
     ao.quantize_(together, config, is_weighted)
     with exported(together, together.inputs) as graph:
         assert weight_types(graph).count(stored) == len(cases)
-        assert_matches(load(graph)(*together.inputs), eager(together, together.inputs))
         rounds_activations = isinstance(config, ao.Int8DynamicActivationIntxWeightConfig)
+        for target in (None, native) if rounds_activations else (None,):
+            actual = load(graph, target=target)(*together.inputs)
+            assert_matches(actual, eager(together, together.inputs))
         assert ("integer" in kernels(graph)) == rounds_activations

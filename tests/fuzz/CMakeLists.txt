@@ -13,7 +13,7 @@ function(add_fuzzer name)
 endfunction()
 
 add_fuzzer(bundle vkc-runtime-private vkc::runtime-lite)
-add_fuzzer(npy vkc-runtime-private vkc-runtime-tools)
+add_fuzzer(npy vkc-runtime-tools)
 add_fuzzer(graph vkc-compiler)
 add_fuzzer(executorch vkc-compiler)
 add_fuzzer(text_ir vkc-compiler)

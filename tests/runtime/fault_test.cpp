@@ -22,6 +22,8 @@ class Faults : public GpuTest {
     if (status == VKC_OK) status = forward(3);
     if (status == VKC_OK) status = vkc_model_reset(model);
     if (status == VKC_OK) status = step(1);
+    const auto ignore = [](void*, const vkc_dispatch_profile*) {};
+    if (status == VKC_OK) status = vkc_method_profile(method("step"), 1, ignore, nullptr);
     vkc_model_destroy(std::exchange(model, nullptr));
     constexpr int kInstanceAndDevice = 2;
     EXPECT_EQ(driver.liveObjects, context ? kInstanceAndDevice : 0);

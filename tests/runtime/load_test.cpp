@@ -84,6 +84,24 @@ TEST_F(Loading, TriesTheVendorsOwnProgramFirst) {
   EXPECT_EQ(program(), "plain");
 }
 
+TEST_F(Loading, TakesDotProductsThatAreEmulatedOnlyAsALastResort) {
+  driver.editProperties = [](auto& gpu) { gpu.vendorID = 0x5143; };
+  SampleBundle sample({0, 0});
+  sample.program().name = "dots";
+  sample.program().vendor_id = 0x5143;
+  sample.program().requirements->features = vkb::Feature::IntegerDotProduct;
+  for (const bool fast : {true, false}) {
+    closeAll();
+    driver.fastDotProducts = fast;
+    ASSERT_TRUE(succeeds(load(sample)));
+    EXPECT_EQ(program(), fast ? "dots" : "plain");
+    EXPECT_EQ(vkc_context_vulkan_gpu(context)->emulated_features == 0, fast);
+  }
+  sample.root.programs.pop_back();
+  ASSERT_TRUE(succeeds(load(sample)));
+  EXPECT_EQ(program(), "dots");
+}
+
 TEST_F(Loading, AProgramThatDoesNotBuildGivesWay) {
   for (const VkResult result : {VK_ERROR_UNKNOWN, VK_INCOMPLETE}) {
     warnings.clear();

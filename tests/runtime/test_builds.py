@@ -1,12 +1,12 @@
 """runtime-lite and its tests, built alone: for arm64, and with sanitizers."""
 
-import os
 import re
-import subprocess
 import sys
 from pathlib import Path
 
 import pytest
+
+import processes
 
 HERE = Path(__file__).resolve().parent
 ROOT = HERE.parents[1]
@@ -15,11 +15,7 @@ CROSS = "aarch64-linux-gnu"
 
 def call(*command, **environment):
     # A sanitizer must still know the driver's addresses when it reports.
-    environment["VK_LOADER_DISABLE_DYNAMIC_LIBRARY_UNLOADING"] = "1"
-    done = subprocess.run(command, capture_output=True, text=True, env=os.environ | environment)
-    if done.returncode != 0:
-        pytest.fail(done.stdout[-6000:] + done.stderr[:12000], pytrace=False)
-    return done.stdout
+    return processes.call(*command, VK_LOADER_DISABLE_DYNAMIC_LIBRARY_UNLOADING="1", **environment)
 
 
 def build(name, options, *targets):
@@ -63,6 +59,13 @@ def test_the_arm64_library_is_small_and_self_contained(arm64, tmp_path):
 
     needed = re.findall(r"NEEDED\s+(\S+?)\.so", call(f"{CROSS}-objdump", "-p", library))
     assert set(needed) <= {"libc", "libm", "libstdc++", "libgcc_s", "ld-linux-aarch64"}
+
+
+@pytest.mark.parametrize("name", ["libvkc-runtime-lite.so", "vkc-run"])
+def test_arm64_code_suits_pages_of_16_kib(arm64, name):
+    headers = call(f"{CROSS}-objdump", "-p", arm64 / "runtime-lite" / name)
+    # This linker's own choice is 64 KiB, and an older NDK's is 4 KiB.
+    assert set(re.findall(r"LOAD .* align (\S+)", headers)) == {"2**14"}
 
 
 def test_the_loader_passes_its_tests_on_arm64(arm64):

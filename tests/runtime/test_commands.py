@@ -1,10 +1,11 @@
-"""What sits on runtime-lite: vkc run, bench and device, vkc-run, vkc.load, C and Java."""
+"""What sits on runtime-lite: vkc run, bench and device, vkc-run, vkc.load and C."""
 
+import ctypes
 import io
 import json
 import os
+import re
 import struct
-import subprocess
 import sys
 import zlib
 from pathlib import Path
@@ -14,6 +15,7 @@ import pytest
 
 import vkc
 from bundle_reader import read_programs
+from processes import call
 from vkc._native import library_path
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -26,6 +28,7 @@ method @forward {
   %y = map f32[s0, 2, 3] %x * to_float(%k[d0])
   %p = normalize f32[s0, 2, 3] softmax(%y) {axes=[2]}
   %n = map i32[s0] %k + 1
+    from "n" "aten.add.Tensor" "head.counter" "model.py:7"
   output %y {name="y"}
   output %n {name="n", as=i64}
   output %p {name="p"}
@@ -63,12 +66,6 @@ def bundle(source, tmp_path, monkeypatch):
     np.save("x.npy", X)
     np.save("k.npy", K)
     return source.with_suffix(".vkb")
-
-
-def call(*command, status=0, **environment):
-    done = subprocess.run(command, capture_output=True, text=True, env=os.environ | environment)
-    assert done.returncode == status, done.stdout + done.stderr
-    return done.stderr if status else done.stdout
 
 
 def refusal(*arguments, **environment):
@@ -158,6 +155,19 @@ def test_the_device_file_is_the_native_target(source, bundle):
     assert vkc.load("native.vkb").program_name.startswith("native/subgroup")
 
 
+def test_emulated_dot_products_are_no_part_of_the_native_target():
+    emulated = re.search("emulated, so not used +integer_dot_product", call("vkc", "device"))
+    features = json.loads(call("vkc", "device", "--json"))["features"]
+    assert features["integer_dot_product"] == (not emulated)
+
+
+def test_every_part_has_one_version():
+    runtime = ctypes.CDLL(str(library_path("vkc-runtime-lite")))
+    runtime.vkc_version.restype = ctypes.c_char_p
+    assert runtime.vkc_version().decode() == vkc.__version__
+    assert vkc.__version__ in call("vkc", "--version").split()
+
+
 def test_bench_profiles_each_dispatch(bundle):
     flags = ("--json", "--profile", "--poll", "--runs=3", "--trace=trace.json")
     result = json.loads(call("vkc", "bench", bundle, *flags))
@@ -168,6 +178,29 @@ def test_bench_profiles_each_dispatch(bundle):
     assert [dispatch["pipeline"] for dispatch in result["dispatches"]] == names
     events = json.loads(Path("trace.json").read_text())["traceEvents"]
     assert [event["name"] for event in events] == names
+
+
+@pytest.mark.parametrize("program", ["vkc", "vkc-run"])
+def test_the_profile_sorts_by_time_and_says_where_a_dispatch_is_from(bundle, program):
+    bench = (program, "bench", bundle, "--runs", "3", "--profile")
+    rows = json.loads(call(*bench, "--sort", "time", "--json"))["dispatches"]
+    times = [row["time_us"] for row in rows]
+    assert times == sorted(times, reverse=True)
+    assert sorted(row["index"] for row in rows) == list(range(len(rows)))
+    assert [row["share"] for row in rows] == pytest.approx([time / sum(times) for time in times])
+    assert ("head.counter", "i32[s0]") in [(r["module"], r["shape"]) for r in rows]
+    assert re.search(r"\d% .* head\.counter +i32\[s0\] ", call(*bench))
+    assert "size" in call(*bench, "--sort", "size", status=2)
+    assert "--sort needs --profile" in call(*bench[:-1], "--sort", "time", status=2)
+
+
+def test_bench_makes_up_inputs_of_every_type(tmp_path):
+    types = {"f16": "f32", "f64": "f32", "bool": "bool", "u8": "i32", "i16": "i32", "i64": "i32"}
+    lines = ["symbol s0 in [3, 9] {input=0, element=1}", "%n = input i32[2]"]
+    lines += [f"%{given} = input {held}[5] {{as={given}}}" for given, held in types.items()]
+    (tmp_path / "types.vkir").write_text("\n".join([*lines, "%y = map f32[s0] 1.0", "output %y"]))
+    vkc.compile(tmp_path / "types.vkir", tmp_path / "types.vkb", target="portable")
+    assert "median" in call("vkc-run", "bench", tmp_path / "types.vkb", "--runs", "1")
 
 
 def test_the_profile_counts_only_the_rows_that_are_reached(tmp_path):
@@ -261,33 +294,3 @@ def test_the_c_example_runs_a_bundle(bundle):
     np.tile(K, 2).tofile("k.bin")
     lines = call("run_bundle", bundle, "x.bin", "k.bin").splitlines()
     assert lines[:2] == ["y, 48 of float32: 0 2 4 6 8 10 -6 -7", "n, 8 of int64:"]
-
-
-def test_java_classifies_a_photograph(tmp_path):
-    import torch
-    from PIL import Image
-    from skimage import data
-    from torch import nn
-
-    torch.manual_seed(0)
-    layers = (nn.Conv2d(3, 8, 3, 2), nn.ReLU(), nn.AdaptiveAvgPool2d(1), nn.Flatten())
-    classifier = nn.Sequential(*layers, nn.Linear(8, 5), nn.Softmax(1)).eval()
-    pixels = data.astronaut()[::16, ::16].copy()
-    Image.fromarray(pixels).save(tmp_path / "picture.png")
-    image = torch.from_numpy(pixels).permute(2, 0, 1)[None] / 255
-    vkc.export(classifier, (image,), tmp_path / "model.fb")
-    vkc.compile(tmp_path / "model.fb", tmp_path / "model.vkb")
-
-    sources = [
-        *(ROOT / "runtime-lite/java/vkc").glob("*.java"),
-        ROOT / "tests/runtime/Classify.java",
-    ]
-    call("javac", "--release", "8", "-Xlint:all,-options", "-Werror", "-d", tmp_path, *sources)
-    # The JVM has loaded the system's C++ runtime before a driver can ask for its own.
-    scores = call(
-        "java", "-Xcheck:jni", f"-Djava.library.path={library_path('vkc-jni').parent}",
-        "-cp", tmp_path, "Classify", tmp_path / "model.vkb", tmp_path / "picture.png",
-        LD_LIBRARY_PATH=str(Path(sys.prefix) / "lib"),
-    )  # fmt: skip
-    expected = classifier(image)[0].detach().numpy()
-    np.testing.assert_allclose([float(line) for line in scores.split()], expected, rtol=1e-4)

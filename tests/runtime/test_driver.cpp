@@ -31,7 +31,8 @@ namespace {
   X(vkGetPhysicalDeviceProperties2) X(vkGetPhysicalDeviceQueueFamilyProperties) \
   X(vkGetPipelineCacheData) X(vkInvalidateMappedMemoryRanges) X(vkMapMemory) X(vkQueueSubmit) \
   X(vkQueueWaitIdle) X(vkResetCommandPool) X(vkResetFences) X(vkUpdateDescriptorSets) \
-  X(vkWaitForFences) MATRIX_QUERY(X)
+  X(vkCmdResetQueryPool) X(vkCmdWriteTimestamp) X(vkCreateQueryPool) X(vkDestroyQueryPool) \
+  X(vkGetQueryPoolResults) X(vkWaitForFences) MATRIX_QUERY(X)
 // clang-format on
 #ifdef VK_KHR_cooperative_matrix
 #define MATRIX_QUERY(X) X(vkGetPhysicalDeviceCooperativeMatrixPropertiesKHR)
@@ -123,7 +124,17 @@ void call(vkGetPhysicalDeviceProperties2Tag tag, VkPhysicalDevice device,
       driver->editSizeControl(
           *reinterpret_cast<VkPhysicalDeviceSubgroupSizeControlProperties*>(link));
     }
+    if (link->sType == VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SHADER_INTEGER_DOT_PRODUCT_PROPERTIES) {
+      reinterpret_cast<VkPhysicalDeviceShaderIntegerDotProductProperties*>(link)
+          ->integerDotProduct4x8BitPackedSignedAccelerated = driver->fastDotProducts;
+    }
   }
+}
+
+void call(vkGetPhysicalDeviceQueueFamilyPropertiesTag tag, VkPhysicalDevice device, uint32_t* count,
+          VkQueueFamilyProperties* families) {
+  tag.real(device, count, families);
+  if (families && !driver->timestamps) families->timestampValidBits = 0;
 }
 
 void call(vkGetPhysicalDeviceMemoryPropertiesTag tag, VkPhysicalDevice device,

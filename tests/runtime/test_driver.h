@@ -31,6 +31,9 @@ class TestDriver {
   std::function<void(VkPhysicalDeviceProperties&)> editProperties;
   std::function<void(VkPhysicalDeviceSubgroupSizeControlProperties&)> editSizeControl;
   std::function<void(VkMemoryRequirements&)> editImageNeeds;
+  /// What the device says of its integer dot products.
+  bool fastDotProducts = false;
+  bool timestamps = true;
 
   /// Sees each call that can fail. Any result but VK_SUCCESS is returned in place of the call's.
   std::function<VkResult(const std::string& function)> inject;

@@ -14,11 +14,16 @@ cl::opt<unsigned> runs("runs", cl::desc("Timed runs (default: as many as fit in 
 cl::opt<bool> poll("poll", cl::desc("Wait by spinning instead of sleeping"), cl::sub(command));
 cl::opt<bool> json("json", cl::desc("Print JSON"), cl::sub(command));
 cl::opt<bool> profile("profile", cl::desc("Time each dispatch too"), cl::sub(command));
+cl::opt<lite::ProfileOrder> order(
+    "sort", cl::desc("The order of --profile's rows"), cl::sub(command),
+    cl::values(clEnumValN(lite::ProfileOrder::Run, "run", "As they run (default)"),
+               clEnumValN(lite::ProfileOrder::Time, "time", "The slowest first")));
 cl::opt<std::string> trace("trace", cl::desc("Write the dispatches as a trace for Perfetto"),
                            cl::value_desc("file"), cl::sub(command));
 
 Error run() {
-  lite::BenchmarkOptions options = {session.options(), runs, profile, trace};
+  if (order == lite::ProfileOrder::Time && !profile) return failUsage("--sort needs --profile");
+  lite::BenchmarkOptions options = {session.options(), runs, profile, trace, order};
   options.session.poll = poll;
   lite::Benchmark result;
   if (Error error = errorOf(lite::runBenchmark(options, result))) return error;

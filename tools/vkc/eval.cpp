@@ -4,6 +4,7 @@
 #include "tools/vkc/import_flags.h"
 #include "tools/vkc/loaded_method.h"
 #include "tools/vkc/model_inputs.h"
+#include "tools/vkc/runtime_flags.h"
 
 namespace vkc {
 namespace {
@@ -34,8 +35,7 @@ Error run() {
     const vkc_dtype dtype = boundaryType(output.dtype());
     arrays.push_back({dtype, output.shape().vec(), withType(output, dtypeOf(dtype)).bytes().vec()});
   }
-  return lite::writeOutputs(directory, arrays) == VKC_OK ? Error::success()
-                                                         : fail(vkc_last_error());
+  return errorOf(lite::writeOutputs(directory, arrays));
 }
 
 }  // namespace

@@ -3,12 +3,12 @@
 #include "compiler/support/output_file.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/FileSystem.h"
+#include "llvm/Support/MathExtras.h"
 #include "llvm/Support/MemoryBuffer.h"
-#include "llvm/Support/Path.h"
-#include "runtime-lite/src/bundle.h"
 #include "tools/vkc/import_flags.h"
 #include "tools/vkc/inspect/bundle_facts.h"
 #include "tools/vkc/inspect/views.h"
+#include "tools/vkc/runtime_flags.h"
 
 namespace vkc {
 namespace {
@@ -21,6 +21,7 @@ cl::opt<std::string> inputPath(cl::Positional, cl::Required,
                                cl::desc("<model.fb|model.pte|model.vkb>"), cl::sub(command));
 cl::opt<bool> json("json", cl::desc("Print JSON, with every program of a bundle"),
                    cl::sub(command));
+cl::opt<bool> summary("summary", cl::desc("Print only the opening summary"), cl::sub(command));
 cl::opt<bool> dot("dot", cl::desc("Print the graph for Graphviz"), cl::sub(command));
 cl::opt<std::string> programName("program", cl::value_desc("NAME"), cl::sub(command),
                                  cl::desc("The program of a bundle to show (default: the first)"));
@@ -48,20 +49,26 @@ Error inspectModel() {
   } else if (json) {
     printJson(inspect::summarize(*graph), llvm::outs());
   } else {
-    printText(inspect::summarize(*graph), llvm::outs());
+    const inspect::ModelSummary model = inspect::summarize(*graph);
+    printOverview(model, llvm::outs());
+    if (!summary) printDetails(model, llvm::outs());
   }
   return Error::success();
 }
 
-Error dumpShaders(const lite::Bundle& bundle) {
+Error dumpShaders(const vkb::Bundle& bundle, size_t metadataBytes) {
+  constexpr uint64_t kDataAlignment = 256;
+  const uint64_t dataOffset = llvm::alignTo(metadataBytes, kDataAlignment);
   if (const std::error_code code = llvm::sys::fs::create_directories(spirvFolder)) {
     return fail("cannot create ", spirvFolder.getValue(), ": ", code.message());
   }
-  for (uint32_t i = 0; i < bundle.root().shaders()->size(); ++i) {
-    lite::Array<uint32_t> words;
-    if (bundle.blame(bundle.readShader(i, words)) != VKC_OK) return fail(vkc_last_error());
+  for (uint32_t i = 0; i < bundle.shaders()->size(); ++i) {
+    const vkb::Blob& blob = *bundle.shaders()->Get(i)->spirv();
+    const auto spirv =
+        llvm::MemoryBuffer::getFileSlice(inputPath, blob.size(), dataOffset + blob.offset());
+    if (!spirv) return fail(inputPath.getValue(), ": ", spirv.getError().message());
     const auto write = [&](llvm::raw_ostream& out) {
-      out.write(reinterpret_cast<const char*>(words.data()), words.size() * sizeof(uint32_t));
+      out << (*spirv)->getBuffer();
       return Error::success();
     };
     if (Error error = replaceFile(concat(spirvFolder.getValue(), "/shader", i, ".spv"), write))
@@ -81,25 +88,30 @@ Expected<const vkb::Program*> chooseProgram(const vkb::Bundle& bundle) {
 }
 
 Error inspectBundle() {
-  lite::Bundle bundle;
-  if (bundle.openFile(inputPath.c_str()) != VKC_OK) return fail(vkc_last_error());
-  Expected<const vkb::Program*> program = chooseProgram(bundle.root());
+  runtime::Bundle file;
+  if (Error error = errorOf(file.openFile(inputPath))) return error;
+  size_t metadataBytes = 0;
+  const vkb::Bundle& bundle = *vkb::GetBundle(vkc_bundle_metadata(file.get(), &metadataBytes));
+  Expected<const vkb::Program*> program = chooseProgram(bundle);
   if (!program) return program.takeError();
   if (!spirvFolder.empty()) {
-    if (Error error = dumpShaders(bundle)) return error;
+    if (Error error = dumpShaders(bundle, metadataBytes)) return error;
   }
   if (dot) {
-    inspect::printDot(bundle.root(), **program, llvm::outs());
+    inspect::printDot(bundle, **program, llvm::outs());
   } else if (json) {
-    inspect::printJson(bundle.root(), llvm::outs());
+    inspect::printJson(bundle, llvm::outs());
   } else {
-    inspect::printText(bundle.root(), **program, llvm::outs());
+    inspect::printOverview(bundle, **program, llvm::outs());
+    if (!summary) inspect::printDetails(bundle, **program, llvm::outs());
   }
   return Error::success();
 }
 
 Error run() {
   if (json && dot) return failUsage("give --json or --dot, not both");
+  if (summary && (json || dot))
+    return failUsage("--summary is text, so it takes no --json or --dot");
   return isBundle() ? inspectBundle() : inspectModel();
 }
 

@@ -7,7 +7,8 @@ namespace vkc {
 
 Expected<Target> nativeTarget() {
   lite::DeviceReport report;
-  if (lite::reportDevice("", report) != VKC_OK) return fail("--target native: ", vkc_last_error());
+  const runtime::Status status = lite::reportDevice("", report);
+  if (!status) return fail("--target native: ", status.message());
   return parseTarget(report.targetFile);
 }
 

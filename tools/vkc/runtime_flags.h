@@ -6,9 +6,9 @@
 
 namespace vkc {
 
-/// The message of a failed call to runtime-lite.
-inline Error errorOf(vkc_status status) {
-  return status == VKC_OK ? Error::success() : fail(vkc_last_error());
+/// The message of a failed call to runtime-lite or to its tools.
+inline Error errorOf(const runtime::Status& status) {
+  return status ? Error::success() : fail(status.message());
 }
 
 struct DeviceFlag : llvm::cl::opt<std::string> {

@@ -127,11 +127,12 @@ Error timeHere(const CompileOptions& options, Timings& timings) {
     std::string path = candidatePath(directory, number, ".vkb");
     lite::Session session;
     std::vector<lite::DispatchProfile> profile;
-    vkc_status status =
-        session.open({path, device, method, "", {inputs.begin(), inputs.end()}}, true);
-    if (status == VKC_OK) status = session.run();
-    if (status == VKC_OK) status = lite::profileMethod(session.method(), kProfiledRuns, profile);
-    if (status != VKC_OK) return errorOf(status);
+    if (Error error =
+            errorOf(session.open({path, device, method, "", {inputs.begin(), inputs.end()}}, true)))
+      return error;
+    if (Error error = errorOf(session.run())) return error;
+    if (Error error = errorOf(lite::profileMethod(session.method(), kProfiledRuns, profile)))
+      return error;
 
     if (number == 0) expected = session.outputs();
     if (double apart = distance(expected, session.outputs()); !(apart <= kLargestDisagreement)) {

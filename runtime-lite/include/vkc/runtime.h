@@ -77,10 +77,13 @@ typedef struct vkc_context_options {
   /* May be NULL. Called on the thread of the call that has something to say. */
   void (*log)(void* user_data, vkc_log_level level, const char* message);
   void* log_user_data;
+  /* Ask the driver for the statistics that vkc_method_profile gives. Loading may be slower. An
+   * app's own device has none. */
+  bool pipeline_statistics;
 } vkc_context_options;
 
 static inline vkc_context_options vkc_context_options_default(void) {
-  vkc_context_options options = {sizeof(vkc_context_options), NULL, NULL, NULL};
+  vkc_context_options options = {sizeof(vkc_context_options), NULL, NULL, NULL, false};
   return options;
 }
 
@@ -109,6 +112,10 @@ VKC_API void vkc_bundle_close(vkc_bundle* bundle);
 VKC_API vkc_status vkc_bundle_check_weights(const vkc_bundle* bundle);
 /* VKC_OK if the GPU meets the needs of one of the bundle's programs. Loads nothing. */
 VKC_API vkc_status vkc_bundle_check_support(const vkc_bundle* bundle, const vkc_context* context);
+
+/* The bundle's checked FlatBuffer, for a tool that reads it with schema/bundle.fbs. The bundle owns
+ * it. `out_size` may be NULL. */
+VKC_API const void* vkc_bundle_metadata(const vkc_bundle* bundle, size_t* out_size);
 
 /* ---- Models ---- */
 
@@ -141,6 +148,8 @@ VKC_API vkc_status vkc_model_load(vkc_context* context, vkc_bundle* bundle,
 VKC_API void vkc_model_destroy(vkc_model* model);
 /* The program that was chosen, such as "portable/subgroup32". */
 VKC_API const char* vkc_model_program_name(const vkc_model* model);
+/* The GPU memory that the model and its methods have allocated. */
+VKC_API uint64_t vkc_model_memory_bytes(const vkc_model* model);
 /* Gives the state, such as a KV cache, the values that it had at load. */
 VKC_API vkc_status vkc_model_reset(vkc_model* model);
 
@@ -181,6 +190,8 @@ typedef struct vkc_tensor_info {
   /* The size of `shape`, in elements and in bytes of `dtype`. */
   size_t element_count;
   size_t byte_size;
+  /* The name as the model's source spells it, where that is not `name`. Otherwise NULL. */
+  const char* alias;
 } vkc_tensor_info;
 
 VKC_API const char* vkc_method_name(const vkc_method* method);
@@ -219,6 +230,45 @@ VKC_API vkc_status vkc_method_get_output(vkc_method* method, uint32_t index, voi
  * the rest. An input's memory may be very slow to read. */
 VKC_API vkc_status vkc_method_map_input(vkc_method* method, uint32_t index, void** out_data);
 VKC_API vkc_status vkc_method_map_output(vkc_method* method, uint32_t index, const void** out_data);
+
+/* ---- Profiling ---- */
+
+/* One of the driver's figures for a pipeline, such as its registers, under the driver's name. */
+typedef struct vkc_pipeline_statistic {
+  const char* name;
+  double value;
+} vkc_pipeline_statistic;
+
+/* One dispatch of a profile. The strings are for people, and may be empty but not NULL. */
+typedef struct vkc_dispatch_profile {
+  /* The GPU's time in each of the runs. NULL if the GPU has no timestamps. */
+  const double* times_ns;
+  /* The kernel and its configuration. */
+  const char* pipeline;
+  /* The submodule of the model that it comes from, such as "layer1.0.conv2". */
+  const char* module_path;
+  /* The tensor that it writes: its number, type, shape and layout. */
+  const char* result;
+  /* The model's operators that it computes. */
+  const char* const* operators;
+  uint32_t operator_count;
+  /* None, unless the context was created with `pipeline_statistics` and the driver has them. */
+  uint32_t statistic_count;
+  const vkc_pipeline_statistic* statistics;
+  /* Arithmetic and memory traffic, at the largest shape. */
+  uint64_t flops;
+  uint64_t bytes;
+  uint64_t workgroups;
+  uint32_t workgroup_size;
+} vkc_dispatch_profile;
+
+/* Repeats the method's last run, which must have succeeded, `runs` times with a barrier after every
+ * dispatch. Each repeat updates the state, as a run does. Then calls `report` for each dispatch in
+ * order, with a profile that is valid during that call. */
+VKC_API vkc_status vkc_method_profile(vkc_method* method, uint32_t runs,
+                                      void (*report)(void* user_data,
+                                                     const vkc_dispatch_profile* dispatch),
+                                      void* user_data);
 
 /* NOLINTEND */
 

@@ -60,6 +60,39 @@ VKC_API vkc_status vkc_context_create_vulkan(const vkc_vulkan_device* device,
                                              const vkc_context_options* options,
                                              vkc_context** out_context);
 
+/* A cooperative-matrix product of a subgroup: (m x k) times (k x n), with 32-bit sums. */
+typedef struct vkc_matrix_shape {
+  /* Of the factors: VKC_DTYPE_FLOAT16 or VKC_DTYPE_INT8. */
+  vkc_dtype dtype;
+  uint32_t m;
+  uint32_t n;
+  uint32_t k;
+} vkc_matrix_shape;
+
+/* A context's GPU, and what decides which programs run on it. */
+typedef struct vkc_vulkan_gpu {
+  /* For asking the driver anything else. */
+  PFN_vkGetInstanceProcAddr get_instance_proc_addr;
+  VkInstance instance;
+  VkPhysicalDevice physical_device;
+  /* The vkc_feature bits that are enabled. */
+  uint32_t features;
+  /* Those that the driver only emulates. A program that needs one is tried after all others. */
+  uint32_t emulated_features;
+  /* The range of subgroup sizes, or zeros if the driver does not say. */
+  uint32_t min_subgroup_size;
+  uint32_t max_subgroup_size;
+  /* The sizes that a compute shader can rely on, which are powers of two, as a mask. */
+  uint32_t subgroup_sizes;
+  /* The most subgroups in a workgroup of a pinned size; 0 if the size cannot be pinned. */
+  uint32_t max_pinned_subgroups;
+  uint32_t matrix_shape_count;
+  const vkc_matrix_shape* matrix_shapes;
+} vkc_vulkan_gpu;
+
+/* The context owns the result. */
+VKC_API const vkc_vulkan_gpu* vkc_context_vulkan_gpu(const vkc_context* context);
+
 typedef struct vkc_vulkan_needs {
   /* vkc_feature bits. */
   uint32_t features;

@@ -3,7 +3,6 @@
 #include "compiler/support/error.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/Format.h"
-#include "runtime-lite/src/bundle.h"
 
 namespace vkc::inspect {
 namespace {
@@ -27,7 +26,16 @@ std::string formatOperand(const vkb::Method& method, uint32_t size, unsigned dep
   return depth == 0 ? text : "(" + text + ")";
 }
 
+uint64_t imageBytes(const vkb::Image& image) {
+  const uint64_t texelBytes = image.format() == vkb::ImageFormat::Rgba16Float ? 8 : 16;
+  return texelBytes * image.width() * image.height();
+}
+
 }  // namespace
+
+llvm::raw_ostream& row(llvm::raw_ostream& out, llvm::StringRef key, unsigned indent) {
+  return out.indent(indent) << llvm::left_justify(key, 11) << ' ';
+}
 
 llvm::StringRef textOf(const flatbuffers::String* text) {
   return text ? llvm::StringRef(text->c_str(), text->size()) : "";
@@ -51,6 +59,11 @@ std::string formatSizes(const vkb::Method& method, const flatbuffers::Vector<uin
   std::vector<std::string> parts;
   for (const uint32_t size : sizes) parts.push_back(formatSize(method, size));
   return llvm::join(parts, separator);
+}
+
+std::string formatTensor(const vkb::Method& method, const vkb::Tensor& tensor) {
+  return concat(textOf(tensor.name()), ": ", snakeCase(EnumNameElementType(tensor.type())), "[",
+                formatSizes(method, *tensor.shape(), ", "), "]");
 }
 
 std::string formatBinding(const vkb::Program& program, const vkb::Binding& binding) {
@@ -79,9 +92,9 @@ uint64_t totalBytes(const vkb::Program& program, vkb::Lifetime lifetime) {
   for (const vkb::Image* image : *program.images()) {
     if (image->lifetime() != lifetime) continue;
     if (image->arena_offset() < 0) {
-      bytes += lite::imageBytes(*image);
+      bytes += imageBytes(*image);
     } else {
-      imageArena = std::max(imageArena, image->arena_offset() + lite::imageBytes(*image));
+      imageArena = std::max(imageArena, image->arena_offset() + imageBytes(*image));
     }
   }
   return bytes + imageArena;
@@ -119,7 +132,7 @@ std::vector<std::pair<const char*, uint32_t>> limitsOf(const vkb::Requirements& 
 
 std::vector<llvm::StringRef> operatorsOf(const vkb::Dispatch& dispatch) {
   std::vector<llvm::StringRef> names;
-  for (uint32_t i = 0; i < lite::sizeOf(dispatch.operators()); ++i) {
+  for (uint32_t i = 0; i < flatbuffers::VectorLength(dispatch.operators()); ++i) {
     names.push_back(textOf(dispatch.operators()->Get(i)));
   }
   return names;
@@ -127,7 +140,7 @@ std::vector<llvm::StringRef> operatorsOf(const vkb::Dispatch& dispatch) {
 
 Notes notesOf(const flatbuffers::Vector<flatbuffers::Offset<vkb::Note>>* notes) {
   Notes pairs;
-  for (uint32_t i = 0; i < lite::sizeOf(notes); ++i) {
+  for (uint32_t i = 0; i < flatbuffers::VectorLength(notes); ++i) {
     pairs.emplace_back(textOf(notes->Get(i)->key()), textOf(notes->Get(i)->value()));
   }
   return pairs;

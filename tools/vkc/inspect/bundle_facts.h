@@ -5,9 +5,13 @@
 #include <vector>
 
 #include "llvm/ADT/StringRef.h"
+#include "llvm/Support/raw_ostream.h"
 #include "schema/bundle_generated.h"
 
 namespace vkc::inspect {
+
+/// Starts a line of a two-column list.
+llvm::raw_ostream& row(llvm::raw_ostream& out, llvm::StringRef key, unsigned indent = 2);
 
 /// Empty if the string is absent.
 llvm::StringRef textOf(const flatbuffers::String* text);
@@ -20,6 +24,8 @@ std::string snakeCase(llvm::StringRef name);
 std::string formatSize(const vkb::Method& method, uint32_t size);
 std::string formatSizes(const vkb::Method& method, const flatbuffers::Vector<uint32_t>& sizes,
                         llvm::StringRef separator);
+/// Such as "x: float32[batch, 3]".
+std::string formatTensor(const vkb::Method& method, const vkb::Tensor& tensor);
 /// Such as "scratch buffer 1 [256, 512)" or "input 0".
 std::string formatBinding(const vkb::Program& program, const vkb::Binding& binding);
 

@@ -52,10 +52,12 @@ Array describeSizes(const vkb::Method& method, const flatbuffers::Vector<uint32_
 
 Object describe(const vkb::Method& method) {
   const auto tensor = [&](const vkb::Tensor* each) {
-    return Object{{"name", text(each->name())},
+    Object object{{"name", text(each->name())},
                   {"type", snakeCase(EnumNameElementType(each->type()))},
                   {"shape", describeSizes(method, *each->shape())},
                   {"max_shape", Array(*each->max_shape())}};
+    if (each->alias()) object["alias"] = text(each->alias());
+    return object;
   };
   const auto symbol = [](const vkb::Symbol* each) {
     return describeSymbol(textOf(each->name()), each->min(), each->max());

@@ -1,6 +1,7 @@
 #include "compiler/import/aten_graph.h"
 #include "compiler/support/error.h"
 #include "llvm/ADT/DenseSet.h"
+#include "llvm/ADT/StringExtras.h"
 #include "tools/vkc/inspect/views.h"
 
 namespace vkc::inspect {
@@ -31,6 +32,10 @@ std::vector<ModelSummary::Tensor> summarizePorts(const aten::Method& method,
 }
 
 }  // namespace
+
+std::string ModelSummary::Tensor::text() const {
+  return concat(name, ": ", type, "[", llvm::join(shape, ", "), "]");
+}
 
 ModelSummary summarize(const aten::Graph& graph) {
   ModelSummary summary;

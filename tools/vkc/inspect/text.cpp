@@ -1,7 +1,6 @@
 #include "compiler/support/error.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/Format.h"
-#include "runtime-lite/src/bundle.h"
 #include "tools/vkc/inspect/bundle_facts.h"
 #include "tools/vkc/inspect/views.h"
 
@@ -10,17 +9,9 @@ namespace {
 
 using llvm::raw_ostream;
 
-/// Starts a line of a two-column list.
-raw_ostream& row(raw_ostream& out, llvm::StringRef key, unsigned indent = 2) {
-  return out.indent(indent) << llvm::left_justify(key, 11) << ' ';
-}
-
 void printTensors(llvm::StringRef kind, const std::vector<ModelSummary::Tensor>& tensors,
                   raw_ostream& out) {
-  for (const ModelSummary::Tensor& tensor : tensors) {
-    row(out, kind) << tensor.name << ": " << tensor.type << '[' << llvm::join(tensor.shape, ", ")
-                   << "]\n";
-  }
+  for (const ModelSummary::Tensor& tensor : tensors) row(out, kind) << tensor.text() << '\n';
 }
 
 void printSymbol(llvm::StringRef name, int64_t min, int64_t max, raw_ostream& out) {
@@ -34,9 +25,9 @@ void printMethod(const vkb::Method& method, raw_ostream& out) {
   for (const auto& [kind, tensors] :
        {std::pair("input", method.inputs()), std::pair("output", method.outputs())}) {
     for (const vkb::Tensor* tensor : *tensors) {
-      row(out, kind) << textOf(tensor->name()) << ": "
-                     << snakeCase(EnumNameElementType(tensor->type())) << '['
-                     << formatSizes(method, *tensor->shape(), ", ") << "]\n";
+      row(out, kind) << formatTensor(method, *tensor);
+      if (tensor->alias()) out << ", also named " << textOf(tensor->alias());
+      out << '\n';
     }
   }
   for (const flatbuffers::String* check : *method.checks())
@@ -92,7 +83,7 @@ void printSchedule(const vkb::Program& program, const vkb::Method& method,
     const vkb::Pipeline& pipeline = *program.pipelines()->Get(dispatch->pipeline());
     if (dispatch->submit_before()) out << "  -- submission\n";
     if (dispatch->barrier_before()) out << "  -- barrier\n";
-    for (uint32_t i = 0; i < lite::sizeOf(dispatch->discards()); ++i) {
+    for (uint32_t i = 0; i < flatbuffers::VectorLength(dispatch->discards()); ++i) {
       out << "  -- discard image " << dispatch->discards()->Get(i) << '\n';
     }
     out << llvm::format_decimal(number++, 5) << "  " << textOf(pipeline.name()) << ", "
@@ -118,8 +109,8 @@ void printSchedule(const vkb::Program& program, const vkb::Method& method,
 
 }  // namespace
 
-void printText(const ModelSummary& model, raw_ostream& out) {
-  out << "Model with " << formatBytes(model.weightBytes) << " of weights\n";
+void printDetails(const ModelSummary& model, raw_ostream& out) {
+  if (!model.states.empty()) out << "\nState\n";
   printTensors("state", model.states, out);
   for (const ModelSummary::Method& method : model.methods) {
     out << "\nMethod " << method.name << ", " << method.nodes << " nodes\n";
@@ -132,9 +123,7 @@ void printText(const ModelSummary& model, raw_ostream& out) {
   }
 }
 
-void printText(const vkb::Bundle& bundle, const vkb::Program& program, raw_ostream& out) {
-  out << "Bundle of format " << bundle.version() << " from " << textOf(bundle.producer())
-      << ", with " << bundle.shaders()->size() << " shaders\n";
+void printDetails(const vkb::Bundle& bundle, const vkb::Program& program, raw_ostream& out) {
   for (const vkb::Method* method : *bundle.methods()) printMethod(*method, out);
   out << "\nPrograms, best first\n";
   for (const vkb::Program* each : *bundle.programs()) printProgramLine(*each, out);

@@ -23,6 +23,9 @@ struct ModelSummary {
     std::string type;
     /// Numbers, or formulas of the symbols.
     std::vector<std::string> shape;
+
+    /// Such as "image: f32[1, 3, 224, 224]".
+    std::string text() const;
   };
   struct Symbol {
     std::string name;
@@ -47,12 +50,15 @@ struct ModelSummary {
 
 ModelSummary summarize(const aten::Graph& graph);
 
-void printText(const ModelSummary& model, llvm::raw_ostream& out);
+/// One screen, whatever the model's size.
+void printOverview(const ModelSummary& model, llvm::raw_ostream& out);
+void printDetails(const ModelSummary& model, llvm::raw_ostream& out);
 void printJson(const ModelSummary& model, llvm::raw_ostream& out);
 void printDot(const aten::Graph& graph, llvm::raw_ostream& out);
 
+void printOverview(const vkb::Bundle& bundle, const vkb::Program& program, llvm::raw_ostream& out);
 /// Lists the programs, and shows one in full.
-void printText(const vkb::Bundle& bundle, const vkb::Program& program, llvm::raw_ostream& out);
+void printDetails(const vkb::Bundle& bundle, const vkb::Program& program, llvm::raw_ostream& out);
 void printJson(const vkb::Bundle& bundle, llvm::raw_ostream& out);
 void printDot(const vkb::Bundle& bundle, const vkb::Program& program, llvm::raw_ostream& out);
 
