@@ -1,20 +1,33 @@
 // vkc ops: the operators that vkc lowers. The exporter and the docs both read this list.
 
 #include "compiler/import/import.h"
+#include "compiler/support/embedded_file.h"
 #include "tools/vkc/command.h"
 
 namespace vkc {
+
+ArrayRef<EmbeddedFile> graphWriterFiles();
+
 namespace {
 
+namespace cl = llvm::cl;
+
+Error run();
+Command command("ops", "List the operators that vkc lowers, with their limits", run);
+cl::opt<bool> graphWriter("graph-writer", cl::Hidden, cl::sub(command),
+                          cl::desc("Print flatc's Python code for model.fb, for the exporter"));
+
 Error run() {
+  if (graphWriter) {
+    llvm::outs() << graphWriterFiles().front().text;
+    return Error::success();
+  }
   for (const std::string& limit : generalLimits()) llvm::outs() << "# " << limit << "\n";
   for (const SupportedOperator& op : supportedOperators()) {
     llvm::outs() << op.name << (op.limits.empty() ? "" : "  # ") << op.limits << "\n";
   }
   return Error::success();
 }
-
-Command command("ops", "List the operators that vkc lowers, with their limits", run);
 
 }  // namespace
 }  // namespace vkc
