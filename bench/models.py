@@ -1,7 +1,7 @@
 """The benchmark's models, built from their configurations with seeded weights."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -87,15 +87,13 @@ def _yolo11n(batch: int) -> Workload:
 
 
 def _int8_resnet18(batch: int) -> Workload:
-    """Quantised by PT2E: signed bytes, with a scale for each activation and each output channel."""
+    """Quantised by PT2E as for XNNPACK: a scale for each activation and each output channel."""
     from torchao.quantization.pt2e import allow_exported_model_train_eval, quantize_pt2e
-    from torchao.quantization.pt2e.quantizer import x86_inductor_quantizer as x86
+    from torchao.testing.pt2e import _xnnpack_quantizer as xnnpack
 
     floating = _classifier("resnet18", batch)
-    config = x86.get_default_x86_inductor_quantization_config()
-    signed = replace(config.input_activation, dtype=torch.int8, quant_min=-128, quant_max=127)
-    config = replace(config, input_activation=signed, output_activation=signed)
-    quantizer = x86.X86InductorQuantizer().set_global(config)
+    config = xnnpack.get_symmetric_quantization_config(is_per_channel=True)
+    quantizer = xnnpack.XNNPACKQuantizer().set_global(config)
     program = torch.export.export(floating.module, floating.inputs)
     observed = quantize_pt2e.prepare_pt2e(program.module(), quantizer)
     observed(*floating.inputs)

@@ -12,9 +12,9 @@ import json
 import sys
 from pathlib import Path
 
-from meter import Error, bundles, drivers, report
-from meter.counts import count_all
-from meter.gpus import GPUS
+from meter import Error, bundles, drivers, peer, report
+from meter.counts import Dispatch, count_all
+from meter.gpus import GPUS, Gpu
 
 
 def _size(text: str) -> tuple[str, int]:
@@ -45,6 +45,14 @@ def _parse_arguments() -> argparse.Namespace:
     return parser.parse_args()
 
 
+def _dispatches(model: Path, gpu: Gpu, options: argparse.Namespace) -> tuple[str, list[Dispatch]]:
+    if model.suffix != ".param":
+        return bundles.dispatches(model, gpu, options.method, dict(options.size))
+    if not options.shape:
+        raise Error(f"{model} needs --shape")
+    return peer.dispatches(model, gpu, options.shape)
+
+
 def main() -> None:
     options = _parse_arguments()
     results = []
@@ -53,7 +61,7 @@ def main() -> None:
             raise Error(f"{model}: there is no such file")
         for name in GPUS if "all" in options.gpu else options.gpu:
             gpu = GPUS[name]
-            program, dispatches = bundles.dispatches(model, gpu, options.method, dict(options.size))
+            program, dispatches = _dispatches(model, gpu, options)
             mesa = drivers.mesa_version(gpu.compiler.architecture)
             if not options.json:
                 print(f"{model} on the {gpu.title}: {program}, Mesa {mesa}")
