@@ -6,7 +6,6 @@
 // a line of $VKC_CAPTURE_LOG: the hash, three counts of workgroups, and the push constants' words.
 // A pipeline that does not compile is the line "failed HASH".
 #include <unistd.h>
-#include <vulkan/vk_layer.h>
 
 #include <algorithm>
 #include <array>
@@ -19,13 +18,9 @@
 #include <string>
 #include <vector>
 
+#include "tests/layer/layer.h"
+
 namespace {
-
-PFN_vkGetInstanceProcAddr nextInstanceFunction;
-PFN_vkGetDeviceProcAddr nextDeviceFunction;
-VkInstance theInstance;
-
-#define NEXT(function) reinterpret_cast<PFN_##function>(nextDeviceFunction(device, #function))
 
 // The app's handles point to these: a module to its SPIR-V, and a pipeline to its hash.
 using Module = std::vector<uint32_t>;
@@ -38,46 +33,6 @@ struct Recording {
 thread_local std::map<VkCommandBuffer, Recording> recordings;
 
 std::ofstream openLog() { return std::ofstream(std::getenv("VKC_CAPTURE_LOG"), std::ios::app); }
-
-template <typename Link>
-Link* findLink(const void* chain, VkStructureType type) {
-  auto* link = static_cast<Link*>(const_cast<void*>(chain));
-  while (link->sType != type || link->function != VK_LAYER_LINK_INFO) {
-    link = static_cast<Link*>(const_cast<void*>(link->pNext));
-  }
-  return link;
-}
-
-VkResult createInstance(const VkInstanceCreateInfo* info, const VkAllocationCallbacks* allocator,
-                        VkInstance* instance) {
-  auto* link = findLink<VkLayerInstanceCreateInfo>(info->pNext,
-                                                   VK_STRUCTURE_TYPE_LOADER_INSTANCE_CREATE_INFO);
-  nextInstanceFunction = link->u.pLayerInfo->pfnNextGetInstanceProcAddr;
-  link->u.pLayerInfo = link->u.pLayerInfo->pNext;
-  const auto create =
-      reinterpret_cast<PFN_vkCreateInstance>(nextInstanceFunction(nullptr, "vkCreateInstance"));
-  const VkResult result = create(info, allocator, instance);
-  theInstance = *instance;
-  return result;
-}
-
-VkResult createDevice(VkPhysicalDevice gpu, const VkDeviceCreateInfo* info,
-                      const VkAllocationCallbacks* allocator, VkDevice* device) {
-  auto* link =
-      findLink<VkLayerDeviceCreateInfo>(info->pNext, VK_STRUCTURE_TYPE_LOADER_DEVICE_CREATE_INFO);
-  nextDeviceFunction = link->u.pLayerInfo->pfnNextGetDeviceProcAddr;
-  link->u.pLayerInfo = link->u.pLayerInfo->pNext;
-
-  std::vector<const char*> extensions(info->ppEnabledExtensionNames,
-                                      info->ppEnabledExtensionNames + info->enabledExtensionCount);
-  extensions.push_back(VK_KHR_PIPELINE_EXECUTABLE_PROPERTIES_EXTENSION_NAME);
-  VkDeviceCreateInfo extended = *info;
-  extended.enabledExtensionCount = extensions.size();
-  extended.ppEnabledExtensionNames = extensions.data();
-  const auto create =
-      reinterpret_cast<PFN_vkCreateDevice>(nextInstanceFunction(theInstance, "vkCreateDevice"));
-  return create(gpu, &extended, allocator, device);
-}
 
 VkResult createModule(VkDevice, const VkShaderModuleCreateInfo* info, const VkAllocationCallbacks*,
                       VkShaderModule* module) {
@@ -122,7 +77,7 @@ void describe(VkDevice device, VkPipeline pipeline, std::ostream& out) {
                                                   nullptr, pipeline, 0};
   out << "#### statistics\n";
   for (const auto& statistic : listOf<VkPipelineExecutableStatisticKHR>(
-           NEXT(vkGetPipelineExecutableStatisticsKHR), device, executable,
+           VKC_NEXT(device, vkGetPipelineExecutableStatisticsKHR), device, executable,
            VK_STRUCTURE_TYPE_PIPELINE_EXECUTABLE_STATISTIC_KHR)) {
     out << statistic.name << '=';
     if (statistic.format == VK_PIPELINE_EXECUTABLE_STATISTIC_FORMAT_FLOAT64_KHR) {
@@ -132,7 +87,7 @@ void describe(VkDevice device, VkPipeline pipeline, std::ostream& out) {
     }
   }
 
-  const auto getTexts = NEXT(vkGetPipelineExecutableInternalRepresentationsKHR);
+  const auto getTexts = VKC_NEXT(device, vkGetPipelineExecutableInternalRepresentationsKHR);
   auto forms = listOf<VkPipelineExecutableInternalRepresentationKHR>(
       getTexts, device, executable,
       VK_STRUCTURE_TYPE_PIPELINE_EXECUTABLE_INTERNAL_REPRESENTATION_KHR);
@@ -153,13 +108,15 @@ VkResult compile(VkDevice device, VkComputePipelineCreateInfo info,
   const auto& spirv = *reinterpret_cast<const Module*>(info.stage.module);
   const VkShaderModuleCreateInfo moduleInfo = {VK_STRUCTURE_TYPE_SHADER_MODULE_CREATE_INFO, nullptr,
                                                0, spirv.size() * sizeof(uint32_t), spirv.data()};
-  VkResult result = NEXT(vkCreateShaderModule)(device, &moduleInfo, nullptr, &info.stage.module);
+  VkResult result =
+      VKC_NEXT(device, vkCreateShaderModule)(device, &moduleInfo, nullptr, &info.stage.module);
   if (result != VK_SUCCESS) return result;
   info.flags |= VK_PIPELINE_CREATE_CAPTURE_STATISTICS_BIT_KHR |
                 VK_PIPELINE_CREATE_CAPTURE_INTERNAL_REPRESENTATIONS_BIT_KHR;
   VkPipeline pipeline = VK_NULL_HANDLE;
-  result = NEXT(vkCreateComputePipelines)(device, VK_NULL_HANDLE, 1, &info, nullptr, &pipeline);
-  NEXT(vkDestroyShaderModule)(device, info.stage.module, nullptr);
+  result = VKC_NEXT(device, vkCreateComputePipelines)(device, VK_NULL_HANDLE, 1, &info, nullptr,
+                                                      &pipeline);
+  VKC_NEXT(device, vkDestroyShaderModule)(device, info.stage.module, nullptr);
   if (result != VK_SUCCESS) return result;
 
   // Other threads and processes share the cache, and must see a file whole or not at all.
@@ -167,7 +124,7 @@ VkResult compile(VkDevice device, VkComputePipelineCreateInfo info,
   std::ofstream out(draft);
   describe(device, pipeline, out);
   out.close();
-  NEXT(vkDestroyPipeline)(device, pipeline, nullptr);
+  VKC_NEXT(device, vkDestroyPipeline)(device, pipeline, nullptr);
   if (!out) return VK_ERROR_UNKNOWN;
   std::filesystem::rename(draft, file);
   return VK_SUCCESS;
@@ -212,46 +169,25 @@ void dispatchIndirect(VkCommandBuffer commands, VkBuffer, VkDeviceSize) {
   dispatch(commands, 0, 0, 0);
 }
 
-PFN_vkVoidFunction getInstanceFunction(VkInstance instance, const char* name);
-PFN_vkVoidFunction getDeviceFunction(VkDevice device, const char* name);
-
-PFN_vkVoidFunction findHook(const std::string& name) {
-  const auto erase = [](auto function) { return reinterpret_cast<PFN_vkVoidFunction>(function); };
-  static const std::map<std::string, PFN_vkVoidFunction> kHooks = {
-      {"vkGetInstanceProcAddr", erase(getInstanceFunction)},
-      {"vkGetDeviceProcAddr", erase(getDeviceFunction)},
-      {"vkCreateInstance", erase(createInstance)},
-      {"vkCreateDevice", erase(createDevice)},
-      {"vkCreateShaderModule", erase(createModule)},
-      {"vkDestroyShaderModule", erase(destroy<Module, VkShaderModule>)},
-      {"vkCreateComputePipelines", erase(createPipelines)},
-      {"vkDestroyPipeline", erase(destroy<Pipeline, VkPipeline>)},
-      {"vkCmdBindPipeline", erase(bindPipeline)},
-      {"vkCmdPushConstants", erase(pushConstants)},
-      {"vkCmdDispatch", erase(dispatch)},
-      {"vkCmdDispatchIndirect", erase(dispatchIndirect)},
-  };
-  const auto found = kHooks.find(name);
-  return found == kHooks.end() ? nullptr : found->second;
-}
-
-PFN_vkVoidFunction getInstanceFunction(VkInstance instance, const char* name) {
-  const PFN_vkVoidFunction hook = findHook(name);
-  return hook ? hook : nextInstanceFunction(instance, name);
-}
-
-PFN_vkVoidFunction getDeviceFunction(VkDevice device, const char* name) {
-  const PFN_vkVoidFunction hook = findHook(name);
-  return hook ? hook : nextDeviceFunction(device, name);
-}
-
 }  // namespace
 
-extern "C" VkResult vkNegotiateLoaderLayerInterfaceVersion(
-    VkNegotiateLayerInterface* pVersionStruct) {
-  pVersionStruct->loaderLayerInterfaceVersion = 2;
-  pVersionStruct->pfnGetInstanceProcAddr = getInstanceFunction;
-  pVersionStruct->pfnGetDeviceProcAddr = getDeviceFunction;
-  pVersionStruct->pfnGetPhysicalDeviceProcAddr = nullptr;
-  return VK_SUCCESS;
+namespace vkc::layer {
+
+Hooks hooks() {
+  return {
+      {"vkCreateShaderModule", hook(createModule)},
+      {"vkDestroyShaderModule", hook(destroy<Module, VkShaderModule>)},
+      {"vkCreateComputePipelines", hook(createPipelines)},
+      {"vkDestroyPipeline", hook(destroy<Pipeline, VkPipeline>)},
+      {"vkCmdBindPipeline", hook(bindPipeline)},
+      {"vkCmdPushConstants", hook(pushConstants)},
+      {"vkCmdDispatch", hook(dispatch)},
+      {"vkCmdDispatchIndirect", hook(dispatchIndirect)},
+  };
 }
+
+std::vector<const char*> deviceExtensions() {
+  return {VK_KHR_PIPELINE_EXECUTABLE_PROPERTIES_EXTENSION_NAME};
+}
+
+}  // namespace vkc::layer
