@@ -58,6 +58,11 @@ bool op_not(bool x) { return !x; }
 int op_not(int x) { return ~x; }
 int op_add(int a, int b) { return a + b; }
 int op_mul(int a, int b) { return a * b; }
+int op_mul_high(int a, int b) {
+  uint high, low;
+  umulExtended(uint(a), uint(b), high, low);
+  return int(high);
+}
 int op_neg(int x) { return -x; }
 int op_abs(int x) { return abs(x); }
 // NVIDIA's compiler for Hopper drops a negation when it makes one instruction of two minima or

@@ -43,8 +43,7 @@ bool usesSymbols(const Node& node) {
 
 bool takesRealWork(const Node& node) {
   return node.primitive != Primitive::Map || anySubexpression(node, [](const Expr& expr) {
-           return expr->kind == ExprKind::Pow || expr->kind == ExprKind::Atan2 ||
-                  (expr->kind >= ExprKind::Sqrt && expr->kind <= ExprKind::Erf);
+           return hasTrait(expr->kind, OpTrait::Elementary);
          });
 }
 

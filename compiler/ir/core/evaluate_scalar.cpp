@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <bit>
 #include <cmath>
-#include <limits>
 
 #include "compiler/ir/core/half.h"
 #include "llvm/Support/ErrorHandling.h"
+#include "llvm/Support/MathExtras.h"
 
 namespace vkc {
 namespace {
@@ -16,31 +16,38 @@ int64_t integerPower(int64_t base, int64_t exponent) {
     if (base == -1) return exponent % 2 == 0 ? 1 : -1;
     return base == 1 ? 1 : 0;
   }
-  uint32_t result = 1;
-  for (auto square = static_cast<uint32_t>(base); exponent != 0; exponent /= 2, square *= square) {
+  uint64_t result = 1;
+  for (auto square = static_cast<uint64_t>(base); exponent != 0; exponent /= 2, square *= square) {
     if (exponent % 2 != 0) result *= square;
   }
-  return result;
+  return static_cast<int64_t>(result);
 }
 
+/// Modulo 2^64.
 int64_t evaluateInt(ExprKind op, int64_t a, int64_t b) {
-  bool inexactNegative = b != 0 && a % b != 0 && (a < 0) != (b < 0);
-  bool shiftsAllOut = b < 0 || b > 31;
+  const auto x = static_cast<uint64_t>(a);
+  const auto y = static_cast<uint64_t>(b);
+  const auto negated = static_cast<int64_t>(0 - x);
+  const auto rest = [&] { return b == 0 || b == -1 ? 0 : a % b; };
+  const auto quotient = [&] { return b == 0 ? 0 : b == -1 ? negated : a / b; };
+  const auto roundsUp = [&] { return rest() != 0 && (a < 0) != (b < 0); };
   switch (op) {
     case ExprKind::Add:
-      return a + b;
+      return static_cast<int64_t>(x + y);
     case ExprKind::Sub:
-      return a - b;
+      return static_cast<int64_t>(x - y);
     case ExprKind::Mul:
-      return a * b;
+      return static_cast<int64_t>(x * y);
+    case ExprKind::MulHigh:
+      return static_cast<int32_t>(((x & UINT32_MAX) * (y & UINT32_MAX)) >> 32);
     case ExprKind::Div:
-      return b == 0 ? 0 : a / b;
+      return quotient();
     case ExprKind::FloorDiv:
-      return b == 0 ? 0 : a / b - (inexactNegative ? 1 : 0);
+      return quotient() - (roundsUp() ? 1 : 0);
     case ExprKind::Fmod:
-      return b == 0 ? 0 : a % b;
+      return rest();
     case ExprKind::Remainder:
-      return b == 0 ? 0 : a % b + (inexactNegative ? b : 0);
+      return rest() + (roundsUp() ? b : 0);
     case ExprKind::Pow:
       return integerPower(a, b);
     case ExprKind::Min:
@@ -48,9 +55,9 @@ int64_t evaluateInt(ExprKind op, int64_t a, int64_t b) {
     case ExprKind::Max:
       return std::max(a, b);
     case ExprKind::Neg:
-      return -a;
+      return negated;
     case ExprKind::Abs:
-      return std::abs(a);
+      return a < 0 ? negated : a;
     case ExprKind::And:
       return a & b;
     case ExprKind::Or:
@@ -60,9 +67,9 @@ int64_t evaluateInt(ExprKind op, int64_t a, int64_t b) {
     case ExprKind::Not:
       return ~a;
     case ExprKind::ShiftLeft:
-      return shiftsAllOut ? 0 : a << b;
+      return y > 63 ? 0 : a << b;
     case ExprKind::ShiftRight:
-      return a >> (shiftsAllOut ? 31 : b);
+      return a >> std::min<uint64_t>(y, 63);
     default:
       llvm_unreachable("not an integer operator");
   }
@@ -149,38 +156,57 @@ double evaluateFloat(ExprKind op, double a, double b) {
 
 double truth(bool value) { return value ? 1 : 0; }
 
-}  // namespace
-
-double evaluateScalar(ExprKind op, ScalarType type, double a, double b) {
-  using Int = std::numeric_limits<int32_t>;
+template <typename Number>
+std::optional<bool> evaluateTest(ExprKind op, Number a, Number b) {
   switch (op) {
     case ExprKind::Eq:
-      return truth(a == b);
+      return a == b;
     case ExprKind::Ne:
-      return truth(a != b);
+      return a != b;
     case ExprKind::Lt:
-      return truth(a < b);
+      return a < b;
     case ExprKind::Le:
-      return truth(a <= b);
+      return a <= b;
     case ExprKind::IsNan:
-      return truth(std::isnan(a));
+      return std::isnan(a);
     case ExprKind::ToBool:
-      return truth(a != 0);
+      return a != 0;
+    default:
+      return std::nullopt;
+  }
+}
+
+Cell evaluateOnInts(ExprKind op, unsigned bits, int64_t a, int64_t b) {
+  if (op == ExprKind::ToFloat) return static_cast<float>(a);
+  if (op == ExprKind::BitsToFloat) return std::bit_cast<float>(static_cast<int32_t>(a));
+  if (const std::optional<bool> holds = evaluateTest(op, a, b)) return truth(*holds);
+  const auto wrapped = [&](int64_t value) { return llvm::SignExtend64(value, bits); };
+  return integerCell(wrapped(evaluateInt(op, wrapped(a), wrapped(b))));
+}
+
+}  // namespace
+
+Cell evaluateCell(ExprKind op, ScalarType type, unsigned integerBits, Cell a, Cell b) {
+  if (type == ScalarType::Int) return evaluateOnInts(op, integerBits, integerIn(a), integerIn(b));
+  if (const std::optional<bool> holds = evaluateTest(op, a, b)) return truth(*holds);
+  switch (op) {
     case ExprKind::ToInt:
-      if (std::isnan(a)) return 0;
-      return static_cast<int32_t>(std::clamp<double>(a, Int::min(), Int::max()));
+      return integerCell(
+          std::clamp(saturatedInteger(a), llvm::minIntN(integerBits), llvm::maxIntN(integerBits)));
     case ExprKind::ToFloat:
-      return static_cast<float>(a);
+      return a;
     case ExprKind::FloatToBits:
-      return std::bit_cast<int32_t>(static_cast<float>(a));
-    case ExprKind::BitsToFloat:
-      return std::bit_cast<float>(static_cast<int32_t>(a));
+      return integerCell(std::bit_cast<int32_t>(static_cast<float>(a)));
     default:
       break;
   }
   if (type == ScalarType::Float) return static_cast<float>(evaluateFloat(op, a, b));
-  int64_t result = evaluateInt(op, static_cast<int64_t>(a), static_cast<int64_t>(b));
-  return type == ScalarType::Bool ? static_cast<double>(result & 1) : static_cast<int32_t>(result);
+  return truth((evaluateInt(op, static_cast<int64_t>(a), static_cast<int64_t>(b)) & 1) != 0);
+}
+
+double evaluateScalar(ExprKind op, ScalarType type, double a, double b) {
+  return numberIn(infoOf(op).resultType.value_or(type),
+                  evaluateCell(op, type, 32, cellOf(type, a), cellOf(type, b)));
 }
 
 }  // namespace vkc

@@ -7,20 +7,30 @@
 #include "compiler/ir/core/evaluate_scalar.h"
 #include "compiler/ir/core/node.h"
 #include "llvm/ADT/STLExtras.h"
+#include "llvm/ADT/StringSwitch.h"
 
 namespace vkc {
 namespace {
 
-constexpr auto kFirstScalarOp = static_cast<size_t>(ExprKind::Select) + 1;
+constexpr OpTrait operator|(OpTrait a, OpTrait b) {
+  return static_cast<OpTrait>(static_cast<unsigned>(a) | static_cast<unsigned>(b));
+}
 
-ArrayRef<ScalarOpInfo> scalarOps() {
+/// Null for what is not a scalar operator.
+const ScalarOpInfo* findInfo(ExprKind kind) {
   using enum ScalarType;
+  using enum OpTrait;
   constexpr std::optional<ScalarType> Same;  // NOLINT(readability-identifier-naming)
-  static const ScalarOpInfo kOps[] = {
-#define VKC_SCALAR_OP(Name, name, operands, accepted, result) {name, operands, accepted, result},
+  switch (kind) {
+#define VKC_SCALAR_OP(Name, ...)                     \
+  case ExprKind::Name: {                             \
+    static const ScalarOpInfo kInfo = {__VA_ARGS__}; \
+    return &kInfo;                                   \
+  }
 #include "compiler/ir/core/scalar_ops.def"
-  };
-  return kOps;
+    default:
+      return nullptr;
+  }
 }
 
 Expr make(ExprNode node) {
@@ -32,6 +42,14 @@ Expr make(ExprNode node) {
   return Expr(std::make_shared<const ExprNode>(std::move(node)));
 }
 
+/// The Int as index arithmetic, if it is that and looks nothing up.
+std::optional<IntExpr> asIndex(const Expr& expr) {
+  if (expr->type != ScalarType::Int) return std::nullopt;
+  if (expr->kind == ExprKind::Literal) return saturatedInteger(expr->value);
+  if (expr->kind == ExprKind::Index && expr->operands.empty()) return expr->indices[0];
+  return std::nullopt;
+}
+
 /// Keeps the lookups that the indices use, numbered in order of use. One whose value is itself
 /// index arithmetic dissolves into the index, where the simplifier can work on it.
 ExprNode withIndices(ExprKind kind, ScalarType type, Indices indices, ArrayRef<Expr> lookups) {
@@ -40,8 +58,10 @@ ExprNode withIndices(ExprKind kind, ScalarType type, Indices indices, ArrayRef<E
     if (atom.kind != Atom::Lookup) return std::nullopt;
     const Expr& value = lookups[atom.id];
     auto clamp = [&](const IntExpr& index) { return max(min(index, atom.a - 1), 0); };
-    if (value->kind == ExprKind::Literal) return clamp(static_cast<int64_t>(value->value));
-    if (value->kind == ExprKind::Index && value->operands.empty()) return clamp(value->indices[0]);
+    if (const std::optional<IntExpr> index = asIndex(value)) {
+      if (index->isConstant()) return clamp(std::clamp<int64_t>(index->offset(), 0, INT32_MAX));
+      return clamp(*index);
+    }
     auto found =
         llvm::find_if(node.operands, [&](auto& used) { return used.get() == value.get(); });
     auto position = static_cast<unsigned>(found - node.operands.begin());
@@ -57,14 +77,6 @@ ExprNode withIndices(ExprKind kind, ScalarType type, Indices indices, ArrayRef<E
 
 bool isLiteral(const Expr& expr, double value) {
   return expr->kind == ExprKind::Literal && expr->value == value;
-}
-
-/// The Int as index arithmetic, if it is that and looks nothing up.
-std::optional<IntExpr> asIndex(const Expr& expr) {
-  if (expr->type != ScalarType::Int) return std::nullopt;
-  if (expr->kind == ExprKind::Literal) return static_cast<int64_t>(expr->value);
-  if (expr->kind == ExprKind::Index && expr->operands.empty()) return expr->indices[0];
-  return std::nullopt;
 }
 
 /// Arithmetic on coordinates stays index arithmetic, so that an arange used as an index is a view.
@@ -130,15 +142,20 @@ bool ScalarOpInfo::accepts(ScalarType type) const {
   return acceptedTypes.contains("BIF"[static_cast<size_t>(type)]);
 }
 
-const ScalarOpInfo& infoOf(ExprKind kind) {
-  return scalarOps()[static_cast<size_t>(kind) - kFirstScalarOp];
+bool isScalarOp(ExprKind kind) { return findInfo(kind) != nullptr; }
+
+const ScalarOpInfo& infoOf(ExprKind kind) { return *findInfo(kind); }
+
+bool hasTrait(ExprKind kind, OpTrait trait) {
+  const ScalarOpInfo* info = findInfo(kind);
+  return info != nullptr && (info->traits | trait) == info->traits;
 }
 
 std::optional<ExprKind> parseScalarOp(llvm::StringRef name) {
-  for (size_t i = 0; i < scalarOps().size(); ++i) {
-    if (scalarOps()[i].name == name) return static_cast<ExprKind>(kFirstScalarOp + i);
-  }
-  return std::nullopt;
+  return llvm::StringSwitch<std::optional<ExprKind>>(name)
+#define VKC_SCALAR_OP(Name, text, ...) .Case(text, ExprKind::Name)
+#include "compiler/ir/core/scalar_ops.def"
+      .Default(std::nullopt);
 }
 
 Expr literal(ScalarType type, double value) {
@@ -152,7 +169,8 @@ Expr load(Node* source, Indices indices, std::vector<Expr> lookups) {
   if (llvm::any_of(source->shape, [](auto& extent) { return extent == 0; }))
     return literal(type, 0);
   if (source->primitive == Primitive::Constant && source->data.elementCount() == 1) {
-    return literal(type, source->data.get(0));
+    return type == ScalarType::Int ? indexValue(source->data.getInteger(0))
+                                   : literal(type, source->data.get(0));
   }
   ExprNode node = withIndices(ExprKind::Load, type, std::move(indices), lookups);
   node.source = source;
@@ -161,7 +179,10 @@ Expr load(Node* source, Indices indices, std::vector<Expr> lookups) {
 
 Expr indexValue(const IntExpr& index, std::vector<Expr> lookups) {
   ExprNode node = withIndices(ExprKind::Index, ScalarType::Int, {index}, lookups);
-  if (auto value = node.indices[0].constant()) return intLiteral(static_cast<int32_t>(*value));
+  const std::optional<int64_t> value = node.indices[0].constant();
+  if (value && *value != INT64_MAX && saturatedInteger(static_cast<double>(*value)) == *value) {
+    return literal(ScalarType::Int, static_cast<double>(*value));
+  }
   return make(std::move(node));
 }
 
@@ -197,7 +218,13 @@ Expr apply(ExprKind op, std::vector<Expr> operands) {
   ScalarType type = info.resultType.value_or(a->type);
 
   if (a->kind == ExprKind::Literal && b->kind == ExprKind::Literal) {
-    return literal(type, evaluateScalar(op, a->type, a->value, b->value));
+    const auto inBits = [&](unsigned bits) {
+      return evaluateCell(op, a->type, bits, cellOf(a->type, a->value), cellOf(b->type, b->value));
+    };
+    const Cell result = inBits(32);
+    if (type != ScalarType::Int || integerIn(result) == integerIn(inBits(64))) {
+      return literal(type, numberIn(type, result));
+    }
   }
   if (Expr same = applyIdentity(op, a, b)) return same;
   if (op == ExprKind::Pow && isLiteral(b, 2)) return a * a;

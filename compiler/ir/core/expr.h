@@ -52,7 +52,7 @@ struct ExprNode {
   std::vector<Expr> operands;
   Indices indices;
   Node* source = nullptr;
-  /// Every Bool, Int and Float is exactly a double.
+  /// Every literal is exactly a double. A 64-bit integer that is not is a constant Index.
   double value = 0;
 
   // Facts about the whole DAG, computed once.
@@ -66,6 +66,22 @@ inline bool dependsOn(const Expr& expr, unsigned axis) { return ((expr->axes >> 
 /// No expression is deeper, which bounds every recursion over one.
 constexpr unsigned kMaxExprDepth = 256;
 
+/// What passes need to know of a scalar operator. Each is a bit.
+enum class OpTrait : uint8_t {
+  None = 0,
+  /// It takes a GPU many instructions.
+  Slow = 1,
+  /// A GPU's result may differ from the CPU's in the last places.
+  Approximate = 2,
+  /// A power, a root, an exponential, a trigonometric function or the like.
+  Elementary = 4,
+  /// Its operand is an angle, whose absolute error matters however large it is.
+  Periodic = 8,
+  /// A finite result is a whole number: always, or if the operands are.
+  GivesWhole = 16,
+  KeepsWhole = 32,
+};
+
 /// One row of scalar_ops.def.
 struct ScalarOpInfo {
   llvm::StringRef name;
@@ -73,14 +89,18 @@ struct ScalarOpInfo {
   llvm::StringRef acceptedTypes;
   /// Absent if it is the operands' type.
   std::optional<ScalarType> resultType;
+  OpTrait traits;
 
   bool accepts(ScalarType type) const;
 };
-inline bool isScalarOp(ExprKind kind) { return kind > ExprKind::Select; }
+bool isScalarOp(ExprKind kind);
 const ScalarOpInfo& infoOf(ExprKind kind);
+/// False for what is not a scalar operator.
+bool hasTrait(ExprKind kind, OpTrait trait);
 std::optional<ExprKind> parseScalarOp(llvm::StringRef name);
 
-// Builders. They fold constants and apply the identities that hold for NaN and infinity too.
+// Builders. They fold constants, unless the result depends on whether an Int has 32 bits or 64, and
+// apply the identities that hold for NaN and infinity too.
 
 Expr literal(ScalarType type, double value);
 inline Expr floatLiteral(double value) { return literal(ScalarType::Float, value); }

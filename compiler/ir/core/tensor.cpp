@@ -1,5 +1,6 @@
 #include "compiler/ir/core/tensor.h"
 
+#include <cmath>
 #include <cstring>
 
 #include "compiler/ir/core/half.h"
@@ -20,6 +21,12 @@ void write(uint8_t* bytes, int64_t position, T value) {
 }
 
 }  // namespace
+
+int64_t saturatedInteger(double value) {
+  if (std::isnan(value)) return 0;
+  if (std::abs(value) < 0x1p63) return static_cast<int64_t>(value);
+  return value > 0 ? INT64_MAX : INT64_MIN;
+}
 
 Tensor::Tensor(DType dtype, std::vector<int64_t> shape) : dtype_(dtype), shape_(std::move(shape)) {
   auto memory = std::make_shared<std::vector<uint8_t>>((elementCount() * bitWidth(dtype) + 7) / 8);
@@ -73,6 +80,16 @@ double Tensor::get(int64_t position) const {
   return read<double>(bytes_, position);
 }
 
+int64_t Tensor::getInteger(int64_t position) const {
+  return dtype_ == DType::I64 ? read<int64_t>(bytes_, position)
+                              : static_cast<int64_t>(get(position));
+}
+
+void Tensor::setInteger(int64_t position, int64_t value) {
+  if (dtype_ == DType::I64) return write(const_cast<uint8_t*>(bytes_), position, value);
+  set(position, static_cast<int32_t>(value));
+}
+
 void Tensor::set(int64_t position, double value) {
   auto* bytes = const_cast<uint8_t*>(bytes_);
   switch (dtype_) {
@@ -92,7 +109,7 @@ void Tensor::set(int64_t position, double value) {
     case DType::I32:
       return write(bytes, position, static_cast<int32_t>(value));
     case DType::I64:
-      return write(bytes, position, static_cast<int64_t>(value));
+      return write(bytes, position, saturatedInteger(value));
     case DType::F16:
       return write(bytes, position, toF16(static_cast<float>(value)));
     case DType::BF16:

@@ -10,6 +10,9 @@
 
 namespace vkc {
 
+/// Rounds toward zero, and gives the nearest 64-bit integer to what is beyond them, and 0 for NaN.
+int64_t saturatedInteger(double value);
+
 /// Dense, row-major and little-endian; I4 has the even element in the low nibble. Copies share
 /// their bytes.
 class Tensor {
@@ -30,10 +33,14 @@ class Tensor {
 
   /// The element at a row-major position.
   double get(int64_t position) const;
+  /// The same for an integer type, exactly.
+  int64_t getInteger(int64_t position) const;
 
-  // These two are for filling a tensor that has memory of its own, before it is shared.
+  // These are for filling a tensor that has memory of its own, before it is shared.
   /// Rounds to the nearest value of a floating type; an integer must fit.
   void set(int64_t position, double value);
+  /// For an integer type, which keeps the low bits.
+  void setInteger(int64_t position, int64_t value);
   llvm::MutableArrayRef<uint8_t> mutableBytes();
 
  private:

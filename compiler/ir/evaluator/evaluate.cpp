@@ -84,7 +84,13 @@ Expected<std::vector<int64_t>> bindSymbols(const Function& function, ArrayRef<Te
 Tensor withType(const Tensor& tensor, DType dtype) {
   if (tensor.dtype() == dtype) return tensor;
   Tensor converted(dtype, tensor.shape().vec());
-  for (int64_t i = 0; i < tensor.elementCount(); ++i) converted.set(i, tensor.get(i));
+  for (int64_t i = 0; i < tensor.elementCount(); ++i) {
+    if (scalarTypeOf(tensor.dtype()) == ScalarType::Int && scalarTypeOf(dtype) == ScalarType::Int) {
+      converted.setInteger(i, tensor.getInteger(i));
+    } else {
+      converted.set(i, tensor.get(i));
+    }
+  }
   return converted;
 }
 

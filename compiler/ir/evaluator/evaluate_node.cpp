@@ -5,6 +5,7 @@
 #include <limits>
 #include <numeric>
 
+#include "compiler/ir/core/combiner.h"
 #include "compiler/ir/core/evaluate_scalar.h"
 #include "compiler/ir/evaluator/evaluate.h"
 #include "compiler/ir/evaluator/expr_program.h"
@@ -14,8 +15,8 @@ namespace vkc {
 namespace {
 
 using Axes = std::vector<unsigned>;
-using Values = std::vector<double>;
-using Row = llvm::MutableArrayRef<double>;
+using Values = std::vector<Cell>;
+using Row = llvm::MutableArrayRef<Cell>;
 
 constexpr double kInfinity = std::numeric_limits<double>::infinity();
 /// The most values of one operand that a contraction holds at a time.
@@ -50,29 +51,34 @@ double dot(const double* a, const double* b, int64_t count) {
   return (sum0 + sum1) + (sum2 + sum3);
 }
 
+/// The order of a sort, in which NaN is the largest.
+bool isLess(ScalarType type, Cell a, Cell b) {
+  if (type == ScalarType::Int) return integerIn(a) < integerIn(b);
+  return !std::isnan(a) && (std::isnan(b) || a < b);
+}
+
+Cell cellAt(const Tensor& tensor, int64_t position) {
+  const bool isInt = scalarTypeOf(tensor.dtype()) == ScalarType::Int;
+  return isInt ? integerCell(tensor.getInteger(position)) : tensor.get(position);
+}
+
 /// The state of a Reduce or a Scan along one row.
 class Running {
  public:
-  Running(Combiner combiner, ScalarType type) : combiner_(combiner), type_(type) {
-    using Int = std::numeric_limits<int32_t>;
-    bool isFloat = type == ScalarType::Float;
-    if (combiner == Combiner::Sum || combiner == Combiner::Product) {
-      value_ = combiner == Combiner::Sum ? 0 : 1;
-    } else if (seeksLargest()) {
-      value_ = isFloat ? -kInfinity : Int::min();
-    } else {
-      value_ = isFloat ? kInfinity : Int::max();
-    }
-  }
+  explicit Running(const Node& node)
+      : combiner_(node.combiner),
+        operator_(operatorOf(node.combiner)),
+        type_(node.operands[0]->type),
+        bits_(integerBitsOf(node)),
+        value_(cellOf(type_, identityOf(combiner_, type_)->value)) {}
 
-  void add(double x) {
-    bool isFloat = type_ == ScalarType::Float;
-    if (combiner_ == Combiner::Sum) {
-      value_ = isFloat ? value_ + x : evaluateScalar(ExprKind::Add, type_, value_, x);
-    } else if (combiner_ == Combiner::Product) {
-      value_ = isFloat ? value_ * x : evaluateScalar(ExprKind::Mul, type_, value_, x);
-    } else if (!std::isnan(value_) &&
-               (std::isnan(x) || (seeksLargest() ? x > value_ : x < value_))) {
+  void add(Cell x) {
+    const bool isInt = type_ == ScalarType::Int;
+    if (combiner_ == Combiner::Sum || combiner_ == Combiner::Product) {
+      value_ = isInt                        ? evaluateCell(operator_, type_, bits_, value_, x)
+               : combiner_ == Combiner::Sum ? value_ + x
+                                            : value_ * x;
+    } else if (seen_ == 0 || beats(x)) {
       value_ = x;
       position_ = seen_;
     }
@@ -80,17 +86,21 @@ class Running {
   }
 
   int64_t seen() const { return seen_; }
-  double result() const {
-    bool isPosition = combiner_ == Combiner::ArgMax || combiner_ == Combiner::ArgMin;
-    return isPosition ? static_cast<double>(position_) : value_;
-  }
+  Cell result() const { return findsPosition(combiner_) ? integerCell(position_) : value_; }
 
  private:
-  bool seeksLargest() const { return combiner_ == Combiner::Max || combiner_ == Combiner::ArgMax; }
+  bool beats(Cell x) const {
+    if (type_ == ScalarType::Float && (std::isnan(value_) || std::isnan(x))) {
+      return !std::isnan(value_);
+    }
+    return operator_ == ExprKind::Max ? isLess(type_, value_, x) : isLess(type_, x, value_);
+  }
 
   Combiner combiner_;
+  ExprKind operator_;
   ScalarType type_;
-  double value_;
+  unsigned bits_;
+  Cell value_;
   int64_t position_ = 0;
   int64_t seen_ = 0;
 };
@@ -118,8 +128,8 @@ void normalizeRow(const Node& node, Row row) {
 }
 
 void scanRow(const Node& node, Row row) {
-  Running running(node.combiner, node.operands[0]->type);
-  for (double& x : row) {
+  Running running(node);
+  for (Cell& x : row) {
     running.add(x);
     x = running.result();
   }
@@ -128,11 +138,11 @@ void scanRow(const Node& node, Row row) {
 void sortRow(const Node& node, Row row) {
   std::vector<uint32_t> order(row.size());
   std::iota(order.begin(), order.end(), 0);
-  auto less = [](double a, double b) { return !std::isnan(a) && (std::isnan(b) || a < b); };
+  const ScalarType type = node.operands[0]->type;
   std::stable_sort(order.begin(), order.end(), [&](uint32_t i, uint32_t j) {
-    return node.descending ? less(row[j], row[i]) : less(row[i], row[j]);
+    return node.descending ? isLess(type, row[j], row[i]) : isLess(type, row[i], row[j]);
   });
-  llvm::copy(order, row.begin());
+  llvm::transform(order, row.begin(), integerCell);
 }
 
 class NodeEvaluator {
@@ -157,7 +167,7 @@ class NodeEvaluator {
     }
     ExprProgram program(node_.result, outer_, environment_);
     forEachBlock(result_.elementCount(), [&](int64_t first, Row block) {
-      llvm::SmallVector<const double*, 4> starts;
+      llvm::SmallVector<const Cell*, 4> starts;
       for (const Values& values : accumulators) starts.push_back(&values[first]);
       program.run(first, block, starts);
       store(first, block);
@@ -167,7 +177,7 @@ class NodeEvaluator {
 
  private:
   static void forEachBlock(int64_t count, llvm::function_ref<void(int64_t, Row)> visit) {
-    std::array<double, ExprProgram::kBlock> block{};
+    std::array<Cell, ExprProgram::kBlock> block{};
     for (int64_t first = 0; first < count; first += ExprProgram::kBlock) {
       visit(first, Row(block).take_front(count - first));
     }
@@ -195,7 +205,11 @@ class NodeEvaluator {
     return offsets;
   }
 
-  void store(int64_t first, ArrayRef<double> values) {
+  void store(int64_t first, ArrayRef<Cell> values) {
+    if (scalarTypeOf(node_.dtype) == ScalarType::Int) {
+      for (Cell value : values) result_.setInteger(first++, integerIn(value));
+      return;
+    }
     if (node_.dtype != DType::F32) {
       for (double value : values) result_.set(first++, value);
       return;
@@ -234,7 +248,7 @@ class NodeEvaluator {
   }
 
   void reduce() {
-    const Running start(node_.combiner, node_.operands[0]->type);
+    const Running start(node_);
     std::fill(accumulators_.begin(), accumulators_.end(), start.result());
     int64_t length = pointCount(inner_);
     ExprProgram operand(node_.operands[0], join(outer_, inner_), environment_);
@@ -242,7 +256,7 @@ class NodeEvaluator {
     size_t row = 0;
     forEachBlock(pointCount(outer_) * length, [&](int64_t first, Row block) {
       operand.run(first, block);
-      for (double value : block) {
+      for (Cell value : block) {
         running.add(value);
         if (running.seen() < length) continue;
         accumulators_[row++] = running.result();
@@ -335,9 +349,9 @@ class NodeEvaluator {
       keys.run(b * keyCount * depth, key);
       values.run(b * width * keyCount, value);
       for (int64_t row = b * queryCount; row < (b + 1) * queryCount; ++row) {
-        double limit = 0;
+        Cell limit = 0;
         limits.run(row, limit);
-        int64_t visible = std::clamp<int64_t>(static_cast<int64_t>(limit), 0, keyCount);
+        int64_t visible = std::clamp<int64_t>(integerIn(limit), 0, keyCount);
         weights.resize(visible);
         mask.run(row * keyCount, weights);
         queries.run(row * depth, query);
@@ -358,7 +372,7 @@ class NodeEvaluator {
     if (before.dtype() == result_.dtype()) {
       llvm::copy(before.bytes(), result_.mutableBytes().begin());
     } else {
-      for (int64_t i = 0; i < before.elementCount(); ++i) result_.set(i, before.get(i));
+      for (int64_t i = 0; i < before.elementCount(); ++i) store(i, cellAt(before, i));
     }
     ExprProgram target(node_.operands[0], inner_, environment_);
     ExprProgram update(node_.operands[1], inner_, environment_);
@@ -366,10 +380,10 @@ class NodeEvaluator {
     target.locate(0, positions);
     for (size_t point = 0; point < positions.size(); ++point) {
       if (positions[point] < 0) continue;
-      double current = result_.get(positions[point]);
-      double next = 0;
+      Cell current = cellAt(result_, positions[point]);
+      Cell next = 0;
       update.run(static_cast<int64_t>(point), next, &current);
-      result_.set(positions[point], next);
+      store(positions[point], next);
     }
   }
 
@@ -388,7 +402,7 @@ Tensor evaluateNode(const Node& node, llvm::function_ref<Tensor(const Node&)> va
                     ArrayRef<int64_t> symbols) {
   if (node.primitive == Primitive::Constant) return withType(node.data, node.dtype);
   if (!node.isComputed()) return valueOf(node);
-  Environment environment{valueOf, symbols};
+  Environment environment{valueOf, symbols, integerBitsOf(node)};
   for (const IntExpr& extent : node.iterationSpace()) {
     int64_t value = extent.evaluate([&](const Atom& symbol) { return symbols[symbol.id]; });
     environment.extents.push_back(std::max<int64_t>(value, 0));

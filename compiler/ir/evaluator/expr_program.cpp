@@ -4,7 +4,6 @@
 #include <cmath>
 #include <cstring>
 
-#include "compiler/ir/core/evaluate_scalar.h"
 #include "llvm/ADT/STLExtras.h"
 
 namespace vkc {
@@ -42,7 +41,7 @@ int64_t* ExprProgram::newIntegers(int64_t initial) {
   return integers_.back().data();
 }
 
-double* ExprProgram::newValues(double initial) {
+Cell* ExprProgram::newValues(Cell initial) {
   values_.emplace_back().fill(initial);
   return values_.back().data();
 }
@@ -81,10 +80,10 @@ const int64_t* ExprProgram::compile(const Atom& atom, const ExprNode& holder) {
   int64_t* out = newIntegers();
   auto addStep = [&](auto function) { steps_.emplace_back(elementwise(out, function, a, b)); };
   if (atom.kind == Atom::Lookup) {
-    auto clamp = [](double index, int64_t extent) {
-      return std::max<int64_t>(std::min(static_cast<int64_t>(index), extent - 1), 0);
+    auto clamp = [](Cell index, int64_t extent) {
+      return std::max<int64_t>(std::min(integerIn(index), extent - 1), 0);
     };
-    const double* index = compile(holder.operands[atom.id]);
+    const Cell* index = compile(holder.operands[atom.id]);
     steps_.emplace_back(elementwise(out, clamp, index, a));
   } else if (atom.kind == Atom::FloorDiv) {
     addStep([](int64_t x, int64_t y) { return floorQuotient(x, y); });
@@ -100,7 +99,7 @@ const int64_t* ExprProgram::compile(const Atom& atom, const ExprNode& holder) {
   return out;
 }
 
-const double* ExprProgram::compileLoad(const ExprNode& load) {
+const Cell* ExprProgram::compileLoad(const ExprNode& load) {
   Tensor source = environment_.valueOf(*load.source);
   const int64_t* position = newIntegers();
   for (size_t axis = 0; axis < load.indices.size(); ++axis) {
@@ -114,7 +113,7 @@ const double* ExprProgram::compileLoad(const ExprNode& load) {
   }
   lastLoadPositions_ = position;
 
-  double* out = newValues();
+  Cell* out = newValues();
   auto addRead = [&](auto read) {
     auto guarded = [read, outside = load.type == ScalarType::Float ? NAN : 0.0](int64_t at) {
       return at < 0 ? outside : read(at);
@@ -129,16 +128,18 @@ const double* ExprProgram::compileLoad(const ExprNode& load) {
     });
   } else if (source.dtype() == DType::F64) {
     addRead([source](int64_t at) -> double { return static_cast<float>(source.get(at)); });
+  } else if (load.type == ScalarType::Int) {
+    addRead([source](int64_t at) { return integerCell(source.getInteger(at)); });
   } else {
     addRead([source](int64_t at) { return source.get(at); });
   }
   return out;
 }
 
-const double* ExprProgram::compileScalarOp(const ExprNode& op) {
-  const double* a = compile(op.operands.front());
-  const double* b = compile(op.operands.back());
-  double* out = newValues();
+const Cell* ExprProgram::compileScalarOp(const ExprNode& op) {
+  const Cell* a = compile(op.operands.front());
+  const Cell* b = compile(op.operands.back());
+  Cell* out = newValues();
   ScalarType type = op.operands.front()->type;
   // Weights are scaled and shifted by the billion, so these avoid a call for each element.
   auto addFloatStep = [&](auto function) {
@@ -150,19 +151,19 @@ const double* ExprProgram::compileScalarOp(const ExprNode& op) {
   } else if (type == ScalarType::Float && op.kind == ExprKind::Mul) {
     addFloatStep(std::multiplies<>());
   } else {
-    auto call = [kind = op.kind, type](double x, double y) {
-      return evaluateScalar(kind, type, x, y);
+    auto call = [kind = op.kind, type, bits = environment_.integerBits](Cell x, Cell y) {
+      return evaluateCell(kind, type, bits, x, y);
     };
     steps_.emplace_back(elementwise(out, call, a, b));
   }
   return out;
 }
 
-const double* ExprProgram::compile(const Expr& expr) {
-  if (const double* known = compiledExprs_.lookup(expr.get())) return known;
-  const double* result = nullptr;
+const Cell* ExprProgram::compile(const Expr& expr) {
+  if (const Cell* known = compiledExprs_.lookup(expr.get())) return known;
+  const Cell* result = nullptr;
   if (expr->kind == ExprKind::Literal) {
-    result = newValues(expr->value);
+    result = newValues(cellOf(expr->type, expr->value));
   } else if (expr->kind == ExprKind::Accumulator) {
     const auto number = static_cast<size_t>(expr->value);
     while (accumulators_.size() <= number) accumulators_.push_back(newValues());
@@ -172,18 +173,18 @@ const double* ExprProgram::compile(const Expr& expr) {
   } else if (isScalarOp(expr->kind)) {
     result = compileScalarOp(*expr.get());
   } else if (expr->kind == ExprKind::Select) {
-    const double* condition = compile(expr->operands[0]);
-    const double* whenTrue = compile(expr->operands[1]);
-    const double* whenFalse = compile(expr->operands[2]);
-    double* out = newValues();
-    auto choose = [](double c, double x, double y) { return c != 0 ? x : y; };
+    const Cell* condition = compile(expr->operands[0]);
+    const Cell* whenTrue = compile(expr->operands[1]);
+    const Cell* whenFalse = compile(expr->operands[2]);
+    Cell* out = newValues();
+    auto choose = [](Cell c, Cell x, Cell y) { return c != 0 ? x : y; };
     steps_.emplace_back(elementwise(out, choose, condition, whenTrue, whenFalse));
     result = out;
   } else {
     const int64_t* index = compile(expr->indices[0], *expr.get());
-    double* out = newValues();
-    auto value = [isTest = expr->kind == ExprKind::NonNegative](int64_t i) -> double {
-      return isTest ? static_cast<int32_t>(i >= 0) : static_cast<int32_t>(i);
+    Cell* out = newValues();
+    auto value = [isTest = expr->kind == ExprKind::NonNegative](int64_t i) {
+      return isTest ? static_cast<Cell>(i >= 0) : integerCell(i);
     };
     steps_.emplace_back(elementwise(out, value, index));
     result = out;
@@ -210,8 +211,8 @@ void ExprProgram::runBlock(int64_t first, int64_t count) {
   for (const Step& step : steps_) step(count);
 }
 
-void ExprProgram::run(int64_t first, llvm::MutableArrayRef<double> out,
-                      ArrayRef<const double*> accumulators) {
+void ExprProgram::run(int64_t first, llvm::MutableArrayRef<Cell> out,
+                      ArrayRef<const Cell*> accumulators) {
   const auto total = static_cast<int64_t>(out.size());
   for (int64_t done = 0; done < total; done += kBlock) {
     int64_t count = std::min(kBlock, total - done);

@@ -7,6 +7,7 @@
 #include <functional>
 #include <vector>
 
+#include "compiler/ir/core/evaluate_scalar.h"
 #include "compiler/ir/core/node.h"
 #include "llvm/ADT/DenseMap.h"
 
@@ -16,6 +17,7 @@ namespace vkc {
 struct Environment {
   llvm::function_ref<Tensor(const Node&)> valueOf;
   ArrayRef<int64_t> symbols;
+  unsigned integerBits = 32;
   /// The node's iteration space at those symbols.
   std::vector<int64_t> extents;
 };
@@ -32,8 +34,7 @@ class ExprProgram {
   /// Fills `out` with the values at the points from `first` on, given each accumulator's
   /// values at those points. A Float that is loaded from outside its tensor is NaN, so that
   /// a graph that relies on it is seen to be wrong.
-  void run(int64_t first, llvm::MutableArrayRef<double> out,
-           ArrayRef<const double*> accumulators = {});
+  void run(int64_t first, llvm::MutableArrayRef<Cell> out, ArrayRef<const Cell*> accumulators = {});
 
   /// For a root that is a load: the row-major positions that it reads, or -1 outside the tensor.
   void locate(int64_t first, llvm::MutableArrayRef<int64_t> out);
@@ -42,12 +43,12 @@ class ExprProgram {
   using Step = std::function<void(int64_t count)>;
 
   int64_t* newIntegers(int64_t initial = 0);
-  double* newValues(double initial = 0);
+  Cell* newValues(Cell initial = 0);
   const int64_t* compile(const IntExpr& index, const ExprNode& holder);
   const int64_t* compile(const Atom& atom, const ExprNode& holder);
-  const double* compile(const Expr& expr);
-  const double* compileLoad(const ExprNode& load);
-  const double* compileScalarOp(const ExprNode& op);
+  const Cell* compile(const Expr& expr);
+  const Cell* compileLoad(const ExprNode& load);
+  const Cell* compileScalarOp(const ExprNode& op);
   void runBlock(int64_t first, int64_t count);
 
   struct Coordinate {
@@ -62,14 +63,14 @@ class ExprProgram {
   const Environment& environment_;
   std::vector<Coordinate> coordinates_;
   std::deque<std::array<int64_t, kBlock>> integers_;
-  std::deque<std::array<double, kBlock>> values_;
-  llvm::DenseMap<const ExprNode*, const double*> compiledExprs_;
+  std::deque<std::array<Cell, kBlock>> values_;
+  llvm::DenseMap<const ExprNode*, const Cell*> compiledExprs_;
   llvm::DenseMap<const Atom*, const int64_t*> compiledAtoms_;
   std::vector<Step> steps_;
   /// By number.
-  std::vector<double*> accumulators_;
+  std::vector<Cell*> accumulators_;
   const int64_t* lastLoadPositions_ = nullptr;
-  const double* result_;
+  const Cell* result_;
 };
 
 }  // namespace vkc
