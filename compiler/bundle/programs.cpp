@@ -34,19 +34,13 @@ struct Kernel {
 /// All that generateShaders may look at. Models repeat their layers, so few nodes have a new key.
 std::string shaderKey(const Node& node, const ShaderInterface& interface, Signature& signature) {
   signature.read(node);
-  std::vector<uint64_t> decisions = {node.maskResult, node.maskOperands, node.placement.space};
-  const auto add = [&](const Node* tensor) {
-    const Layout& layout = *tensor->layout;
-    const ShaderInterface::Location location = interface.tensors.lookup(tensor);
-    decisions.insert(decisions.end(),
-                     {static_cast<uint64_t>(std::min(tensor->primitive, Primitive::Map)),
-                      static_cast<uint64_t>(layout.storage), layout.packedAxis, layout.block,
-                      location.binding, location.byteOffset});
-  };
-  add(&node);
-  llvm::for_each(signature.inputs(), add);
-  return signature.key().str().append(reinterpret_cast<const char*>(decisions.data()),
-                                      decisions.size() * sizeof(uint64_t));
+  signature.addDecisions(node);
+  std::string key = signature.key().str();
+  for (const Node* input : signature.inputs()) {
+    const ShaderInterface::Location location = interface.tensors.lookup(input);
+    key += concat(' ', location.binding, '+', location.byteOffset);
+  }
+  return key;
 }
 
 Expected<std::vector<Task>> bindNodes(const Module& module, const Target& target, DataSection& data,
@@ -207,7 +201,7 @@ void addDispatches(Program& program, llvm::MutableArrayRef<Kernel> kernels, bool
 }  // namespace
 
 Expected<Compilation> buildPrograms(const Module& module, const Target& target,
-                                    ArrayRef<Variant> variants, const Observers& observers,
+                                    ArrayRef<Variant> variants, const Hooks& hooks,
                                     llvm::MutableArrayRef<MethodBuilder> methods,
                                     ShaderCache& shaders, Contents& contents) {
   Compilation compilation{.vendorId = target.vendorId, .notes = describeMemory(module)};
@@ -217,13 +211,15 @@ Expected<Compilation> buildPrograms(const Module& module, const Target& target,
 
   for (const Variant& variant : variants) {
     if (isShadowed(variant, compilation.programs)) continue;
-    observers.progress("generating shaders", 0, 0);
+    hooks.progress("generating shaders", 0, 0);
+    if (Error error =
+            &variant == variants.begin() ? Error::success() : hooks.selectKernels(variant))
+      return error;
     std::vector<Kernel> kernels = generateKernels(*tasks, target, variant, shaders);
-    if (observers.onShader) {
-      for (const Kernel& kernel : kernels)
-        observers.onShader(kernel.source.name, kernel.entry->glsl);
+    if (hooks.onShader) {
+      for (const Kernel& kernel : kernels) hooks.onShader(kernel.source.name, kernel.entry->glsl);
     }
-    shaders.compileAll(observers.progress);
+    shaders.compileAll(hooks.progress);
     for (const Kernel& kernel : kernels) {
       if (Error error = checkKernel(kernel, target.limits, variant)) return error;
     }

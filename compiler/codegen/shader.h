@@ -43,9 +43,8 @@ struct ShaderSource {
   std::vector<std::pair<std::string, std::string>> notes;
 };
 
-/// The dispatches that compute `node`, which need no barrier between them. There is more than one
-/// where the best kernel depends on a symbol: all but one then have no workgroups. An empty
-/// tensor has none.
+/// A dispatch for each of the kernels that select_kernels chose for `node` and this variant. In any
+/// run, all but one have no workgroups.
 std::vector<ShaderSource> generateShaders(const Node& node, const ShaderInterface& interface,
                                           const Target& target, const Variant& variant);
 

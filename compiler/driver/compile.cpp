@@ -5,6 +5,7 @@
 #include "compiler/bundle/programs.h"
 #include "compiler/bundle/writer.h"
 #include "compiler/driver/known_answers.h"
+#include "compiler/driver/tuning_report.h"
 #include "compiler/spirv/glsl.h"
 #include "compiler/support/output_file.h"
 #include "compiler/target/target_file.h"
@@ -36,6 +37,7 @@ Expected<std::vector<Variant>> chooseVariants(Target& target, std::optional<uint
 Error compile(ModuleSource source, const CompileOptions& options, bundle::Contents& contents) {
   bundle::ShaderCache shaders(contents);
   std::vector<bundle::MethodBuilder> methods;
+  TuningReport tuningReport;
   for (const Target& target :
        options.targets.empty() ? std::vector{defaultTarget()} : options.targets) {
     PassOptions passes = options.passes;
@@ -65,14 +67,24 @@ Error compile(ModuleSource source, const CompileOptions& options, bundle::Conten
                     "'; compile a bundle for each");
       }
     }
+    tuningReport.add(*module);
+    const auto selectKernels = [&](const Variant& variant) {
+      Error error = selectKernelsAgain(*module, passes, variant);
+      tuningReport.add(*module);
+      return error;
+    };
     Expected<bundle::Compilation> compilation = step("codegen", options, [&] {
       return bundle::buildPrograms(*module, passes.target, *variants,
-                                   {options.progress, options.onShader}, methods, shaders,
-                                   contents);
+                                   {selectKernels, options.progress, options.onShader}, methods,
+                                   shaders, contents);
     });
     if (!compilation) return compilation.takeError();
     contents.compilations.push_back(std::move(*compilation));
     if (options.afterCodegen) options.afterCodegen(std::move(*module));
+  }
+  if (const std::string warning = tuningReport.warning(options.passes.target.tuning);
+      !warning.empty()) {
+    options.passes.warn(warning);
   }
   for (bundle::MethodBuilder& builder : methods) {
     Expected<vkb::MethodT> method = builder.finish();

@@ -5,7 +5,7 @@
 // that primitive's epilogue; what stays behind is a view, which is then inlined in its turn.
 #include <algorithm>
 
-#include "compiler/codegen/kernel_choice.h"
+#include "compiler/ir/core/queries.h"
 #include "compiler/ir/core/rewrite.h"
 #include "compiler/passes/helpers/views.h"
 #include "compiler/passes/passes.h"
@@ -21,9 +21,7 @@ constexpr unsigned kMostSlowOps = 24;
 constexpr unsigned kMostIndexAtoms = 96;
 constexpr unsigned kMostTensors = 8;
 
-/// The arithmetic, in operations, that a GPU does in the time that one dispatch costs.
-constexpr double kDispatchCost = 2e6;
-/// The same for storing an element and fetching it again.
+/// The arithmetic, in operations, that takes as long as storing an element and fetching it again.
 constexpr double kElementCost = 8;
 
 bool isSlow(ExprKind op) {
@@ -143,7 +141,8 @@ class Fuser {
     if (!options_.fuse || (map.computesBytes() && !isView(map))) return false;
     double elements = pointsOf(map.shape);
     double extraReads = readsBy(user, map) - (uses_[map.id] == 1 ? elements : 0);
-    double saved = (kDispatchCost + kElementCost * elements) / uses_[map.id];
+    double saved =
+        (options_.target.costs.dispatchOperations() + kElementCost * elements) / uses_[map.id];
     return extraReads * recomputeCost(map.result) <= saved;
   }
 
@@ -191,6 +190,8 @@ class Fuser {
 
     Node fused = producer;
     fused.dtype = map.dtype;
+    fused.evidence.values = map.evidence.values;
+    fused.evidence.hazard = map.evidence.hazard;
     fused.result = rewrite(reindex(map.result, *inverse), [&](const Expr& expr) {
       return expr->source == &producer ? producer.result : Expr();
     });

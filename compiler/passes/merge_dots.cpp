@@ -2,7 +2,7 @@
 // barrier before it. The invocations that compute one of its columns read the whole row, so they
 // can take other sums over that row on the way: the gate's, in a gated layer, and that of the
 // squares, if an RMS norm comes first.
-#include "compiler/codegen/kernel_choice.h"
+#include "compiler/ir/core/queries.h"
 #include "compiler/ir/core/rewrite.h"
 #include "compiler/passes/helpers/views.h"
 #include "compiler/passes/passes.h"
@@ -10,9 +10,6 @@
 
 namespace vkc {
 namespace {
-
-/// Each column's team squares the row anew. Beyond this many weights, that costs more than a norm.
-constexpr int64_t kMostWeights = 32 << 20;
 
 /// Whether each sum of `node` multiplies the same few rows of one tensor by constants.
 bool multipliesFewRows(const Node& node) {
@@ -52,6 +49,7 @@ std::optional<Node> withGate(const Node& layer, const Node& gate) {
   merged.result = rewrite(layer.result, [&](const Expr& expr) {
     return expr->source == &gate && expr->indices == coordinatesOf(gate.shape) ? gated : Expr();
   });
+  merged.fitsHalves &= gate.fitsHalves;
   merged.origins = joinOrigins(gate, layer);
   return merged;
 }
@@ -59,7 +57,7 @@ std::optional<Node> withGate(const Node& layer, const Node& gate) {
 /// `layer` reading what `norm` reads, and dividing its sums by the root of the mean square.
 std::optional<Node> withNorm(const Node& layer, const Node& norm) {
   if (!multipliesFewRows(layer) || layer.operands[0]->source != &norm ||
-      layer.inner[0].range().min < 1 || elementCount(layer.iterationSpace()).max() > kMostWeights) {
+      layer.inner[0].range().min < 1) {
     return std::nullopt;
   }
   const Indices& at = layer.operands[0]->indices;
@@ -85,14 +83,15 @@ std::optional<Node> withNorm(const Node& layer, const Node& norm) {
   }
   merged.operands.insert(merged.operands.end(), 2, raw);
   merged.result = withAccumulator(layer.result, scaled);
+  merged.fitsHalves = false;
   merged.origins = joinOrigins(norm, layer);
   return merged;
 }
 
 class Merger {
  public:
-  Merger(Function& function, const Limits& limits)
-      : function_(function), limits_(limits), isRoot_(function.nodes().size()) {
+  Merger(Function& function, const Target& target)
+      : function_(function), target_(target), isRoot_(function.nodes().size()) {
     for (Node** root : function.roots()) isRoot_[(*root)->id] = true;
   }
 
@@ -109,10 +108,14 @@ class Merger {
 
   void mergeNorms() {
     const std::vector<std::vector<Node*>> users = function_.users();
+    const auto isSmall = [&](const Node* layer) {
+      return pointsOf(layer->iterationSpace()) <= target_.preferences.renormalizedWeights;
+    };
     for (Node* norm : function_.nodes()) {
       if (norm->primitive == Primitive::Normalize &&
           norm->normalizer == Normalizer::RootMeanSquare && norm->axes.size() == 1 &&
-          norm->operands[0]->kind == ExprKind::Load && onlyScales(norm->result)) {
+          norm->operands[0]->kind == ExprKind::Load && onlyScales(norm->result) &&
+          llvm::all_of(users[norm->id], isSmall)) {
         absorb(*norm, users[norm->id], withNorm);
       }
     }
@@ -129,14 +132,15 @@ class Merger {
       if (!merged) return;
       // Constants that have to share a binding are uploaded again, side by side.
       const std::vector<Node*> inputs = merged->inputs();
-      if (llvm::is_contained(inputs, &producer) || inputs.size() >= limits_.storageBuffers) return;
+      if (llvm::is_contained(inputs, &producer) || inputs.size() >= target_.limits.storageBuffers)
+        return;
       changed.push_back(std::move(*merged));
     }
     for (auto [user, merged] : llvm::zip(users, changed)) *user = std::move(merged);
   }
 
   Function& function_;
-  const Limits& limits_;
+  const Target& target_;
   std::vector<bool> isRoot_;
 };
 
@@ -147,7 +151,7 @@ Error mergeDots(Module& module, const PassOptions& options) {
   if (!options.fuse || options.target.preferences.unrolledSteps == 1) return Error::success();
   for (auto step : {&Merger::mergeGates, &Merger::mergeNorms}) {
     for (Function& function : module.functions) {
-      (Merger(function, options.target.limits).*step)();
+      (Merger(function, options.target).*step)();
     }
     if (Error error = eliminateDeadCode(module, options)) return error;
   }

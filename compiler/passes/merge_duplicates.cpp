@@ -70,12 +70,13 @@ bool sameData(const Tensor& a, const Tensor& b) {
 
 struct SameNode {
   bool operator()(const Node* a, const Node* b) const {
-    auto attributes = [](const Node* n) {
+    auto kind = [](const Node* n) {
       return std::tie(n->primitive, n->dtype, n->shape, n->inner, n->index, n->combiner,
-                      n->normalizer, n->axes, n->epsilon, n->scale, n->visibleKeys, n->descending,
-                      n->unique, n->layout);
+                      n->normalizer, n->layout);
     };
-    if (attributes(a) != attributes(b)) return false;
+    bool same = kind(a) == kind(b);
+    forEachAttribute([&](const char*, auto member) { same &= a->*member == b->*member; });
+    if (!same) return false;
     if (!a->isComputed()) return !a->data || sameData(a->data, b->data);
     return sameExpr(a->result, b->result) &&
            std::equal(a->operands.begin(), a->operands.end(), b->operands.begin(), sameExpr);

@@ -3,7 +3,7 @@
 // of the old nodes is left as a view, which fusion then removes.
 #include <map>
 
-#include "compiler/codegen/kernel_choice.h"
+#include "compiler/ir/core/queries.h"
 #include "compiler/ir/core/rewrite.h"
 #include "compiler/passes/helpers/views.h"
 #include "compiler/passes/passes.h"
@@ -17,8 +17,6 @@ namespace {
 /// Every element is put through every epilogue, so they must be few and light.
 constexpr size_t kMostSiblings = 4;
 constexpr unsigned kLargestEpilogue = 12;
-/// Beside reading more than this, a dispatch costs nothing. Joining weights also copies them.
-constexpr uint64_t kMostWeightBytes = 32 << 20;
 /// The families that a node is compared with, which keeps the pass linear.
 constexpr size_t kMostTried = 4;
 
@@ -93,7 +91,8 @@ bool areSiblings(const Layer& a, const Layer& b) {
   // With the same inputs, neither depends on the other.
   if (a.columnAxis != b.columnAxis || !sameBut(a.columnAxis, a.node->shape, b.node->shape) ||
       a.node->inner != b.node->inner || a.node->dtype != b.node->dtype ||
-      a.weights.size() != b.weights.size() || variableInputs(*a.node) != variableInputs(*b.node) ||
+      a.node->evidence.hazard != b.node->evidence.hazard || a.weights.size() != b.weights.size() ||
+      variableInputs(*a.node) != variableInputs(*b.node) ||
       !sameExpr(a.node->operands[0], b.node->operands[0])) {
     return false;
   }
@@ -102,6 +101,7 @@ bool areSiblings(const Layer& a, const Layer& b) {
     const Expr& y = second.first;
     if (axis != second.second || !x->operands.empty() || !y->operands.empty() ||
         x->source->dtype != y->source->dtype ||
+        x->source->evidence.hazard != y->source->evidence.hazard ||
         x->source->data.dtype() != y->source->data.dtype() ||
         !sameBut(axis, x->source->shape, y->source->shape) ||
         !sameBut(axis, x->indices, y->indices)) {
@@ -112,7 +112,7 @@ bool areSiblings(const Layer& a, const Layer& b) {
                   withWeights(b, [&](size_t i) { return a.weights[i].first; }));
 }
 
-bool hasRoom(const Family& family, const Layer& next, const Limits& limits) {
+bool hasRoom(const Family& family, const Layer& next, const Target& target) {
   uint64_t weightBytes = 0;
   uint64_t resultBytes = 0;
   auto add = [&](const Layer& layer) {
@@ -122,9 +122,9 @@ bool hasRoom(const Family& family, const Layer& next, const Limits& limits) {
   };
   llvm::for_each(family.layers, add);
   add(next);
-  const uint64_t binding = limits.storageBufferBytes;
+  const uint64_t binding = target.limits.storageBufferBytes;
   return family.layers.size() < kMostSiblings && resultBytes <= binding &&
-         weightBytes <= std::min(kMostWeightBytes, binding / 2);
+         weightBytes <= std::min<uint64_t>(target.preferences.joinedWeightBytes, binding / 2);
 }
 
 void findFamilies(Function& function, const PassOptions& options, std::vector<Family>& families) {
@@ -142,7 +142,7 @@ void findFamilies(Function& function, const PassOptions& options, std::vector<Fa
     const ArrayRef<size_t> tried = ArrayRef(known).take_back(kMostTried);
     const size_t* found = llvm::find_if(tried, [&](size_t i) {
       return areSiblings(families[i].layers.front(), *layer) &&
-             hasRoom(families[i], *layer, options.target.limits);
+             hasRoom(families[i], *layer, options.target);
     });
     if (found != tried.end()) {
       families[*found].layers.push_back(*layer);
@@ -182,6 +182,7 @@ void merge(const Family& family, ArrayRef<Tensor> joined) {
     const auto& [weight, along] = first.weights[i];
     Node* constant = family.function->add(makeConstant(joined[i]));
     constant->dtype = weight->source->dtype;
+    constant->evidence.hazard = weight->source->evidence.hazard;
     constant->origins = weight->source->origins;
     Indices indices = weight->indices;
     indices[along] = point[axis];
@@ -196,6 +197,7 @@ void merge(const Family& family, ArrayRef<Tensor> joined) {
     whole->result =
         select(nonNegative(inLayer[axis]), reindex(layer.node->result, inLayer), whole->result);
     whole->origins = joinOrigins(*whole, *layer.node);
+    whole->evidence = join(whole->evidence, layer.node->evidence);
     Indices inWhole = coordinatesOf(layer.node->shape);
     inWhole[axis] = inWhole[axis] + start;
     layer.node->becomeMap(load(whole, inWhole));

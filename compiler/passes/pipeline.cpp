@@ -4,6 +4,8 @@
 
 #include "compiler/ir/core/verify.h"
 #include "compiler/ir/text/print.h"
+#include "compiler/passes/helpers/submodules.h"
+#include "compiler/target/variants.h"
 #include "llvm/ADT/STLExtras.h"
 #include "llvm/ADT/SetVector.h"
 #include "llvm/ADT/StringExtras.h"
@@ -34,6 +36,7 @@ ArrayRef<NamedPass> pipeline() {
       {"quantize", quantize},
       {"quantize_activations", quantizeActivations},
       {"expand_sorts", expandSorts},
+      {"find_hazards", findHazards},
       {"fuse", fuse},
       {"fold_scales", foldScales},
       {"merge_siblings", mergeSiblings},
@@ -43,6 +46,7 @@ ArrayRef<NamedPass> pipeline() {
       {"merge_dots", mergeDots},
       {"bind_results", bindResults},
       {"tag_memory_meta", tagMemoryMeta},
+      {"select_kernels", selectKernels},
       {"pack_weights", packWeights},
       {"zero_padding", zeroPadding},
       {"schedule_waves", scheduleWaves},
@@ -60,12 +64,22 @@ Expected<NamedPass> findPass(llvm::StringRef name) {
   return fail("there is no pass '", name, "'; the passes are ", llvm::join(names, ", "));
 }
 
+Error selectKernelsAgain(Module& module, PassOptions options, const Variant& variant) {
+  options.target = narrowedTo(std::move(options.target), variant);
+  for (Function& function : module.functions) {
+    for (Node* node : function.nodes()) node->kernel = {};
+  }
+  if (Error error = selectKernels(module, options)) return error;
+  return zeroPadding(module, options);
+}
+
 void reportSeconds(llvm::StringRef name, double seconds) {
   llvm::errs() << llvm::left_justify(name, 24) << llvm::format(" %.6f\n", seconds);
 }
 
-Error runPasses(Module& module, ArrayRef<NamedPass> passes, const PassOptions& options,
+Error runPasses(Module& module, ArrayRef<NamedPass> passes, const PassOptions& given,
                 const Instrumentation& instrumentation) {
+  const PassOptions options = withSubmodulesResolved(module, given);
   const std::vector<std::string>& printAfter = instrumentation.printAfter;
   for (const std::string& name : printAfter) {
     if (name == "all") continue;

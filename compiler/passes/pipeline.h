@@ -32,6 +32,10 @@ Expected<NamedPass> findPass(llvm::StringRef name);
 Error runPasses(Module& module, ArrayRef<NamedPass> passes, const PassOptions& options,
                 const Instrumentation& instrumentation = {});
 
+/// The pipeline prepares a module for the target's best program. This prepares it for another,
+/// which shares that one's layouts, weights and memory.
+Error selectKernelsAgain(Module& module, PassOptions options, const Variant& variant);
+
 /// Prints the line that `timePasses` asks for, for a step that is not a pass.
 void reportSeconds(llvm::StringRef name, double seconds);
 

@@ -1,7 +1,7 @@
 // A contraction runs on integer dot products if both its operands are stored in bytes or less. The
 // weights already are. This gives the other operand a tensor of I8, which fusion leaves in place.
-#include "compiler/codegen/kernel_choice.h"
 #include "compiler/ir/core/dequantization.h"
+#include "compiler/ir/core/queries.h"
 #include "compiler/ir/core/rewrite.h"
 #include "compiler/passes/helpers/matching.h"
 #include "compiler/passes/helpers/views.h"

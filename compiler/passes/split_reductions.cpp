@@ -1,6 +1,7 @@
 // One workgroup computes each row of a reduction, so a few long rows leave most of the GPU idle.
 // Such a reduction is done in two stages: each chunk of a row, and then the chunks.
 #include <bit>
+#include <cmath>
 
 #include "compiler/ir/core/combiner.h"
 #include "compiler/ir/core/rewrite.h"
@@ -9,8 +10,6 @@
 namespace vkc {
 namespace {
 
-/// A shorter row is done by one workgroup sooner than a second dispatch could start.
-constexpr int64_t kShortestSplitRow = 16384;
 constexpr int64_t kLargestTeam = 512;
 
 class ReductionSplit {
@@ -75,10 +74,11 @@ class ReductionSplit {
 }  // namespace
 
 Error splitReductions(Module& module, const PassOptions& options) {
+  // One workgroup does a shorter row sooner than a second dispatch could start.
+  const int64_t shortestRow = std::llround(options.target.costs.dispatchWorkgroupElements());
   for (Function& function : module.functions) {
     for (Node* node : function.nodes().vec()) {
-      if (node->primitive == Primitive::Reduce &&
-          elementCount(node->inner).max() > kShortestSplitRow &&
+      if (node->primitive == Primitive::Reduce && elementCount(node->inner).max() > shortestRow &&
           elementCount(node->shape).max() * kLargestTeam <
               options.target.preferences.busyInvocations) {
         ReductionSplit(function, *node).run();

@@ -5,8 +5,8 @@
 // needed unless the answer is known and is zero.
 #include <cmath>
 
-#include "compiler/codegen/kernel_choice.h"
 #include "compiler/ir/core/evaluate_scalar.h"
+#include "compiler/ir/core/queries.h"
 #include "compiler/ir/core/rewrite.h"
 #include "compiler/passes/passes.h"
 #include "llvm/ADT/DenseMap.h"
@@ -73,20 +73,6 @@ bool needsMask(const Node& node, const Expr& root, unsigned axis) {
   return !value || *value != 0 || std::signbit(*value);
 }
 
-/// The inner axis along which the node's kernel multiplies whole vectors of its first two operands.
-/// The other kernels go by true extents, since zero is not neutral for a maximum or a variance.
-std::optional<unsigned> dotProductAxis(const Node& node) {
-  unsigned packed = node.layout->packedAxis;
-  switch (chooseKernel(node, packed)) {
-    case Kernel::Matmul:
-      return planMatmul(node, packed)->depth.vectorAxis();
-    case Kernel::Attention:
-      return planAttention(node).keyWidth.vectorAxis();
-    default:
-      return std::nullopt;
-  }
-}
-
 }  // namespace
 
 Error zeroPadding(Module& module, const PassOptions& /*options*/) {
@@ -98,7 +84,7 @@ Error zeroPadding(Module& module, const PassOptions& /*options*/) {
                            node->primitive != Primitive::Scatter;
       node->maskResult = storesPadding && needsMask(*node, node->result, node->layout->packedAxis);
       node->maskOperands = 0;
-      if (std::optional<unsigned> axis = dotProductAxis(*node)) {
+      if (std::optional<unsigned> axis = node->kernel.dotAxis) {
         for (unsigned operand : {0, 1}) {
           if (needsMask(*node, node->operands[operand], *axis)) node->maskOperands |= 1U << operand;
         }

@@ -6,6 +6,8 @@
 #include <string>
 #include <vector>
 
+#include "compiler/target/costs.h"
+
 namespace vkc {
 
 /// The defaults are the Android Baseline 2022 profile's.
@@ -56,13 +58,27 @@ struct Preferences {
   uint32_t unrolledSteps = 4;
   /// The most arithmetic in one submission, in billions of operations; 0 for no limit.
   uint32_t submissionGflops = 50;
+  /// From this many weights, a layer with a dynamic number of rows gets a second kernel for few.
+  uint32_t matrixVectorWeights = 1 << 20;
+  /// The most bytes of weights that are joined to save a dispatch.
+  uint32_t joinedWeightBytes = 32 << 20;
+  /// The most weights of a layer whose every column computes the norm before it anew.
+  uint32_t renormalizedWeights = 32 << 20;
 };
 
-/// Choices among a kernel's configurations, made by timing them on a device.
+struct Quirks {
+#define VKC_QUIRK(member, key) bool member = true;
+#include "compiler/target/quirks.def"
+};
+
+/// Choices among kernels, made by timing them on a device.
 struct Tuning {
-  /// The name of the fastest configuration for each problem, as ShaderSource gives both.
+  /// The file that they are from, and the GPU that it names, if any.
+  std::string path;
+  std::string device;
+  /// For each kernel's tuningKey, the name of its fastest KernelChoice.
   std::map<std::string, std::string> choices;
-  /// Any other problem takes the configuration with this place in its estimated ranking.
+  /// Any other kernel takes the candidate with this place in its estimated ranking.
   unsigned candidate = 0;
 };
 
@@ -76,6 +92,8 @@ struct Target {
   /// and shuffle operations.
   std::vector<uint32_t> subgroupSizes;
   Preferences preferences;
+  Costs costs;
+  Quirks quirks;
   Tuning tuning;
 };
 

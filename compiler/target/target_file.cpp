@@ -59,6 +59,58 @@ void describe(Preferences& preferences, Field field) {
   field("accumulators", preferences.accumulators, 4);
   field("unrolled_steps", preferences.unrolledSteps, 1);
   field("submission_gflops", preferences.submissionGflops);
+  field("matrix_vector_weights", preferences.matrixVectorWeights);
+  field("joined_weight_bytes", preferences.joinedWeightBytes);
+  field("renormalized_weights", preferences.renormalizedWeights);
+}
+
+template <typename Field>
+void describe(Costs::Teams& teams, Field field) {
+  field("shuffle_steps", teams.shuffleSteps);
+  field("barrier_steps", teams.barrierSteps);
+  field("coalesced_steps", teams.coalescedSteps);
+}
+
+template <typename Field>
+void describe(Costs::Attention& attention, Field field) {
+  field("fetch_slots", attention.fetchSlots);
+  field("block_slots", attention.blockSlots);
+  field("shuffle_slots", attention.shuffleSlots);
+}
+
+template <typename Field>
+void describe(Costs::Matrix& matrix, Field field) {
+  field("core_invocations", matrix.coreInvocations);
+  field("core_registers", matrix.coreRegisters);
+  field("base_registers", matrix.baseRegisters);
+  field("fetch_registers", matrix.fetchRegisters);
+  field("round_cycles", matrix.roundCycles);
+  field("fetch_cycles", matrix.fetchCycles);
+  field("start_rounds", matrix.startRounds);
+  field("products_per_cycle", matrix.productsPerCycle);
+  field("shared_halves_per_cycle", matrix.sharedHalvesPerCycle);
+  field("shared_bytes_per_cycle", matrix.sharedBytesPerCycle);
+  field("sums_per_cycle", matrix.sumsPerCycle);
+  field("epilogue_slices", matrix.epilogueSlices);
+  field("attention_load", matrix.attentionLoad);
+  field("attention_start_blocks", matrix.attentionStartBlocks);
+}
+
+template <typename Field>
+void describe(Costs& costs, Field field) {
+  field("dispatch_microseconds", costs.dispatchMicroseconds);
+  field("operations_per_microsecond", costs.operationsPerMicrosecond);
+  field("bytes_per_microsecond", costs.bytesPerMicrosecond);
+  field("workgroup_elements_per_microsecond", costs.workgroupElementsPerMicrosecond);
+  field("teams", costs.teams);
+  field("attention", costs.attention);
+  field("matrix", costs.matrix);
+}
+
+template <typename Field>
+void describe(Quirks& quirks, Field field) {
+#define VKC_QUIRK(member, key) field(key, quirks.member);
+#include "compiler/target/quirks.def"
 }
 
 template <typename Field>
@@ -69,6 +121,8 @@ void describe(Target& target, Field field) {
   field("features", target.features);
   field("subgroup_sizes", target.subgroupSizes, 1);
   field("preferences", target.preferences);
+  field("costs", target.costs);
+  field("quirks", target.quirks);
 }
 
 constexpr StringRef kMatrixTypes[] = {"float16", "int8"};
@@ -118,6 +172,11 @@ Error read(const json::Value& value, const std::string& key, T& out, int64_t lea
       return mustBe("an integer from ", least, " to ", kMost);
     }
     out = static_cast<T>(*number);
+  } else if constexpr (std::is_same_v<T, double>) {
+    const auto number = value.getAsNumber();
+    if (!number || !(*number >= 1e-9 && *number <= 1e12))
+      return mustBe("a number from 1e-9 to 1e12");
+    out = *number;
   } else if constexpr (std::is_same_v<T, std::string>) {
     if (!value.getAsString()) return mustBe("a string");
     out = value.getAsString()->str();
@@ -143,7 +202,7 @@ template <typename T>
 void write(json::OStream& out, T value) {
   if constexpr (std::is_same_v<T, std::string>) {
     out.value(json::isUTF8(value) ? value : json::fixUTF8(value));
-  } else if constexpr (std::is_same_v<T, bool>) {
+  } else if constexpr (std::is_same_v<T, bool> || std::is_same_v<T, double>) {
     out.value(value);
   } else if constexpr (std::is_integral_v<T>) {
     out.value(static_cast<int64_t>(value));
@@ -217,7 +276,12 @@ Expected<Target> parseOver(Target target, StringRef text) {
 Expected<Target> parseTarget(StringRef text) {
   Expected<Target> plain = parseOver({}, text);
   if (!plain) return plain;
-  return parseOver({.preferences = preferencesOfVendor(plain->vendorId)}, text);
+  for (const Target& vendor : builtinTargets()) {
+    if (vendor.vendorId == 0 || vendor.vendorId != plain->vendorId) continue;
+    return parseOver(
+        {.preferences = vendor.preferences, .costs = vendor.costs, .quirks = vendor.quirks}, text);
+  }
+  return plain;
 }
 
 std::string writeTarget(const Target& target) {
@@ -253,13 +317,6 @@ Expected<Target> loadTarget(StringRef nameOrPath) {
   if (!target) return fail(nameOrPath, ": ", toString(target.takeError()));
   if (target->name.empty()) target->name = llvm::sys::path::stem(nameOrPath).str();
   return target;
-}
-
-Preferences preferencesOfVendor(uint32_t vendorId) {
-  for (const Target& target : builtinTargets()) {
-    if (vendorId != 0 && target.vendorId == vendorId) return target.preferences;
-  }
-  return {};
 }
 
 }  // namespace vkc

@@ -9,8 +9,8 @@
 
 namespace vkc {
 
-/// A key that is left out keeps its default, which for a preference is the vendor's. An error names
-/// the key.
+/// A key that is left out keeps its default, which for a preference, a cost or a quirk is that of
+/// the vendor's built-in target. An error names the key.
 Expected<Target> parseTarget(llvm::StringRef json);
 std::string writeTarget(const Target& target);
 
@@ -21,8 +21,5 @@ const std::vector<Target>& builtinTargets();
 const Target& defaultTarget();
 /// The built-in target of that name, or else the target in that file.
 Expected<Target> loadTarget(llvm::StringRef nameOrPath);
-
-/// Those of the vendor's built-in target, or the defaults if it has none.
-Preferences preferencesOfVendor(uint32_t vendorId);
 
 }  // namespace vkc

@@ -43,21 +43,33 @@ Expected<json::Object> loadObject(llvm::StringRef path) {
   return std::move(*value->getAsObject());
 }
 
+json::Object tableOf(const Timings& timings) {
+  json::Object table;
+  for (const auto& [problem, times] : timings) {
+    json::Object row;
+    for (const auto& [configuration, time] : times) row[configuration] = time;
+    table[problem] = std::move(row);
+  }
+  return table;
+}
+
 }  // namespace
 
-std::string writeTuning(const Timings& timings, const Tuning& earlier) {
+std::string writeEstimates(const Timings& costs) {
+  return llvm::formatv("{0:2}\n", json::Value(tableOf(costs)));
+}
+
+std::string writeTuning(const Timings& timings, llvm::StringRef device, const Tuning& earlier) {
   json::Object choices;
-  json::Object microseconds;
   for (const auto& [problem, configuration] : earlier.choices) choices[problem] = configuration;
   for (const auto& [problem, times] : timings) {
     auto faster = [](const auto& a, const auto& b) { return a.second < b.second; };
     choices[problem] = std::min_element(times.begin(), times.end(), faster)->first;
-    json::Object row;
-    for (const auto& [configuration, time] : times) row[configuration] = time;
-    microseconds[problem] = std::move(row);
   }
   json::Value file =
-      json::Object{{"choices", std::move(choices)}, {"microseconds", std::move(microseconds)}};
+      json::Object{{"device", json::isUTF8(device) ? device.str() : json::fixUTF8(device)},
+                   {"choices", std::move(choices)},
+                   {"microseconds", tableOf(timings)}};
   return llvm::formatv("{0:2}\n", file);
 }
 
@@ -65,13 +77,17 @@ Expected<Tuning> loadTuning(llvm::StringRef path) {
   Expected<json::Object> file = loadObject(path);
   if (!file) return file.takeError();
   for (const auto& [key, value] : *file) {
-    if (key != "choices" && key != "microseconds") {
+    if (key != "choices" && key != "microseconds" && key != "device") {
       return fail(path, ": unknown key '", key.str(), "'; give a file that `vkc tune` wrote");
     }
   }
   const json::Object* choices = file->getObject("choices");
   if (!choices) return fail(path, ": 'choices' must be an object, as `vkc tune` writes it");
-  Tuning tuning;
+  Tuning tuning{path.str()};
+  if (const json::Value* device = file->get("device")) {
+    if (!device->getAsString()) return fail(path, ": 'device' must be a string");
+    tuning.device = device->getAsString()->str();
+  }
   for (const auto& [problem, configuration] : *choices) {
     if (!configuration.getAsString()) {
       return fail(path, ": the choice for '", problem.str(), "' must be a string");
@@ -81,12 +97,14 @@ Expected<Tuning> loadTuning(llvm::StringRef path) {
   return tuning;
 }
 
-Expected<std::vector<double>> loadProfile(llvm::StringRef path) {
+Expected<Profile> loadProfile(llvm::StringRef path) {
   Expected<json::Object> file = loadObject(path);
   if (!file) return file.takeError();
   const json::Array* dispatches = file->getArray("dispatches");
   if (!dispatches) return fail(path, ": it has no 'dispatches'; run bench with --profile --json");
-  std::vector<double> times;
+  Profile profile;
+  if (const auto device = file->getString("device")) profile.device = device->str();
+  std::vector<double>& times = profile.microseconds;
   for (const json::Value& dispatch : *dispatches) {
     const json::Object* fields = dispatch.getAsObject();
     if (!fields || !fields->getNumber("time_us")) {
@@ -94,7 +112,7 @@ Expected<std::vector<double>> loadProfile(llvm::StringRef path) {
     }
     times.push_back(*fields->getNumber("time_us"));
   }
-  return times;
+  return profile;
 }
 
 }  // namespace vkc

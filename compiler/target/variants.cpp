@@ -53,6 +53,12 @@ Variant bestVariant(const Target& target, uint32_t subgroupSize) {
   return variant;
 }
 
+Target narrowedTo(Target target, const Variant& variant) {
+  target.subgroupSizes.assign(variant.subgroupSize != 0, variant.subgroupSize);
+  target.features = variant.features;
+  return target;
+}
+
 bool covers(const Features& offered, const Features& needed) {
   return offered.float16 >= needed.float16 && offered.storage16 >= needed.storage16 &&
          offered.int8 >= needed.int8 && offered.integerDotProduct >= needed.integerDotProduct &&

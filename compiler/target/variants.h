@@ -14,6 +14,9 @@ std::vector<Variant> variantsOf(const Target& target);
 /// The variant with all the features that the target has at that size, which may be 0.
 Variant bestVariant(const Target& target, uint32_t subgroupSize);
 
+/// `target` with `variant` for its best.
+Target narrowedTo(Target target, const Variant& variant);
+
 /// True if `offered` has each feature of `needed`.
 bool covers(const Features& offered, const Features& needed);
 /// Adds to `features` those of `more`.

@@ -3,8 +3,10 @@
 // them.
 #include <cmath>
 
+#include "compiler/codegen/selection.h"
 #include "compiler/support/output_file.h"
 #include "compiler/target/tuning_file.h"
+#include "compiler/target/variants.h"
 #include "llvm/ADT/ScopeExit.h"
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/MemoryBuffer.h"
@@ -41,13 +43,16 @@ cl::opt<std::string> timed(
     "timings", cl::value_desc("DIR"), cl::sub(command),
     cl::desc("Read DIR/candidateN.json, from vkc-run bench --profile --json"));
 
+cl::opt<bool> estimates("estimates", cl::sub(command),
+                        cl::desc("Only print the estimated cost of each candidate, as JSON"));
+
 std::string candidatePath(llvm::StringRef directory, unsigned number, llvm::StringRef extension) {
   return concat(directory, "/candidate", number, extension);
 }
 
 Error compileCandidate(CompileOptions options, unsigned number, llvm::StringRef directory) {
   Target& target = options.targets.front();
-  target.tuning = {.candidate = number};
+  options.passes.target.tuning = target.tuning = {.candidate = number};
   // One program, so that the timings are sure to be that one's.
   if (!options.subgroupSize) {
     options.subgroupSize = target.subgroupSizes.empty() ? 0 : target.subgroupSizes.front();
@@ -114,7 +119,7 @@ double distance(ArrayRef<lite::HostTensor> a, ArrayRef<lite::HostTensor> b) {
   return difference == 0 ? 0 : std::sqrt(difference / size);
 }
 
-Error timeHere(const CompileOptions& options, Timings& timings) {
+Error timeHere(const CompileOptions& options, Timings& timings, std::string& deviceName) {
   llvm::SmallString<128> directory;
   if (std::error_code error = llvm::sys::fs::createUniqueDirectory("vkc-tune", directory)) {
     return fail("cannot make a temporary folder: ", error.message());
@@ -127,13 +132,13 @@ Error timeHere(const CompileOptions& options, Timings& timings) {
     std::string path = candidatePath(directory, number, ".vkb");
     lite::Session session;
     std::vector<lite::DispatchProfile> profile;
-    if (Error error =
-            errorOf(session.open({path, device, method, "", {inputs.begin(), inputs.end()}}, true)))
-      return error;
+    const lite::SessionOptions wanted = {path, device, method, "", {inputs.begin(), inputs.end()}};
+    if (Error error = errorOf(session.open(wanted, /*inventInputs=*/true))) return error;
     if (Error error = errorOf(session.run())) return error;
     if (Error error = errorOf(lite::profileMethod(session.method(), kProfiledRuns, profile)))
       return error;
 
+    deviceName = session.context().deviceName();
     if (number == 0) expected = session.outputs();
     if (double apart = distance(expected, session.outputs()); !(apart <= kLargestDisagreement)) {
       llvm::errs() << "warning: candidate " << number << " is left out: its outputs differ from the"
@@ -149,23 +154,50 @@ Error timeHere(const CompileOptions& options, Timings& timings) {
   return Error::success();
 }
 
-Error readTimings(Timings& timings) {
+Error readTimings(Timings& timings, std::string& deviceName) {
   unsigned number = 0;
   do {
-    Expected<std::vector<double>> times = loadProfile(candidatePath(timed, number, ".json"));
-    if (!times) return times.takeError();
-    if (Error error = record(candidatePath(timed, number, ".vkb"), *times, timings)) return error;
+    Expected<Profile> profile = loadProfile(candidatePath(timed, number, ".json"));
+    if (!profile) return profile.takeError();
+    deviceName = profile->device;
+    if (Error error = record(candidatePath(timed, number, ".vkb"), profile->microseconds, timings))
+      return error;
   } while (llvm::sys::fs::exists(candidatePath(timed, ++number, ".vkb")));
   return Error::success();
 }
 
+Error printEstimates(const CompileOptions& options) {
+  PassOptions passes = options.passes;
+  if (options.subgroupSize)
+    passes.target = narrowedTo(passes.target, bestVariant(passes.target, *options.subgroupSize));
+  Expected<Module> module = flags.loadModule(model);
+  if (!module) return module.takeError();
+  const auto precedes = [](const NamedPass& pass) { return pass.run != selectKernels; };
+  if (Error error = runPasses(*module, pipeline().take_while(precedes), passes)) return error;
+
+  const Variant variant = variantsOf(passes.target).front();
+  Timings costs;
+  for (const Function& function : module->functions) {
+    for (const Node* node : function.nodes()) {
+      if (!node->isComputed() || costs.contains(tuningKey(*node, 0))) continue;
+      for (const Ranking& ranking : rankKernels(*node, passes.target, variant)) {
+        for (const auto& [choice, cost] : ranking.entries) costs[ranking.key][choice.name()] = cost;
+      }
+    }
+  }
+  llvm::outs() << writeEstimates(costs);
+  return Error::success();
+}
+
 Error run() {
-  if (emit.empty() == output.empty()) return failUsage("give either -o tuning.json or --emit DIR");
+  if (!estimates && emit.empty() == output.empty())
+    return failUsage("give either -o tuning.json or --emit DIR");
   if (candidates == 0) return failUsage("--candidates must be at least 1");
   Expected<CompileOptions> options = flags.options();
   if (!options) return options.takeError();
   if (options->targets.size() != 1) return failUsage("tune one --target at a time");
 
+  if (estimates) return printEstimates(*options);
   if (!emit.empty()) {
     if (std::error_code error = llvm::sys::fs::create_directories(emit)) {
       return fail(emit, ": ", error.message());
@@ -176,10 +208,17 @@ Error run() {
     return Error::success();
   }
   Timings timings;
-  if (Error error = timed.empty() ? timeHere(*options, timings) : readTimings(timings))
+  std::string deviceName;
+  if (Error error = timed.empty() ? timeHere(*options, timings, deviceName)
+                                  : readTimings(timings, deviceName))
     return error;
+  const Tuning& earlier = options->targets.front().tuning;
+  if (!earlier.device.empty() && earlier.device != deviceName) {
+    return fail(earlier.path, " was timed on ", earlier.device, ", not on ", deviceName,
+                "; leave out --tuning to start a file for this device");
+  }
   return replaceFile(output, [&](llvm::raw_ostream& out) {
-    out << writeTuning(timings, options->targets.front().tuning);
+    out << writeTuning(timings, deviceName, earlier);
     return Error::success();
   });
 }

@@ -143,4 +143,19 @@ void Geometry::packInOrder(const Tensor& data, Tensor& stored) const {
   }
 }
 
+DType storedTypeOf(const Node& tensor) {
+  return storedTypeOf(tensor.dtype, tensor.layout.value_or(Layout()).storage);
+}
+
+Layout tightestLayout(const Node& tensor) {
+  auto size = [&](unsigned axis) {
+    return Geometry(tensor.dtype, tensor.shape, {.packedAxis = axis}).storedElements();
+  };
+  unsigned best = 0;
+  for (unsigned axis = 1; axis < tensor.rank(); ++axis) {
+    if (size(axis) <= size(best)) best = axis;
+  }
+  return {.packedAxis = best};
+}
+
 }  // namespace vkc

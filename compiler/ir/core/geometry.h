@@ -47,4 +47,10 @@ class Geometry {
   unsigned rowAxes_ = 0;
 };
 
+/// As Geometry has it. A constant that has no layout yet will be in a buffer.
+DType storedTypeOf(const Node& tensor);
+
+/// The buffer layout that pads least, and of those the one along the last axis.
+Layout tightestLayout(const Node& tensor);
+
 }  // namespace vkc

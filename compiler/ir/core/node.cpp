@@ -52,6 +52,7 @@ void Node::becomeMap(Expr value) {
   Node map = makeMap(std::move(shape), std::move(value));
   map.dtype = dtype;
   map.origins = std::move(origins);
+  map.evidence = {evidence.values, evidence.hazard};
   map.id = id;
   *this = std::move(map);
 }

@@ -11,7 +11,9 @@
 #include <vector>
 
 #include "compiler/ir/core/expr.h"
+#include "compiler/ir/core/kernel_record.h"
 #include "compiler/ir/core/layout.h"
+#include "compiler/ir/core/statistics.h"
 #include "compiler/ir/core/tensor.h"
 
 namespace vkc {
@@ -86,11 +88,13 @@ struct Node {
   /// Over the result's coordinates. Null for Input, State and Constant.
   Expr result;
 
-  // Attributes, each for the primitives that name it.
+  // What completes a primitive that names it.
   unsigned index = 0;
   Tensor data;
   Combiner combiner = Combiner::Sum;
   Normalizer normalizer = Normalizer::Softmax;
+
+  // Attributes, each for the primitives that name it. forEachAttribute lists them.
   /// In rising order.
   std::vector<unsigned> axes;
   double epsilon = 0;
@@ -101,13 +105,20 @@ struct Node {
   bool descending = false;
   /// Scatter: no two points of `inner` reach the same element, so the order does not matter.
   bool unique = false;
+  /// Contract and Attention: set_precision has evidence that the operands, their products and
+  /// partial sums of those stay within the range of halves, so a kernel may multiply in them.
+  bool fitsHalves = false;
 
   /// The source operators that it computes, or helps to. The module owns them.
   std::vector<const Origin*> origins;
+  /// From the samples that the model was run on, and from find_hazards.
+  Evidence evidence;
 
   // Decisions, each made by the pass that is named.
   /// tag_memory_meta, and pack_weights for a constant.
   std::optional<Layout> layout;
+  /// select_kernels.
+  KernelRecord kernel;
   /// zero_padding: `result` may be non-zero in the padding, so the store must mask it.
   bool maskResult = false;
   /// zero_padding: a bit for each operand that the kernel must mask past the end of `inner`.
@@ -145,6 +156,18 @@ struct Node {
   /// Makes it a Map of `value`, keeping its type and origins.
   void becomeMap(Expr value);
 };
+
+/// Calls `visit` with each attribute's name in the text form, and a pointer to its member.
+template <typename Visit>
+void forEachAttribute(Visit visit) {
+  visit("axes", &Node::axes);
+  visit("epsilon", &Node::epsilon);
+  visit("scale", &Node::scale);
+  visit("visible", &Node::visibleKeys);
+  visit("descending", &Node::descending);
+  visit("unique", &Node::unique);
+  visit("fits_halves", &Node::fitsHalves);
+}
 
 llvm::StringRef nameOf(Primitive primitive);
 llvm::StringRef nameOf(Combiner combiner);

@@ -21,18 +21,33 @@ void Signature::read(const Node& node) {
   words_.clear();
   inputs_.clear();
   written_.clear();
-  words_.push_back(wordOf(node.primitive, node.dtype, node.combiner, node.normalizer,
-                          node.descending, node.unique, node.visibleKeys.has_value()));
+  words_.push_back(
+      wordOf(node.operands.size(), node.primitive, node.dtype, node.combiner, node.normalizer));
   add(node.shape);
   if (node.primitive > Primitive::Map) {
     add(node.inner);
-    words_.append({std::bit_cast<int64_t>(node.epsilon), std::bit_cast<int64_t>(node.scale),
-                   std::ssize(node.operands), std::ssize(node.axes)});
-    words_.append(node.axes.begin(), node.axes.end());
-    if (node.visibleKeys) add(*node.visibleKeys);
+    const auto addAttribute = llvm::makeVisitor(
+        [&](double number) { words_.push_back(std::bit_cast<int64_t>(number)); },
+        [&](const std::vector<unsigned>& list) { add(Indices(list.begin(), list.end())); },
+        [&](const std::optional<IntExpr>& index) {
+          add(index ? ArrayRef(*index) : ArrayRef<IntExpr>());
+        });
+    forEachAttribute([&](const char*, auto member) { addAttribute(node.*member); });
     for (const Expr& operand : node.operands) add(operand);
   }
   if (node.result) add(node.result);
+}
+
+void Signature::addDecisions(const Node& node) {
+  const auto addLayout = [&](const Node* tensor) {
+    const Layout layout = tensor->layout.value_or(Layout());
+    words_.push_back(wordOf(layout.block, tensor->layout.has_value(), layout.storage,
+                            layout.packedAxis, std::min(tensor->primitive, Primitive::Map)));
+  };
+  addLayout(&node);
+  llvm::for_each(inputs_, addLayout);
+  words_.push_back(wordOf(node.maskOperands, node.maskResult, node.placement.space));
+  for (const KernelChoice& choice : node.kernel.choices) llvm::append_range(words_, choice.name());
 }
 
 llvm::StringRef Signature::key() const {

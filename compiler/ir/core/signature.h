@@ -16,6 +16,9 @@ class Signature {
   /// and of each input. It leaves out data and the passes' decisions.
   void read(const Node& node);
 
+  /// After `read`, covers the decisions that shape a shader too: layouts, kernels and masks.
+  void addDecisions(const Node& node);
+
   /// Equal for nodes of equal signatures. Valid until the next `read`.
   llvm::StringRef key() const;
   /// The distinct inputs, in an order that follows from the key.

@@ -96,10 +96,27 @@ class NodeVerifier {
                      "its packed axis is not one of its axes");
       rules_.require(node_.layout->block % 4 == 0, "its block is not a multiple of four");
     }
+    checkKernel(node_.kernel);
     return rules_.finish();
   }
 
  private:
+  void checkKernel(const KernelRecord& record) {
+    for (const KernelChoice& choice : record.choices)
+      checkIndex(choice.enabled, {symbols_}, rules_);
+    rules_.require(
+        !record.dotAxis || (*record.dotAxis < space_.size() && node_.operands.size() >= 2),
+        "its dot axis is not an axis of two operands");
+    if (record.wishes.empty()) return;
+    const std::vector<Node*> inputs = node_.inputs();
+    for (const auto& [input, layout, priority] : record.wishes) {
+      rules_.require(input < inputs.size() && inputs[input]->primitive == Primitive::Constant &&
+                         layout.packedAxis < std::max(inputs[input]->rank(), 1U) &&
+                         layout.block % 4 == 0,
+                     "it wants what is not a layout of a constant that it reads");
+    }
+  }
+
   void checkExpr(const Expr& root, ArrayRef<IntExpr> space, std::optional<ScalarType> accumulator) {
     if (!rules_.require(root->depth <= kMaxExprDepth, "an expression is too deep")) return;
     walk(root, [&](const Expr& expr) {

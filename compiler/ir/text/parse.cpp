@@ -4,6 +4,7 @@
 
 #include "compiler/ir/core/random_tensor.h"
 #include "compiler/ir/core/verify.h"
+#include "compiler/ir/text/evidence_text.h"
 #include "compiler/ir/text/parse_expr.h"
 #include "compiler/ir/text/text_names.h"
 #include "llvm/ADT/STLExtras.h"
@@ -97,7 +98,8 @@ class Parser {
   }
   bool flag(StringRef name, bool& field) { return lexer_.accept(name) && (field = true); }
   bool portAttribute(Port& port) {
-    return attribute("name", port.name) || attribute("as", port.dtype);
+    return attribute("name", port.name) || attribute("alias", port.alias) ||
+           attribute("as", port.dtype);
   }
 
   /// `(first)` or `(first, second)`.
@@ -236,17 +238,49 @@ class Parser {
                       : accumulator(node.accumulatorType());
   }
 
+  /// One that forEachAttribute lists.
+  bool ownAttribute(Node& node) {
+    const auto parseOne = llvm::makeVisitor(
+        [&](StringRef name, bool& field) { return flag(name, field); },
+        [&](StringRef name, double& field) { return attribute(name, field); },
+        [&](StringRef name, std::vector<unsigned>& field) {
+          return attribute(name, field, [&] {
+            std::vector<unsigned> list;
+            lexer_.list("[", "]", [&] { list.push_back(lexer_.count()); });
+            return list;
+          });
+        },
+        [&](StringRef name, std::optional<IntExpr>& field) {
+          return attribute(name, field, [&] { return parseIndex(lexer_, scope(node.shape)); });
+        });
+    bool found = false;
+    forEachAttribute(
+        [&](StringRef name, auto member) { found = found || parseOne(name, node.*member); });
+    return found;
+  }
+
+  bool kernelAttribute(Node& node) {
+    KernelRecord& record = node.kernel;
+    if (lexer_.accept("kernel")) {
+      lexer_.expect("=");
+      record.choices.push_back({lexer_.take().str(), parseEnum(lexer_, DType::F64), lexer_.string(),
+                                lexer_.accept("if") ? parseIndex(lexer_, scope()) : 1,
+                                lexer_.accept("tuned") ? lexer_.string() : ""});
+      return true;
+    }
+    if (lexer_.accept("wants")) {
+      lexer_.expect("=");
+      const std::vector<Node*> inputs = node.inputs();
+      const auto input = llvm::find(inputs, parseNodeName(lexer_, nodes_)) - inputs.begin();
+      record.wishes.push_back({static_cast<unsigned>(input), parseLayout(), lexer_.real()});
+      return true;
+    }
+    return attribute("dot_axis", record.dotAxis, [&] { return lexer_.count(); });
+  }
+
   bool nodeAttribute(Node& node) {
-    auto parseAxes = [&] {
-      std::vector<unsigned> axes;
-      lexer_.list("[", "]", [&] { axes.push_back(lexer_.count()); });
-      return axes;
-    };
-    return attribute("axes", node.axes, parseAxes) || attribute("epsilon", node.epsilon) ||
-           attribute("scale", node.scale) ||
-           attribute("visible", node.visibleKeys,
-                     [&] { return parseIndex(lexer_, scope(node.shape)); }) ||
-           flag("descending", node.descending) || flag("unique", node.unique) ||
+    return ownAttribute(node) || kernelAttribute(node) ||
+           parseEvidenceAttribute(lexer_, node.evidence) ||
            attribute("layout", node.layout, [&] { return parseLayout(); }) ||
            flag("mask_result", node.maskResult) || attribute("mask_operands", node.maskOperands) ||
            attribute("wave", node.wave) ||

@@ -6,6 +6,7 @@
 #include <cmath>
 
 #include "compiler/ir/core/rewrite.h"
+#include "compiler/ir/text/evidence_text.h"
 #include "compiler/ir/text/text_names.h"
 #include "compiler/support/error.h"
 #include "llvm/ADT/DenseMap.h"
@@ -63,6 +64,11 @@ void printData(raw_ostream& out, const Tensor& data, int64_t maxElements) {
   }
 }
 
+std::string layoutText(const Layout& layout) {
+  return concat(kStorageNames[static_cast<size_t>(layout.storage)], '(', layout.packedAxis,
+                layout.block != 0 ? concat(", ", layout.block) : "", ')');
+}
+
 /// Collects `{key=value, flag}`, which is left out if it is empty.
 class Attributes {
  public:
@@ -71,9 +77,20 @@ class Attributes {
     if (wanted) list_.push_back(concat(parts...));
   }
   void addLayout(const std::optional<Layout>& layout) {
-    if (!layout) return;
-    addIf(true, "layout=", kStorageNames[static_cast<size_t>(layout->storage)], '(',
-          layout->packedAxis, layout->block != 0 ? concat(", ", layout->block) : "", ')');
+    if (layout) list_.push_back("layout=" + layoutText(*layout));
+  }
+  /// Those of forEachAttribute that do not have their default values.
+  void addOwn(const Node& node) {
+    const auto valueOf = llvm::makeVisitor(
+        [](bool) { return std::string(); }, [](double number) { return '=' + realText(number); },
+        [](const std::vector<unsigned>& list) {
+          return concat('=', Shape(list.begin(), list.end()));
+        },
+        [](const std::optional<IntExpr>& index) { return concat('=', *index); });
+    static const Node kDefaults;
+    forEachAttribute([&](const char* name, auto member) {
+      if (node.*member != kDefaults.*member) list_.push_back(name + valueOf(node.*member));
+    });
   }
   std::string text() const { return list_.empty() ? "" : " {" + llvm::join(list_, ", ") + '}'; }
 
@@ -81,11 +98,13 @@ class Attributes {
   std::vector<std::string> list_;
 };
 
+using Namer = llvm::function_ref<std::string(const Node&)>;
+
 /// Prints one expression of a node. What it uses more than once is named by a `let`.
 class ExprPrinter {
  public:
-  ExprPrinter(raw_ostream& out, ArrayRef<std::string> names, const Node& node)
-      : out_(out), names_(names), space_(node.iterationSpace()) {}
+  ExprPrinter(raw_ostream& out, Namer nameOf, const Node& node)
+      : out_(out), nameOf_(nameOf), space_(node.iterationSpace()) {}
 
   void printRoot(const Expr& root) {
     llvm::DenseMap<const ExprNode*, unsigned> uses;
@@ -124,7 +143,7 @@ class ExprPrinter {
 
   void printLoad(const Expr& load) {
     const Node& source = *load->source;
-    out_ << '%' << (source.id < names_.size() ? names_[source.id] : "?");
+    out_ << '%' << nameOf_(source);
     bool inPlace = ArrayRef<IntExpr>(space_).take_front(source.rank()).equals(source.shape) &&
                    load->indices == coordinatesOf(source.shape);
     if (inPlace) return;
@@ -164,10 +183,29 @@ class ExprPrinter {
   }
 
   raw_ostream& out_;
-  ArrayRef<std::string> names_;
+  Namer nameOf_;
   Shape space_;
   llvm::DenseMap<const ExprNode*, unsigned> bound_;
 };
+
+void printComputation(raw_ostream& out, const Node& node, Namer nameOfSource) {
+  ExprPrinter printer(out, nameOfSource, node);
+  if (node.primitive == Primitive::Map) {
+    printer.printRoot(node.result);
+    return;
+  }
+  if (!node.inner.empty()) out << "over " << node.inner << ' ';
+  if (node.primitive == Primitive::Reduce || node.primitive == Primitive::Scan) {
+    out << nameOf(node.combiner);
+  }
+  if (node.primitive == Primitive::Normalize) out << nameOf(node.normalizer);
+  out << '(';
+  llvm::interleaveComma(node.operands, out, [&](const Expr& e) { printer.printRoot(e); });
+  out << ')';
+  if (node.result->kind == ExprKind::Accumulator) return;
+  out << " then ";
+  printer.printRoot(node.result);
+}
 
 /// Each node is named for its input or its last origin, with a suffix if that name is taken.
 std::vector<std::string> nodeNames(const Function& function) {
@@ -223,6 +261,7 @@ class FunctionPrinter {
  private:
   static void addPort(Attributes& attributes, const Port& port, StringRef defaultName) {
     attributes.addIf(port.name != defaultName, "name=", quoted(port.name));
+    attributes.addIf(!port.alias.empty(), "alias=", quoted(port.alias));
     attributes.addIf(port.dtype != port.node->dtype, "as=", nameOf(port.dtype));
   }
 
@@ -237,23 +276,18 @@ class FunctionPrinter {
          << attributes.text() << '\n';
   }
 
-  void printComputation(const Node& node) {
-    ExprPrinter printer(out_, names_, node);
-    if (node.primitive == Primitive::Map) {
-      printer.printRoot(node.result);
-      return;
+  void addKernels(Attributes& attributes, const Node& node) {
+    for (const KernelChoice& choice : node.kernel.choices) {
+      attributes.addIf(true, "kernel=", choice.family, ' ', nameOf(choice.arithmetic), ' ',
+                       quoted(choice.configuration),
+                       choice.enabled != 1 ? concat(" if ", choice.enabled) : "",
+                       choice.tunedBy.empty() ? "" : " tuned " + quoted(choice.tunedBy));
     }
-    if (!node.inner.empty()) out_ << "over " << node.inner << ' ';
-    if (node.primitive == Primitive::Reduce || node.primitive == Primitive::Scan) {
-      out_ << nameOf(node.combiner);
+    for (const LayoutWish& wish : node.kernel.wishes) {
+      attributes.addIf(true, "wants=%", names_[node.inputs()[wish.input]->id], ' ',
+                       layoutText(wish.layout), ' ', realText(wish.priority));
     }
-    if (node.primitive == Primitive::Normalize) out_ << nameOf(node.normalizer);
-    out_ << '(';
-    llvm::interleaveComma(node.operands, out_, [&](const Expr& e) { printer.printRoot(e); });
-    out_ << ')';
-    if (node.result->kind == ExprKind::Accumulator) return;
-    out_ << " then ";
-    printer.printRoot(node.result);
+    attributes.addIf(node.kernel.dotAxis.has_value(), "dot_axis=", node.kernel.dotAxis.value_or(0));
   }
 
   std::string attributesOf(const Node& node) {
@@ -262,19 +296,16 @@ class FunctionPrinter {
       addPort(attributes, function_.inputs[node.index], names_[node.id]);
       attributes.addIf(node.index != inputsPrinted_++, "index=", node.index);
     }
-    attributes.addIf(!node.axes.empty(), "axes=", Shape(node.axes.begin(), node.axes.end()));
-    attributes.addIf(node.epsilon != 0, "epsilon=", realText(node.epsilon));
-    attributes.addIf(node.scale != 1, "scale=", realText(node.scale));
-    attributes.addIf(node.visibleKeys.has_value(), "visible=", node.visibleKeys.value_or(0));
-    attributes.addIf(node.descending, "descending");
-    attributes.addIf(node.unique, "unique");
+    attributes.addOwn(node);
     attributes.addLayout(node.layout);
+    addKernels(attributes, node);
     attributes.addIf(node.maskResult, "mask_result");
     attributes.addIf(node.maskOperands != 0, "mask_operands=", node.maskOperands);
     attributes.addIf(node.wave != 0, "wave=", node.wave);
     const Placement& place = node.placement;
     attributes.addIf(place.space != Placement::None, "at=", kSpaceNames[place.space], '(',
                      place.index, place.offset != 0 ? concat(", ", place.offset) : "", ')');
+    for (const std::string& text : evidenceAttributes(node.evidence)) attributes.addIf(true, text);
     return attributes.text();
   }
 
@@ -288,7 +319,11 @@ class FunctionPrinter {
       if (node.data.dtype() != node.dtype) out_ << "from " << nameOf(node.data.dtype()) << ' ';
       printData(out_, node.data, maxElements_);
     }
-    if (node.isComputed()) printComputation(node);
+    if (node.isComputed()) {
+      printComputation(out_, node, [&](const Node& source) {
+        return source.id < names_.size() ? names_[source.id] : "?";
+      });
+    }
     out_ << attributesOf(node) << '\n';
     for (const Origin* origin : node.origins) {
       if (origin->op.empty()) continue;
@@ -306,6 +341,25 @@ class FunctionPrinter {
 };
 
 }  // namespace
+
+std::string anonymousText(const Node& node) {
+  const std::vector<Node*> inputs = node.inputs();
+  std::string text;
+  llvm::raw_string_ostream out(text);
+  const auto printTensor = [&](const Node* tensor) {
+    out << nameOf(tensor->dtype) << tensor->shape << ' '
+        << (tensor->primitive == Primitive::Constant ? "constant" : layoutText(*tensor->layout))
+        << ' ';
+  };
+  llvm::for_each(inputs, printTensor);
+  printTensor(&node);
+  printComputation(out << nameOf(node.primitive) << ' ', node, [&](const Node& source) {
+    return concat(llvm::find(inputs, &source) - inputs.begin());
+  });
+  Attributes attributes;
+  attributes.addOwn(node);
+  return text + attributes.text();
+}
 
 void printModule(const Module& module, raw_ostream& out, int64_t maxElements) {
   for (const State& state : module.states) {

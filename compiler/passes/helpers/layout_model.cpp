@@ -16,8 +16,6 @@ constexpr unsigned kWidth = LayoutProblem::kWidth;
 constexpr float kNever = LayoutProblem::kNever;
 /// A buffer is this much slower to read, on a target that prefers textures.
 constexpr float kBufferPenalty = 1.25F;
-/// A dispatch and its barrier take as long as moving this much for each invocation of a busy GPU.
-constexpr float kDispatchBytes = 64;
 constexpr float kDenseElementBytes = 4;
 constexpr uint32_t kNoValue = UINT32_MAX;
 
@@ -215,7 +213,7 @@ class ModelBuilder {
     }
     auto copyCost = [&](unsigned axis) {
       const LayoutProfile::Packing& packing = profile.packings[axis];
-      float dispatch = kDispatchBytes * static_cast<float>(target_.preferences.busyInvocations);
+      const auto dispatch = static_cast<float>(target_.costs.dispatchBytes());
       bool allowed = packing.fitsBinding && forced.value_or(axis) == axis;
       return allowed ? dispatch + (kGather + 1) * packing.bytes : kNever;
     };

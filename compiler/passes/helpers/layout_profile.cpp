@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "compiler/codegen/layout_costs.h"
+#include "compiler/codegen/selection.h"
 #include "compiler/ir/core/geometry.h"
 #include "llvm/ADT/STLExtras.h"
 
@@ -30,10 +30,10 @@ LayoutProfile makeProfile(const Node& node, ArrayRef<Node*> inputs, const Target
             std::max(geometry.imageWidth(), geometry.imageHeight()) <= target.limits.imageExtent,
         .traffic = std::vector<Traffic>(inputs.size())});
     if (!node.isComputed()) continue;
-    std::optional<double> work = computeCost(node, axis, target);
-    packing.work = work ? static_cast<float>(*work) : INFINITY;
-    if (!work) continue;
-    for (const Read& read : readsOf(node, axis)) {
+    const std::optional<Access> access = accessOf(node, axis);
+    packing.work = access ? static_cast<float>(access->work) : INFINITY;
+    if (!access) continue;
+    for (const Read& read : access->reads) {
       auto elements = static_cast<float>(read.elements);
       if (read.source->primitive == Primitive::Constant) {
         packing.work +=

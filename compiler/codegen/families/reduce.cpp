@@ -1,0 +1,241 @@
+// A Reduce, or sums of products with nothing to reuse, such as a matrix times a vector (GEMV):
+// kernels/reduce.glsl.
+#include "compiler/codegen/families/shared/teams.h"
+#include "compiler/codegen/glsl/integer_product.h"
+#include "compiler/codegen/glsl/operands.h"
+#include "compiler/codegen/plans/matmul_plan.h"
+#include "compiler/ir/core/combiner.h"
+#include "compiler/ir/core/geometry.h"
+#include "compiler/ir/core/rewrite.h"
+
+namespace vkc {
+namespace {
+
+/// With more rows than this, a tile is so much the faster that tuning need not try this kernel.
+constexpr int64_t kMostRows = 8;
+
+/// The axis of `tensor` along which it is stored in vectors, or will be if `wishes` are granted.
+unsigned vectorAxisOf(const Node& reader, const Node& tensor, ArrayRef<LayoutWish> wishes) {
+  if (tensor.layout) {
+    return tensor.layout->storage == Storage::Dense ? tensor.rank() - 1 : tensor.layout->packedAxis;
+  }
+  for (const LayoutWish& wish : wishes) {
+    if (reader.inputs()[wish.input] == &tensor) return wish.layout.packedAxis;
+  }
+  return tightestLayout(tensor).packedAxis;
+}
+
+/// The steps of a row. Where the largest input is packed along an inner axis, a step takes 16 bytes
+/// of it, or one vector if the rows are not aligned for more.
+AxisGroup stepsOf(const Node& node, ArrayRef<LayoutWish> wishes) {
+  std::vector<unsigned> inner = innerAxes(node);
+  Expr load = largestLoad(node.operands);
+  for (unsigned axis : inner) {
+    if (!load || axisAlong(load, axis) != vectorAxisOf(node, *load->source, wishes)) continue;
+    unsigned width = 128 / bitWidth(storedTypeOf(*load->source));
+    while (width > 4 && mod(node.inner[axis - node.rank()], width) != 0) width /= 2;
+    return groupOf(node, inner, axis, width);
+  }
+  return groupOf(node, inner);
+}
+
+void collectFactors(const Expr& expr, std::vector<Expr>& factors) {
+  if (expr->kind != ExprKind::Mul) return factors.push_back(expr);
+  for (const Expr& operand : expr->operands) collectFactors(operand, factors);
+}
+
+/// `varying` combined over the lanes of one step, and then multiplied by `common`.
+struct StepTerm {
+  Expr varying;
+  Expr common;
+};
+
+/// Takes the constants that a whole step shares, such as a group's scale, out of a dot product.
+StepTerm factorStep(const Node& node, size_t sum, const AxisGroup& steps) {
+  Expr term = reducedTerm(node, sum);
+  StepTerm split{term, literal(term->type, 1)};
+  if (!node.sumsProducts() || steps.width == 1) return split;
+
+  std::vector<Expr> factors;
+  collectFactors(node.operands[2 * sum + 1], factors);
+  split.varying = split.common;
+  for (const Expr& factor : factors) {
+    bool shared = readsOnlyConstants(factor) && isSameInEveryLane(node, factor, steps);
+    Expr& side = shared ? split.common : split.varying;
+    side = side * factor;
+  }
+  split.varying = node.operands[2 * sum] * split.varying;
+  return split;
+}
+
+/// For each of a row's four lanes, the combination of `term` over one step.
+std::vector<Expr> combineStep(const Node& node, const AxisGroup& steps, const Indices& start,
+                              Combiner combiner, const Expr& common,
+                              llvm::function_ref<Expr(size_t, const Indices&)> term) {
+  std::vector<Expr> lanes;
+  for (const Indices& lane : resultVectors(node).lanes(start)) {
+    std::vector<Expr> terms;
+    for (const Indices& point : steps.lanes(lane)) {
+      Expr value = term(lanes.size(), point);
+      Expr live = terms.empty() ? boolLiteral(true) : isLive(node, point, steps.vectorAxis());
+      terms.push_back(select(live, value, identityOf(combiner, value->type)));
+    }
+    lanes.push_back(combineAll(combiner, terms) * reindex(common, lane));
+  }
+  lanes.resize(4, literal(common->type, 0));
+  return lanes;
+}
+
+/// Four lanes for each of the node's accumulators.
+std::vector<Expr> combineEachSum(const Node& node, const AxisGroup& steps, const Indices& start) {
+  std::vector<Expr> lanes;
+  for (size_t sum = 0; sum < node.accumulatorCount(); ++sum) {
+    const StepTerm term = factorStep(node, sum, steps);
+    auto varying = [&](size_t, const Indices& point) { return reindex(term.varying, point); };
+    llvm::append_range(lanes, combineStep(node, steps, start, node.combiner, term.common, varying));
+  }
+  return lanes;
+}
+
+std::vector<Expr> multiplyIntegerStep(Accessor& accessor, const Node& node,
+                                      const IntegerProduct& product, const Indices& start) {
+  std::vector<Expr> lanes;
+  for (const Indices& lane : resultVectors(node).lanes(start)) {
+    const IntegerProduct::Block first = product.load(accessor, 0, lane);
+    lanes.push_back(IntegerProduct::multiply(accessor, first, product.load(accessor, 1, lane)));
+  }
+  lanes.resize(4, floatLiteral(0));
+  return lanes;
+}
+
+void defineStore(ShaderBuilder& shader, const AxisGroup& rows) {
+  const Node& node = shader.node;
+  Accessor store(shader, "store");
+  const Indices point = pointAt(node, {{rows, store.position("row", rows.count())}});
+  const std::vector<Expr> totals =
+      store.vectors("totals", node.accumulatorType(), node.accumulatorCount());
+  storeResult(store, node, point, [&](size_t lane, const Indices&) {
+    std::vector<Expr> accumulators;
+    for (size_t at = lane; at < totals.size(); at += 4) accumulators.push_back(totals[at]);
+    return accumulators;
+  });
+  store.returnNothing();
+}
+
+std::string nameKernel(const Node& node, bool onIntegers) {
+  if (onIntegers) return "integer dot";
+  if (node.primitive == Primitive::Dots) return concat(node.accumulatorCount(), " dots");
+  return node.primitive == Primitive::Contract ? "dot" : nameOf(node.combiner).str();
+}
+
+struct Reduction {
+  /// Set if it multiplies bytes.
+  std::optional<IntegerProduct> integers;
+  AxisGroup steps;
+  TeamWork work;
+};
+
+class Reduce : public KernelFamily {
+ public:
+  bool applies(const Node& node, unsigned /*packedAxis*/) const override {
+    return node.primitive == Primitive::Reduce || node.sumsProducts();
+  }
+
+  std::optional<Access> access(const Node& node, unsigned packedAxis) const override {
+    // It steps along whichever inner axis its operand is packed along.
+    std::vector<unsigned> axes;
+    for (unsigned i = 0; i < node.inner.size(); ++i) {
+      if (node.inner[i].max() >= 4) axes.push_back(node.rank() + i);
+    }
+    return untiledAccess(node, packedAxis, axes);
+  }
+
+  std::vector<Candidate> candidates(const KernelContext& context) const override {
+    const Node& node = context.node;
+    if (context.runs == KernelContext::ManyRows ||
+        (context.runs == KernelContext::All && isTiledProduct(node, context.packedAxis()) &&
+         planMatmul(node, context.packedAxis())->rows.count().max() > kMostRows)) {
+      return {};
+    }
+    const Reduction reduction = plan(context, context.runs == KernelContext::FewRows);
+    return reduction.work.candidates(context, reduction.integers ? DType::I8 : DType::F32);
+  }
+
+  std::vector<LayoutWish> wishes(const KernelContext& context,
+                                 const KernelChoice& choice) const override {
+    std::vector<LayoutWish> wishes = KernelFamily::wishes(context, choice);
+    if (!context.node.sumsProducts()) return wishes;
+    if (const std::optional<MatmulPlan> product = planMatmul(context.node, context.packedAxis())) {
+      wishForWeights(wishes, context.node, *product, /*alongDepth=*/true);
+    }
+    return wishes;
+  }
+
+  ShaderSource generate(ShaderBuilder& shader, const KernelChoice& choice) const override {
+    const Node& node = shader.node;
+    const AxisGroup rows = resultVectors(node);
+    const Reduction reduction = plan(shader, /*forFewRows=*/choice.enabled != 1);
+    const std::optional<IntegerProduct>& integers = reduction.integers;
+    const AxisGroup& steps = reduction.steps;
+    const ScalarType type = node.operands[0]->type;
+    auto startOf = [&](Accessor& accessor) {
+      IntExpr row = accessor.position("row", rows.count());
+      return pointAt(node, {{rows, row}, {steps, accessor.position("step", steps.count())}});
+    };
+
+    Accessor partial(shader, "combineStep");
+    const Indices first = startOf(partial);
+    partial.returnVectors(integers ? multiplyIntegerStep(partial, node, *integers, first)
+                                   : combineEachSum(node, steps, first));
+
+    if (findsPosition(node.combiner)) {
+      Accessor match(shader, "firstMatch");
+      Indices start = startOf(match);
+      std::vector<Expr> best = match.vector("best", type);
+      match.returnVector(combineStep(
+          node, steps, start, Combiner::Min, intLiteral(1), [&](size_t lane, const Indices& point) {
+            Expr value = reindex(node.operands[0], point);
+            Expr found = apply(ExprKind::Eq, {value, best[lane]});
+            if (type == ScalarType::Float) {
+              found = apply(ExprKind::Or, {found, apply(ExprKind::IsNan, {value})});
+            }
+            IntExpr position = flatten(ArrayRef(point).drop_front(node.rank()), node.inner);
+            return select(found, indexValue(position), intLiteral(INT32_MAX));
+          }));
+    }
+
+    defineStore(shader, rows);
+    defineCombiner(shader, node.combiner, type);
+    shader.define("FINDS_POSITION", findsPosition(node.combiner) ? 1 : 0);
+    shader.define("TOTALS", node.accumulatorCount());
+    return reduction.work.finish(shader, choice, nameKernel(node, integers.has_value()),
+                                 "reduce.glsl");
+  }
+
+  std::string versionOneKey(const KernelContext& context) const override {
+    const auto [integers, steps, work] = plan(context, context.runs == KernelContext::FewRows);
+    return work.versionOneKey(concat(nameKernel(context.node, integers.has_value()), steps.width));
+  }
+
+ private:
+  Reduction plan(const KernelContext& context, bool forFewRows) const {
+    const Node& node = context.node;
+    const std::optional<IntegerProduct> integers = IntegerProduct::match(context);
+    const AxisGroup steps = integers ? integers->blocks() : stepsOf(node, wishes(context, {}));
+    IntExpr rows = resultVectors(node).count();
+    if (forFewRows) {
+      const MatmulPlan product = *planMatmul(node, context.packedAxis());
+      rows = min(rows, product.batches.count() * product.columns.count() * kMostVectorRows);
+    }
+    return {integers, steps, {rows, steps.count(), steps.width > 1}};
+  }
+};
+
+}  // namespace
+
+const KernelFamily& reduceFamily() {
+  static const Reduce kFamily;
+  return kFamily;
+}
+
+}  // namespace vkc

@@ -1,0 +1,104 @@
+// Updates in place, in order along each of many independent lines: kernels/scatter.glsl.
+#include "compiler/codegen/family.h"
+#include "compiler/codegen/glsl/operands.h"
+#include "compiler/ir/core/rewrite.h"
+
+namespace vkc {
+
+namespace {
+
+struct ScatterPlan {
+  /// Updates on different lines touch different vectors, so they run in parallel.
+  AxisGroup lines;
+  /// Applied in order within a line.
+  AxisGroup steps;
+  /// Updates are in order only because they may share a vector; another packing would avoid it.
+  bool sharesVectors = false;
+};
+
+/// Whether `index` is `coordinate` plus something that is the same for the whole dispatch.
+bool follows(const IntExpr& index, const IntExpr& coordinate) {
+  IntExpr offset = index - coordinate;
+  return offset.axes() == 0 && !offset.hasLookups();
+}
+
+ScatterPlan planScatter(const Node& node, unsigned packedAxis) {
+  const Expr& destination = node.operands[0];
+  Indices coordinates = coordinatesOf(node.iterationSpace());
+  bool hasLanes = !node.shape.empty() && node.shape[packedAxis] != 1;
+  std::vector<unsigned> inner = innerAxes(node);
+
+  std::optional<unsigned> vectorAxis;
+  for (unsigned axis : inner) {
+    if (hasLanes && destination->indices[packedAxis] == coordinates[axis] &&
+        axisAlong(destination, axis) == packedAxis) {
+      vectorAxis = axis;
+    }
+  }
+  bool sharesVectors = hasLanes && !vectorAxis;
+  std::vector<unsigned> parallel;
+  std::vector<unsigned> serial;
+  for (unsigned axis : inner) {
+    bool separates = axis == vectorAxis || (node.unique && !sharesVectors);
+    for (unsigned i = 0; i < node.rank(); ++i) {
+      separates |= i != packedAxis && follows(destination->indices[i], coordinates[axis]);
+    }
+    (separates ? parallel : serial).push_back(axis);
+  }
+  return {groupOf(node, parallel, vectorAxis), groupOf(node, serial),
+          sharesVectors && node.unique && !serial.empty()};
+}
+
+class Scatter : public KernelFamily {
+ public:
+  bool applies(const Node& node, unsigned /*packedAxis*/) const override {
+    return node.primitive == Primitive::Scatter;
+  }
+
+  std::optional<Access> access(const Node& node, unsigned packedAxis) const override {
+    const ScatterPlan plan = planScatter(node, packedAxis);
+    Access access{pointsOf(node.inner) * (plan.sharesVectors ? 256 : 4)};
+    std::vector<unsigned> axes;
+    if (plan.lines.width > 1) axes.push_back(plan.lines.vectorAxis());
+    access.add(node.operands[1], axes, pointsOf(node.inner));
+    return access;
+  }
+
+  std::vector<Candidate> candidates(const KernelContext& context) const override {
+    return {{concat("by ", context.workgroupSize(64))}};
+  }
+
+  ShaderSource generate(ShaderBuilder& shader, const KernelChoice& choice) const override {
+    const Node& node = shader.node;
+    ScatterPlan plan = planScatter(node, node.layout->packedAxis);
+
+    Accessor update(shader, "update");
+    IntExpr line = update.position("line", plan.lines.count());
+    IntExpr step = update.position("step", plan.steps.count());
+    std::vector<Indices> points =
+        plan.lines.lanes(pointAt(node, {{plan.lines, line}, {plan.steps, step}}));
+    std::vector<Expr> destinations;
+    for (const Indices& point : points) destinations.push_back(reindex(node.operands[0], point));
+    update.modify(destinations, [&](size_t lane, const Expr& old) {
+      Expr live =
+          lane == 0 ? boolLiteral(true) : isLive(node, points[lane], plan.lines.vectorAxis());
+      return select(live, withAccumulator(reindex(node.operands[1], points[lane]), old), old);
+    });
+    update.returnNothing();
+
+    shader.define("LINES", plan.lines.count());
+    shader.define("STEPS", plan.steps.count());
+    const auto [workgroup] = numbersIn<1>(choice.configuration);
+    return shader.finish("scatter", {"scatter.glsl"}, workgroup,
+                         ceilDiv(plan.lines.count(), workgroup));
+  }
+};
+
+}  // namespace
+
+const KernelFamily& scatterFamily() {
+  static const Scatter kFamily;
+  return kFamily;
+}
+
+}  // namespace vkc

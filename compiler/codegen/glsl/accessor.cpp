@@ -1,0 +1,243 @@
+#include "compiler/codegen/glsl/accessor.h"
+
+#include <bit>
+#include <numeric>
+
+#include "llvm/ADT/StringExtras.h"
+
+namespace vkc {
+namespace {
+
+const char* infixOf(ExprKind kind, ScalarType type) {
+  bool boolean = type == ScalarType::Bool;
+  switch (kind) {
+    case ExprKind::Add:
+      return "+";
+    case ExprKind::Sub:
+      return "-";
+    case ExprKind::Mul:
+      return "*";
+    case ExprKind::And:
+      return boolean ? "&&" : "&";
+    case ExprKind::Or:
+      return boolean ? "||" : "|";
+    case ExprKind::Xor:
+      return boolean ? "!=" : "^";
+    default:
+      return nullptr;
+  }
+}
+
+/// A test with the same outcome and no common factor, which the lanes of a vector then share.
+IntExpr withoutCommonFactor(const IntExpr& tested) {
+  int64_t factor = 0;
+  for (const IntExpr::Term& term : tested.terms()) factor = std::gcd(factor, term.coefficient);
+  return factor > 1 ? floorDiv(tested, factor) : tested;
+}
+
+}  // namespace
+
+bool Accessor::subtracts(const IntExpr& expr) {
+  return llvm::any_of(expr.terms(), [](const IntExpr::Term& term) {
+    return term.coefficient < 0 || llvm::any_of(term.factors, [](const AtomRef& atom) {
+             return !atom->isLeaf() && (subtracts(atom->a) || subtracts(atom->b));
+           });
+  });
+}
+
+IntExpr Accessor::position(llvm::StringRef name, const IntExpr& extent) {
+  parameters_.push_back(concat("int ", name));
+  positions_.push_back(name.str());
+  return IntExpr::coordinate(positions_.size() - 1, extent);
+}
+
+std::vector<Expr> Accessor::vector(llvm::StringRef name, ScalarType type) {
+  parameters_.push_back(concat(glslVectorType(type), " ", name));
+  std::vector<Expr> lanes;
+  for (char lane : {'x', 'y', 'z', 'w'}) lanes.push_back(opaque(type, concat(name, ".", lane)));
+  return lanes;
+}
+
+std::vector<Expr> Accessor::vectors(llvm::StringRef name, ScalarType type, unsigned count) {
+  parameters_.push_back(concat(glslVectorType(type), " ", name, "[", count, "]"));
+  std::vector<Expr> lanes;
+  for (unsigned i = 0; i < 4 * count; ++i) {
+    lanes.push_back(opaque(type, concat(name, "[", i / 4, "].", "xyzw"[i % 4])));
+  }
+  return lanes;
+}
+
+Expr Accessor::opaque(ScalarType type, std::string text) {
+  Expr leaf = accumulator(type);
+  values_[leaf.get()] = {leaf, std::move(text)};
+  return leaf;
+}
+
+Expr Accessor::dotOfBytes(const Expr& a, const Expr& b) {
+  shader_.requireExtension("GL_EXT_integer_dot_product");
+  std::string left = value(a);
+  std::string right = value(b);
+  return opaque(ScalarType::Int, let("int", concat("dotPacked4x8EXT(", left, ", ", right, ")")));
+}
+
+std::string Accessor::let(llvm::StringRef type, const std::string& text) {
+  auto [entry, added] = variables_.try_emplace(text, concat("v", variables_.size()));
+  if (added) body_ += concat("  ", type, " ", entry->second, " = ", text, ";\n");
+  return entry->second;
+}
+
+std::string Accessor::value(const Expr& expr) {
+  if (auto known = values_.find(expr.get()); known != values_.end()) return known->second.second;
+  std::string name = compute(expr);
+  values_[expr.get()] = {expr, name};
+  return name;
+}
+
+std::string Accessor::compute(const Expr& expr) {
+  switch (expr->kind) {
+    case ExprKind::Literal:
+      return glslLiteral(expr->type, expr->value);
+    case ExprKind::Load:
+      return loadValue(expr, expr->type);
+    case ExprKind::Index:
+      return index(boundIndices(expr)[0]);
+    case ExprKind::NonNegative:
+      return let("bool", index(withoutCommonFactor(boundIndices(expr)[0])) + " >= 0");
+    case ExprKind::Select:
+      return selectValue(expr);
+    default:
+      break;
+  }
+  const Expr& first = expr->operands.front();
+  if (expr->kind == ExprKind::ToFloat && first->kind == ExprKind::Load) {
+    return loadValue(first, ScalarType::Float);
+  }
+  std::vector<std::string> operands;
+  for (const Expr& operand : expr->operands) operands.push_back(value(operand));
+  if (const char* infix = infixOf(expr->kind, first->type)) {
+    return let(glslType(expr->type), concat(operands[0], " ", infix, " ", operands[1]));
+  }
+  return let(glslType(expr->type),
+             concat("op_", infoOf(expr->kind).name, "(", llvm::join(operands, ", "), ")"));
+}
+
+std::string Accessor::selectValue(const Expr& expr) {
+  std::string condition = value(expr->operands[0]);
+  std::string chosen = value(expr->operands[1]);
+  std::string other = value(expr->operands[2]);
+  // Zeroing a pair of halves before they are unpacked takes one selection, and keeps them packed.
+  if (auto packed = halves_.find(chosen);
+      packed != halves_.end() && other == glslLiteral(ScalarType::Float, 0)) {
+    return unpackHalf(
+        {let("uint", concat(condition, " ? ", packed->second.word, " : 0u")), packed->second.half});
+  }
+  return let(glslType(expr->type), concat(condition, " ? ", chosen, " : ", other));
+}
+
+Indices Accessor::boundIndices(const Expr& expr) {
+  if (expr->operands.empty()) return expr->indices;
+  auto bind = [&](const Atom& atom) -> std::optional<IntExpr> {
+    if (atom.kind != Atom::Lookup) return std::nullopt;
+    std::string wanted = value(expr->operands[atom.id]);
+    std::string name = let("int", concat("max(min(", wanted, ", ", index(atom.a - 1), "), 0)"));
+    if (!llvm::is_contained(lookups_, name)) lookups_.push_back(name);
+    return IntExpr::lookup(llvm::find(lookups_, name) - lookups_.begin(), atom.a);
+  };
+  Indices indices;
+  for (const IntExpr& original : expr->indices) indices.push_back(original.substitute(bind));
+  return indices;
+}
+
+std::string Accessor::index(const IntExpr& expr) {
+  // Kernels list their innermost loop's position last; summed in that order, the rest hoists.
+  std::vector<IntExpr::Term> terms = expr.terms().vec();
+  auto lastPosition = [](const IntExpr::Term& term) {
+    return std::bit_width(IntExpr::sum({term}, 0).axes());
+  };
+  llvm::stable_sort(terms, [&](auto& a, auto& b) { return lastPosition(a) < lastPosition(b); });
+
+  std::string sum;
+  for (const IntExpr::Term& term : terms) {
+    std::vector<std::string> factors;
+    for (const AtomRef& factor : term.factors) factors.push_back(atom(*factor));
+    if (term.coefficient != 1) factors.push_back(concat(static_cast<int32_t>(term.coefficient)));
+    std::string product = llvm::join(factors, " * ");
+    if (!sum.empty()) {
+      sum = let("int", concat(sum, " + ", product));
+    } else {
+      sum = factors.size() == 1 ? product : let("int", product);
+    }
+  }
+  std::string offset = glslLiteral(ScalarType::Int, static_cast<int32_t>(expr.offset()));
+  if (sum.empty()) return offset;
+  return expr.offset() == 0 ? sum : let("int", concat(sum, " + ", offset));
+}
+
+std::string Accessor::atom(const Atom& atom) {
+  if (atom.kind == Atom::Symbol) return shader_.symbol(atom.id);
+  if (atom.kind == Atom::Coordinate) return positions_[atom.id];
+  if (atom.kind == Atom::Lookup) return lookups_[atom.id];
+
+  std::string a = index(atom.a);
+  std::string b = index(atom.b);
+  if (atom.kind == Atom::Min || atom.kind == Atom::Max) {
+    const char* guarded = subtracts(atom.a) || subtracts(atom.b) ? "op_" : "";
+    return let("int", concat(guarded, atom.kind == Atom::Min ? "min(" : "max(", a, ", ", b, ")"));
+  }
+  bool divides = atom.kind == Atom::FloorDiv;
+  if (auto divisor = static_cast<uint64_t>(atom.b.constant().value_or(0));
+      std::has_single_bit(divisor)) {
+    return let("int", divides ? concat(a, " >> ", std::countr_zero(divisor))
+                              : concat(a, " & ", divisor - 1));
+  }
+  if (atom.a.range().min >= 0 && atom.b.range().min > 0) {
+    return let("int", concat("int(uint(", a, divides ? ") / uint(" : ") % uint(", b, "))"));
+  }
+  return let("int", concat(divides ? "op_floor_div(" : "op_remainder(", a, ", ", b, ")"));
+}
+
+std::string Accessor::vectorOf(ScalarType type, ArrayRef<Expr> lanes) {
+  std::vector<std::string> names;
+  for (const Expr& lane : lanes) names.push_back(value(lane));
+  names.resize(4, glslLiteral(type, 0));
+  return concat(glslVectorType(type), "(", llvm::join(names, ", "), ")");
+}
+
+void Accessor::returnScalar(const Expr& value) {
+  finish(glslType(value->type), this->value(value));
+}
+
+void Accessor::returnVector(std::vector<Expr> lanes) {
+  ScalarType type = lanes.front()->type;
+  finish(glslVectorType(type), vectorOf(type, lanes));
+}
+
+void Accessor::returnVectors(ArrayRef<Expr> lanes) {
+  std::vector<std::string> vectors;
+  for (size_t first = 0; first < lanes.size(); first += 4) {
+    vectors.push_back(vectorOf(lanes.front()->type, lanes.slice(first, 4)));
+  }
+  std::string type = concat(glslVectorType(lanes.front()->type), "[", vectors.size(), "]");
+  finish(type, concat(type, "(", llvm::join(vectors, ", "), ")"));
+}
+
+void Accessor::returnHalves(ArrayRef<Expr> lanes) {
+  std::vector<std::string> words;
+  for (size_t first = 0; first < lanes.size(); first += 2) {
+    std::string low = value(lanes[first]);
+    std::string high = value(lanes[first + 1]);
+    PackedHalf a = halves_.lookup(low);
+    PackedHalf b = halves_.lookup(high);
+    bool stillPacked = a.word == b.word && a.half == 0 && b.half == 1;
+    words.push_back(stillPacked ? a.word : concat("packHalf2x16(vec2(", low, ", ", high, "))"));
+  }
+  finish("uvec4", concat("uvec4(", llvm::join(words, ", "), ")"));
+}
+
+void Accessor::finish(llvm::StringRef type, llvm::StringRef result) {
+  if (!result.empty()) body_ += concat("  return ", result, ";\n");
+  shader_.addFunction(
+      concat("\n", type, " ", name_, "(", llvm::join(parameters_, ", "), ") {\n", body_, "}\n"));
+}
+
+}  // namespace vkc

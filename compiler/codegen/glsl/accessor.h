@@ -1,0 +1,105 @@
+// Writes the GLSL functions through which a kernel reads and writes tensors.
+//
+// Everything is written one scalar at a time, and text that has been written before is reused. So
+// four lanes that lie in one stored vector share its load, a broadcast is fetched once, and any
+// other view gathers: no kernel needs to know which of these it is getting.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "compiler/codegen/glsl/shader_builder.h"
+#include "llvm/ADT/StringMap.h"
+
+namespace vkc {
+
+class Geometry;
+
+class Accessor {
+ public:
+  Accessor(ShaderBuilder& shader, std::string name) : shader_(shader), name_(std::move(name)) {}
+
+  /// Adds an int parameter, which the kernel must keep in [0, extent).
+  IntExpr position(llvm::StringRef name, const IntExpr& extent);
+  /// Adds a vector parameter, and gives its four lanes.
+  std::vector<Expr> vector(llvm::StringRef name, ScalarType type);
+  /// The same for an array of vectors.
+  std::vector<Expr> vectors(llvm::StringRef name, ScalarType type, unsigned count);
+
+  /// Four loads of I8 or I4 as the bytes of one Int. An I4 is the top half of its byte.
+  Expr bytesOf(ArrayRef<Expr> loads);
+  /// The sum of the products of the signed bytes of two Ints.
+  Expr dotOfBytes(const Expr& a, const Expr& b);
+
+  // Each of these ends the function and adds it to the shader.
+  void returnScalar(const Expr& value);
+  /// Missing lanes are zero.
+  void returnVector(std::vector<Expr> lanes);
+  /// An array of vectors, one for every four lanes.
+  void returnVectors(ArrayRef<Expr> lanes);
+  /// Eight Floats as the halves of a uvec4.
+  void returnHalves(ArrayRef<Expr> lanes);
+  void returnNothing() { finish("void", ""); }
+
+  /// Writes the node's elements at `points`, the lanes of one vector. Dense has no padding, so
+  /// there a lane that is not `live` is skipped; elsewhere its value must be zero.
+  void store(ArrayRef<Indices> points, std::vector<Expr> values, ArrayRef<Expr> live);
+  /// For each of the `destinations`, loads of the tensor that a scatter overwrites that all lie in
+  /// one vector: replaces the element by `update` of its number and its current value.
+  void modify(ArrayRef<Expr> destinations, llvm::function_ref<Expr(size_t, const Expr&)> update);
+
+ private:
+  /// A float that is half `half` of the uint `word`.
+  struct PackedHalf {
+    std::string word;
+    unsigned half = 0;
+  };
+
+  /// Where an element of a buffer is: in the uint `word`, from bit `offset`.
+  struct Field {
+    std::string word;
+    IntExpr offset;
+  };
+
+  // accessor.cpp: arithmetic.
+  /// Whether some term is negated, which NVIDIA's compiler mishandles in two places.
+  static bool subtracts(const IntExpr& expr);
+  /// The name of a variable that holds `text`.
+  std::string let(llvm::StringRef type, const std::string& text);
+  std::string value(const Expr& expr);
+  std::string compute(const Expr& expr);
+  std::string selectValue(const Expr& expr);
+  std::string index(const IntExpr& expr);
+  std::string atom(const Atom& atom);
+  /// The indices of `expr`, with lookups that refer to variables of this function.
+  Indices boundIndices(const Expr& expr);
+  /// An expression that stands for GLSL text.
+  Expr opaque(ScalarType type, std::string text);
+  std::string vectorOf(ScalarType type, ArrayRef<Expr> lanes);
+  void finish(llvm::StringRef type, llvm::StringRef result);
+
+  // accessor_memory.cpp: loads and stores.
+  std::string loadValue(const Expr& load, ScalarType type);
+  Field fetchField(const Node& tensor, const Indices& indices);
+  std::string loadFromBuffer(const Node& tensor, const Indices& indices, ScalarType type);
+  std::string unpackHalf(const PackedHalf& packed);
+  std::string texelOf(const Geometry& geometry, const Indices& stored);
+  /// `buffer[...]` for the run of `words` uints that holds the element at `address`.
+  std::string unitAt(const Node& tensor, const IntExpr& address, unsigned words);
+  std::string laneOf(const std::string& vector, const IntExpr& lane, llvm::StringRef type);
+  void storeVector(const Indices& point, const std::string& vector);
+
+  ShaderBuilder& shader_;
+  std::string name_;
+  std::vector<std::string> parameters_;
+  std::string body_;
+  /// The name of each coordinate and of each lookup.
+  std::vector<std::string> positions_;
+  std::vector<std::string> lookups_;
+  llvm::StringMap<std::string> variables_;
+  llvm::StringMap<PackedHalf> halves_;
+  /// It holds each Expr too, so that no address is used twice.
+  llvm::DenseMap<const ExprNode*, std::pair<Expr, std::string>> values_;
+};
+
+}  // namespace vkc

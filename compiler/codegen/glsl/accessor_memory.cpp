@@ -1,0 +1,208 @@
+// Loads and stores, for each storage and stored type.
+//
+// Buffers are arrays of uints, since phones need not have 8- or 16-bit storage. No address leaves
+// its tensor: one that cannot be proved inside is clamped, as a stray read loses the device on
+// Mali.
+#include "compiler/codegen/glsl/accessor.h"
+#include "compiler/ir/core/geometry.h"
+
+namespace vkc {
+namespace {
+
+constexpr const char* kLanes = "xyzw";
+
+IntExpr addressOf(const Geometry& geometry, const Indices& indices) {
+  return flatten(geometry.storedIndices(indices), geometry.storedShape());
+}
+
+int64_t elementsPerWord(const Geometry& geometry) { return 32 / bitWidth(geometry.storedType()); }
+
+ScalarType storedScalar(const Geometry& geometry) { return scalarTypeOf(geometry.storedType()); }
+
+}  // namespace
+
+std::string Accessor::loadValue(const Expr& load, ScalarType type) {
+  const Node& tensor = *load->source;
+  Geometry geometry(tensor);
+  Indices indices = boundIndices(load);
+  ScalarType stored = storedScalar(geometry);
+  std::string element;
+  if (tensor.layout->storage == Storage::Texture) {
+    Indices position = geometry.storedIndices(indices);
+    std::string texel =
+        concat("texelFetch(", shader_.image(tensor), ", ", texelOf(geometry, position), ", 0)");
+    element = laneOf(let(glslVectorType(stored), texel), position.back(), glslType(stored));
+  } else {
+    // Narrow integers have a quicker way to a float than by way of an int.
+    bool narrow = stored == ScalarType::Int && elementsPerWord(geometry) > 1;
+    if (narrow && type == ScalarType::Float) stored = type;
+    element = loadFromBuffer(tensor, indices, stored);
+  }
+  return stored == type ? element : let(glslType(type), concat(glslType(type), "(", element, ")"));
+}
+
+Accessor::Field Accessor::fetchField(const Node& tensor, const Indices& indices) {
+  Geometry geometry(tensor);
+  DType stored = geometry.storedType();
+  int64_t perWord = elementsPerWord(geometry);
+  IntExpr address = addressOf(geometry, indices);
+
+  // The widest fetch in which the element's place is known, so that its neighbours share it.
+  unsigned words = 4;
+  while (words > 1 && !mod(floorDiv(address, perWord), words).isConstant()) words /= 2;
+  // Adreno 740 misreads lone ints in host-visible memory.
+  if (tensor.primitive == Primitive::Input && stored == DType::I32) words = 4;
+  std::string word =
+      let(words == 1 ? "uint" : concat("uvec", words), unitAt(tensor, address, words));
+  if (words > 1) word = laneOf(word, mod(floorDiv(address, perWord), words), "uint");
+
+  if (stored == DType::I4) return {word, mod(address, 4) * 8 + mod(floorDiv(address, 4), 2) * 4};
+  return {word, mod(address, perWord) * bitWidth(stored)};
+}
+
+std::string Accessor::loadFromBuffer(const Node& tensor, const Indices& indices, ScalarType type) {
+  const auto [word, offset] = fetchField(tensor, indices);
+  switch (const DType stored = Geometry(tensor).storedType()) {
+    case DType::F32:
+      return let("float", concat("uintBitsToFloat(", word, ")"));
+    case DType::I32:
+      return let("int", concat("int(", word, ")"));
+    case DType::F16:
+      if (offset.isConstant()) return unpackHalf({word, offset == 0 ? 0U : 1U});
+      return unpackHalf({let("uint", concat(word, " >> ", index(offset))), 0});
+    case DType::BF16:
+      return let("float", concat("uintBitsToFloat((", word, " >> ", index(offset), ") << 16)"));
+    default:
+      return let(glslType(type), concat(type == ScalarType::Float ? "fieldAsFloat(" : "fieldAsInt(",
+                                        word, ", ", index(offset), ", ", bitWidth(stored), ")"));
+  }
+}
+
+Expr Accessor::bytesOf(ArrayRef<Expr> loads) {
+  const Node& tensor = *loads.front()->source;
+  const unsigned bits = bitWidth(tensor.dtype);
+  if (Geometry(tensor).storedType() == tensor.dtype) {
+    const Field first = fetchField(tensor, boundIndices(loads.front()));
+    auto isInItsByte = [&](const auto& load) {
+      const Field field = fetchField(tensor, boundIndices(load.value()));
+      return field.word == first.word &&
+             field.offset == first.offset + 8 * static_cast<int64_t>(load.index());
+    };
+    if (llvm::all_of(llvm::enumerate(loads), isInItsByte)) {
+      std::string word = first.word;
+      if (bits == 4) word = concat("(", word, " << ", index(4 - first.offset), ") & 0xf0f0f0f0u");
+      return opaque(ScalarType::Int, let("int", concat("int(", word, ")")));
+    }
+  }
+  const std::string lanes = vectorOf(ScalarType::Int, loads);
+  return opaque(ScalarType::Int, let("int", concat("int(toBytes(", lanes, " << ", 8 - bits, "))")));
+}
+
+std::string Accessor::unpackHalf(const PackedHalf& packed) {
+  std::string name =
+      concat(let("vec2", concat("unpackHalf2x16(", packed.word, ")")), ".", kLanes[packed.half]);
+  halves_[name] = packed;
+  return name;
+}
+
+std::string Accessor::texelOf(const Geometry& geometry, const Indices& stored) {
+  ArrayRef<IntExpr> position = ArrayRef(stored).drop_back();
+  ArrayRef<IntExpr> extents = ArrayRef(geometry.storedShape()).drop_back();
+  unsigned rows = geometry.rowAxes();
+  IntExpr x = flatten(position.drop_front(rows), extents.drop_front(rows));
+  IntExpr y = flatten(position.take_front(rows), extents.take_front(rows));
+  auto coordinate = [&](const IntExpr& wanted, int64_t extent) {
+    // NVIDIA's 580 driver negates a texel coordinate as if it were a float, unless a clamp follows.
+    if (wanted.range().min >= 0 && wanted.max() < extent && !subtracts(wanted))
+      return index(wanted);
+    return let("int", concat("int(min(uint(", index(wanted), "), ", extent - 1, "u))"));
+  };
+  std::string column = coordinate(x, geometry.imageWidth());
+  std::string row = coordinate(y, geometry.imageHeight());
+  return let("ivec2", concat("ivec2(", column, ", ", row, ")"));
+}
+
+std::string Accessor::unitAt(const Node& tensor, const IntExpr& address, unsigned words) {
+  Geometry geometry(tensor);
+  auto unitBytes = static_cast<int64_t>(words) * 4;
+  int64_t last = static_cast<int64_t>(geometry.byteSize()) / unitBytes - 1;
+  IntExpr unit = floorDiv(address, elementsPerWord(geometry) * words);
+  std::string position = index(unit);
+  if (unit.range().min < 0 || unit.max() > last) {
+    position = let("uint", concat("min(uint(", position, "), ", last, "u)"));
+  }
+  if (uint64_t offset = shader_.interface.tensors.lookup(&tensor).byteOffset) {
+    position = concat(position, " + ", offset / unitBytes);
+  }
+  return concat(shader_.buffer(tensor, words), "[", position, "]");
+}
+
+std::string Accessor::laneOf(const std::string& vector, const IntExpr& lane, llvm::StringRef type) {
+  if (lane.isConstant()) return concat(vector, ".", kLanes[lane.offset()]);
+  return let(type, concat("safe_idx(", vector, ", ", index(lane), ")"));
+}
+
+void Accessor::storeVector(const Indices& point, const std::string& vector) {
+  const Node& node = shader_.node;
+  Geometry geometry(node);
+  if (node.layout->storage == Storage::Texture) {
+    std::string texel = texelOf(geometry, geometry.storedIndices(point));
+    body_ += concat("  imageStore(", shader_.image(node), ", ", texel, ", ", vector, ");\n");
+    return;
+  }
+  unsigned words = bitWidth(geometry.storedType()) / 8;
+  std::string unit = unitAt(node, addressOf(geometry, point), words);
+  const char* pack = words == 4 ? "toWords" : (words == 2 ? "toHalves" : "toBytes");
+  body_ += concat("  ", unit, " = ", pack, "(", vector, ");\n");
+}
+
+void Accessor::store(ArrayRef<Indices> points, std::vector<Expr> values, ArrayRef<Expr> live) {
+  const Node& node = shader_.node;
+  Geometry geometry(node);
+  ScalarType type = storedScalar(geometry);
+  for (Expr& lane : values) lane = convert(lane, type);
+  std::string vector = let(glslVectorType(type), vectorOf(type, values));
+
+  IntExpr first = addressOf(geometry, points.front());
+  bool wholeVector = points.size() == 4 && live.back()->kind == ExprKind::Literal &&
+                     mod(first, 4) == 0 && addressOf(geometry, points.back()) == first + 3;
+  if (node.layout->storage != Storage::Dense || wholeVector) return storeVector(points[0], vector);
+
+  std::string words = let("uvec4", concat("toWords(", vector, ")"));
+  for (size_t lane = 0; lane < points.size(); ++lane) {
+    std::string condition = value(live[lane]);
+    std::string unit = unitAt(node, addressOf(geometry, points[lane]), 1);
+    body_ += concat("  if (", condition, ") ", unit, " = ", words, ".", kLanes[lane], ";\n");
+  }
+}
+
+void Accessor::modify(ArrayRef<Expr> destinations,
+                      llvm::function_ref<Expr(size_t, const Expr&)> update) {
+  const Node& node = shader_.node;
+  Geometry geometry(node);
+  ScalarType type = storedScalar(geometry);
+  Indices first = boundIndices(destinations.front());
+  std::string current;
+  if (node.layout->storage == Storage::Texture) {
+    std::string texel = texelOf(geometry, geometry.storedIndices(first));
+    current = concat("imageLoad(", shader_.image(node), ", ", texel, ")");
+  } else if (geometry.storedType() == DType::F16) {
+    current = concat("fromHalves(", unitAt(node, addressOf(geometry, first), 2), ")");
+  } else {
+    current = concat(type == ScalarType::Float ? "uintBitsToFloat(" : "ivec4(",
+                     unitAt(node, addressOf(geometry, first), 4), ")");
+  }
+  std::string vector = let(glslVectorType(type), current);
+
+  for (size_t i = 0; i < destinations.size(); ++i) {
+    IntExpr lane = geometry.storedIndices(boundIndices(destinations[i])).back();
+    Expr old =
+        convert(opaque(type, laneOf(vector, lane, glslType(type))), scalarTypeOf(node.dtype));
+    std::string updated = value(convert(update(i, old), type));
+    vector = let(glslVectorType(type),
+                 concat("safe_set(", vector, ", ", index(lane), ", ", updated, ")"));
+  }
+  storeVector(first, vector);
+}
+
+}  // namespace vkc

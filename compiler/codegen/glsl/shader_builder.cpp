@@ -1,0 +1,135 @@
+#include "compiler/codegen/glsl/shader_builder.h"
+
+#include <bit>
+#include <cmath>
+#include <map>
+
+#include "compiler/codegen/glsl/accessor.h"
+#include "compiler/codegen/glsl/kernel_source.h"
+#include "compiler/ir/core/geometry.h"
+#include "llvm/Support/Format.h"
+
+namespace vkc {
+namespace {
+
+constexpr int64_t kMostGroupsPerAxis = 65535;
+
+std::string imageDeclaration(const Node& tensor, llvm::StringRef name, llvm::StringRef access,
+                             unsigned binding) {
+  DType stored = Geometry(tensor).storedType();
+  const char* prefix = stored == DType::I32 ? "i" : "";
+  if (binding != 0) {
+    return concat("layout(binding = ", binding, ") uniform ", prefix, "sampler2D ", name, ";\n");
+  }
+  const char* floatFormat = stored == DType::F16 ? "rgba16f" : "rgba32f";
+  return concat("layout(binding = 0, ", stored == DType::I32 ? "rgba32i" : floatFormat,
+                ") uniform ", access, prefix, "image2D ", name, ";\n");
+}
+
+std::string viewName(unsigned binding, unsigned words) {
+  return concat("buffer", binding, "x", words);
+}
+
+}  // namespace
+
+llvm::StringRef glslType(ScalarType type) {
+  static constexpr const char* kNames[] = {"bool", "int", "float"};
+  return kNames[static_cast<size_t>(type)];
+}
+
+llvm::StringRef glslVectorType(ScalarType type) {
+  static constexpr const char* kNames[] = {"bvec4", "ivec4", "vec4"};
+  return kNames[static_cast<size_t>(type)];
+}
+
+std::string glslLiteral(ScalarType type, double value) {
+  if (type == ScalarType::Bool) return value != 0 ? "true" : "false";
+  if (type == ScalarType::Int) {
+    return value == INT32_MIN ? "LEAST_INT" : concat("(", static_cast<int32_t>(value), ")");
+  }
+  auto single = static_cast<float>(value);
+  if (std::isnormal(single) || single == 0) return concat("(", llvm::format("%.9e", single), ")");
+  return concat("uintBitsToFloat(", std::bit_cast<uint32_t>(single), "u)");
+}
+
+void ShaderBuilder::define(llvm::StringRef name, const IntExpr& size) {
+  if (size.isConstant()) return defineText(name, concat(size));
+  std::string function = name.lower() + "_now";
+  Accessor accessor(*this, function);
+  accessor.returnScalar(indexValue(size));
+  defineText(name, function + "()");
+}
+
+void ShaderBuilder::defineText(llvm::StringRef name, llvm::StringRef text) {
+  defines_ += concat("#define ", name, " ", text, "\n");
+}
+
+std::string ShaderBuilder::symbol(unsigned id) {
+  symbols_.insert(id);
+  return concat("symbol", id);
+}
+
+std::string ShaderBuilder::image(const Node& tensor) const {
+  return concat("image", interface.tensors.lookup(&tensor).binding);
+}
+
+std::string ShaderBuilder::buffer(const Node& tensor, unsigned words) {
+  unsigned binding = interface.tensors.lookup(&tensor).binding;
+  views_.insert({binding, words});
+  return viewName(binding, words);
+}
+
+std::string ShaderBuilder::declarations() {
+  std::map<unsigned, const Node*> bound;
+  for (const auto& [tensor, location] : interface.tensors) bound[location.binding] = tensor;
+
+  std::string text;
+  for (auto [binding, tensor] : bound) {
+    const char* resultAccess = node.primitive == Primitive::Scatter ? "" : "writeonly ";
+    const char* access = binding == 0 ? resultAccess : "readonly ";
+    if (tensor->layout->storage == Storage::Texture) {
+      text += imageDeclaration(*tensor, image(*tensor), access, binding);
+      continue;
+    }
+    if (!views_.contains({binding, 1}) && !views_.contains({binding, 2}))
+      views_.insert({binding, 4});
+    for (unsigned words : {1, 2, 4}) {
+      if (!views_.contains({binding, words})) continue;
+      text += concat("layout(binding = ", binding, ", std430) ", access, "buffer Block", binding,
+                     "x", words, " { ", words == 1 ? "uint" : concat("uvec", words), " ",
+                     viewName(binding, words), "[]; };\n");
+    }
+  }
+  if (symbols_.empty()) return text;
+  text += concat("layout(binding = ", interface.symbolsBinding, ", std140) uniform Symbols {\n");
+  for (unsigned id : symbols_)
+    text += concat("  layout(offset = ", id * 4, ") int symbol", id, ";\n");
+  return text + "};\n";
+}
+
+ShaderSource ShaderBuilder::finish(std::string name, ArrayRef<llvm::StringRef> files,
+                                   unsigned workgroupSize, const IntExpr& groups) {
+  ShaderSource shader{.name = std::move(name), .workgroupSize = workgroupSize};
+  shader.subgroupSize = usesSubgroups_ ? variant.subgroupSize : 0;
+  int64_t layers = std::max<int64_t>(ceilDiv(groups.max(), kMostGroupsPerAxis).max(), 1);
+  shader.groups = {ceilDiv(groups, layers), layers, 1};
+  define("WORKGROUP_SIZE", workgroupSize);
+  define("SUBGROUP_SIZE", shader.subgroupSize);
+  define("GROUP_LAYERS", layers);
+  if (layers > 1) define("GROUPS", groups);
+  if (usesSubgroups_) requireExtension("GL_KHR_shader_subgroup_shuffle");
+  requireExtension("GL_EXT_control_flow_attributes");
+
+  llvm::raw_string_ostream glsl(shader.glsl);
+  glsl << "#version 450\n";
+  for (const std::string& extension : extensions_)
+    glsl << "#extension " << extension << " : require\n";
+  glsl << defines_ << declarations() << kernelSource("prelude.glsl") << kernelSource("math.glsl")
+       << functions_;
+  for (llvm::StringRef file : files) glsl << kernelSource(file);
+
+  shader.readsSymbols = !symbols_.empty();
+  return shader;
+}
+
+}  // namespace vkc

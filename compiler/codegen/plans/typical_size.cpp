@@ -1,0 +1,20 @@
+#include "compiler/codegen/plans/typical_size.h"
+
+#include <algorithm>
+#include <cmath>
+
+namespace vkc {
+
+double TypicalSize::operator()(const IntExpr& size) const {
+  int64_t value = size.evaluate([&](const Atom& symbol) {
+    auto span = static_cast<double>(symbol.range.max - symbol.range.min + 1);
+    return symbol.range.min - 1 + std::llround(std::pow(span, fraction));
+  });
+  return static_cast<double>(std::max<int64_t>(value, 1));
+}
+
+double costOverSizes(llvm::function_ref<double(TypicalSize)> cost) {
+  return cost({0.5}) * cost({0.75}) * cost({1});
+}
+
+}  // namespace vkc

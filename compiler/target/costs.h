@@ -1,0 +1,67 @@
+// How long things take on a GPU. Passes and kernel families weigh their choices with these, and
+// bench/fit_costs.py refits them to measurements.
+#pragma once
+
+namespace vkc {
+
+struct Costs {
+  /// An empty dispatch and the barrier before it.
+  double dispatchMicroseconds = 20;
+  /// Elementwise arithmetic, as fusion counts it.
+  double operationsPerMicrosecond = 1e5;
+  /// Reads and writes of device memory.
+  double bytesPerMicrosecond = 104857.6;
+  /// What a single workgroup reduces.
+  double workgroupElementsPerMicrosecond = 819.2;
+
+  /// What could be done in the time of one more dispatch.
+  double dispatchOperations() const { return dispatchMicroseconds * operationsPerMicrosecond; }
+  double dispatchBytes() const { return dispatchMicroseconds * bytesPerMicrosecond; }
+  double dispatchWorkgroupElements() const {
+    return dispatchMicroseconds * workgroupElementsPerMicrosecond;
+  }
+
+  /// Reductions, norms and scans. A step is one fetch and what is done with it.
+  struct Teams {
+    double shuffleSteps = 0.1;
+    double barrierSteps = 0.5;
+    /// How many neighbouring steps make a fetch that wastes nothing.
+    double coalescedSteps = 8;
+  } teams;
+
+  /// Attention without matrix units. A slot is one instruction of one invocation.
+  struct Attention {
+    double fetchSlots = 12;
+    /// The softmax of one block of keys, apart from its shuffles.
+    double blockSlots = 60;
+    double shuffleSlots = 10;
+  } attention;
+
+  /// Kernels on matrix units, for one core of the GPU. The defaults are an H100's.
+  struct Matrix {
+    /// The resident invocations that keep a core busy, and the registers that they share.
+    double coreInvocations = 1024;
+    double coreRegisters = 65536;
+    /// An invocation's, beside its sums; and more for each 16 bytes that it fetches in a round.
+    double baseRegisters = 80;
+    double fetchRegisters = 8;
+    /// The wait in one round over the depth; and more for each of those fetches.
+    double roundCycles = 290;
+    double fetchCycles = 41;
+    /// A workgroup's start and end, as a number of rounds.
+    double startRounds = 0.76;
+    double productsPerCycle = 2460;
+    /// Operands that pass through shared memory, and the shared memory that a workgroup is given.
+    double sharedHalvesPerCycle = 116;
+    double sharedBytesPerCycle = 33;
+    /// Adding up the slices of the depth. The epilogue costs as much as this many more.
+    double sumsPerCycle = 14.6;
+    double epilogueSlices = 5.4;
+    /// How many ordinary invocations one of attention's counts for, in filling the GPU.
+    double attentionLoad = 3;
+    /// Its start and end, as a number of blocks of keys.
+    double attentionStartBlocks = 0.75;
+  } matrix;
+};
+
+}  // namespace vkc
