@@ -44,7 +44,20 @@ DEFINE_LANE_ACCESS(uvec4, uint)
 
 uvec4 toWords(vec4 v) { return floatBitsToUint(v); }
 uvec4 toWords(ivec4 v) { return uvec4(v); }
-uvec2 toHalves(vec4 v) { return uvec2(packHalf2x16(v.xy), packHalf2x16(v.zw)); }
+
+// Leaves no bits for a conversion to halves to drop: it adds half of a half's last place, and cuts.
+// The sum is of floats, so that NaN, infinity and -0 come through. Ties go away from zero.
+vec4 nearestHalves(vec4 v) {
+#if TRUNCATES_HALVES
+  vec4 powers = uintBitsToFloat(floatBitsToUint(v) & 0xff800000u);
+  return uintBitsToFloat(floatBitsToUint(fma(powers, vec4(1.0 / 2048.0), v)) & 0xffffe000u);
+#else
+  return v;
+#endif
+}
+uint toHalves(vec2 v) { return packHalf2x16(nearestHalves(v.xyxy).xy); }
+uvec2 toHalves(vec4 v) { return uvec2(toHalves(v.xy), toHalves(v.zw)); }
+
 uint toBytes(ivec4 v) {
   uvec4 bytes = (uvec4(v) & 255u) << uvec4(0, 8, 16, 24);
   return bytes.x | bytes.y | bytes.z | bytes.w;

@@ -219,7 +219,7 @@ Expected<Compilation> buildPrograms(const Module& module, const Target& target,
     if (hooks.onShader) {
       for (const Kernel& kernel : kernels) hooks.onShader(kernel.source.name, kernel.entry->glsl);
     }
-    shaders.compileAll(hooks.progress);
+    shaders.compileAll(target.quirks, hooks.progress);
     for (const Kernel& kernel : kernels) {
       if (Error error = checkKernel(kernel, target.limits, variant)) return error;
     }

@@ -18,14 +18,14 @@ ShaderCache::Entry& ShaderCache::intern(llvm::StringRef glsl) {
   return found->second;
 }
 
-void ShaderCache::compileAll(const Progress& progress) {
+void ShaderCache::compileAll(const Quirks& quirks, const Progress& progress) {
   // The longest go first, so that no thread is left with one at the end.
   llvm::sort(pending_,
              [](const Entry* a, const Entry* b) { return a->glsl.size() > b->glsl.size(); });
   std::atomic<uint64_t> done = 0;
   parallelFor(pending_.size(), [&](size_t i) {
     Entry& entry = *pending_[i];
-    if (Expected<spirv::Shader> shader = spirv::compileShader(entry.glsl)) {
+    if (Expected<spirv::Shader> shader = spirv::compileShader(entry.glsl, quirks)) {
       entry.shader = std::move(*shader);
     } else {
       entry.error = toString(shader.takeError());

@@ -25,8 +25,9 @@ class ShaderCache {
 
   /// Several threads may call it at once.
   Entry& intern(llvm::StringRef glsl);
-  /// Compiles, in parallel, the texts that are new.
-  void compileAll(const Progress& progress);
+  /// Compiles, in parallel, the texts that are new. Each defines the quirks as macros, so it is
+  /// never wanted with others.
+  void compileAll(const Quirks& quirks, const Progress& progress);
   /// Puts a compiled shader into the bundle, and gives its index in Contents::shaders.
   uint32_t store(Entry& entry, bool preserveNan);
 

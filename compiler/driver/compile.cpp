@@ -43,6 +43,7 @@ Error compile(ModuleSource source, const CompileOptions& options, bundle::Conten
     PassOptions passes = options.passes;
     passes.target = target;
     passes.progress = options.progress;
+    if (!contents.compilations.empty()) passes.note = [](const auto&) {};
     Expected<std::vector<Variant>> variants = chooseVariants(passes.target, options.subgroupSize);
     if (!variants) return variants.takeError();
 

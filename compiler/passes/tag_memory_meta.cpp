@@ -18,7 +18,8 @@ class Conversions {
     Node* copy = copyOf(source, layout);
     // A contraction in half precision gains nothing from the rest of an input's bits.
     const bool halfWillDo = source.primitive == Primitive::Input && user.dtype == DType::F16 &&
-                            user.primitive == Primitive::Contract;
+                            user.primitive == Primitive::Contract &&
+                            source.evidence.hazard == Hazard::None;
     if (copy->dtype == DType::F16 && source.dtype != DType::F16 && !halfWillDo) {
       copy->dtype = DType::F32;
     }

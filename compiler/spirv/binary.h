@@ -16,6 +16,10 @@ using Words = std::vector<uint32_t>;
 
 constexpr size_t kHeaderWords = 5;
 
+// SPV_KHR_cooperative_matrix is newer than some distributions' headers.
+constexpr uint32_t kCapabilityCooperativeMatrix = 6022;
+constexpr uint32_t kOpCooperativeMatrixMulAdd = 4459;
+
 struct Instruction {
   spv::Op op = spv::OpNop;
   /// 0 if it has none.
@@ -50,6 +54,17 @@ class Binary {
   llvm::ArrayRef<uint32_t> header_;
   std::vector<Instruction> instructions_;
   std::vector<uint32_t> definitions_;
+};
+
+/// The loops around each instruction, for one who goes through a function in order.
+struct LoopNest {
+  /// The label at which each ends, the innermost last.
+  std::vector<uint32_t> merges;
+
+  void follow(spv::Op op, llvm::ArrayRef<uint32_t> words) {
+    if (op == spv::OpLoopMerge) merges.push_back(words[1]);
+    if (op == spv::OpLabel && !merges.empty() && merges.back() == words[1]) merges.pop_back();
+  }
 };
 
 /// Appends an instruction.

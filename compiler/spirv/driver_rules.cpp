@@ -2,6 +2,7 @@
 
 #include "compiler/spirv/divergence.h"
 #include "compiler/target/variants.h"
+#include "llvm/ADT/DenseSet.h"
 #include "llvm/ADT/STLExtras.h"
 
 namespace vkc::spirv {
@@ -12,6 +13,7 @@ struct Code {
   const Binary& module;
   const Instruction& instruction;
   bool divergent;
+  const Quirks& quirks;
 };
 
 /// What the rules about needs look at.
@@ -24,7 +26,8 @@ struct Pipeline {
 
 /// True if the instruction is an access chain that steps into a `container` by a non-literal.
 bool indexesByVariable(const Code& code, spv::Op container) {
-  const auto& [module, chain, divergent] = code;
+  const Binary& module = code.module;
+  const Instruction& chain = code.instruction;
   if (chain.op != spv::OpAccessChain && chain.op != spv::OpInBoundsAccessChain) return false;
   const Instruction* type = &module.pointeeOf(chain.operands[0]);
   for (const uint32_t index : chain.operands.drop_front()) {
@@ -62,6 +65,30 @@ bool isSharedStruct(const Code& code) {
   const Instruction* type = &code.module.pointeeOf(code.instruction.result);
   while (type->op == spv::OpTypeArray) type = &code.module.definition(type->operands[0]);
   return type->op == spv::OpTypeStruct;
+}
+
+bool dependsOnUniform(const Binary& module, uint32_t id, llvm::DenseSet<uint32_t>& seen) {
+  if (!seen.insert(id).second) return false;
+  const Instruction& source = module.definition(id);
+  if (source.op == spv::OpVariable) return source.operands[0] == spv::StorageClassUniform;
+  return llvm::any_of(source.ids,
+                      [&](uint32_t each) { return dependsOnUniform(module, each, seen); });
+}
+
+bool isDynamicMatrixLoop(const Code& code) {
+  if (!code.quirks.failsOnDynamicMatrixLoops || code.instruction.op != spv::OpLoopMerge)
+    return false;
+  const uint32_t merge = code.instruction.operands[0];
+  bool multiplies = false;
+  bool isDynamic = false;
+  llvm::DenseSet<uint32_t> seen;
+  for (const Instruction* each = &code.instruction; each->result != merge; ++each) {
+    multiplies |= each->op == kOpCooperativeMatrixMulAdd;
+    if (each->op == spv::OpBranchConditional && llvm::is_contained(each->ids, merge)) {
+      isDynamic |= dependsOnUniform(code.module, each->operands[0], seen);
+    }
+  }
+  return multiplies && isDynamic;
 }
 
 std::string findExtraCapability(const Pipeline& pipeline) {
@@ -121,6 +148,8 @@ constexpr Rule kRules[] = {
      "Mali-G76 hangs", isDivergentBarrier},
     {"shared-struct", "a struct in shared memory", "Adreno 830 reads stale members after a barrier",
      isSharedStruct},
+    {"dynamic-matrix-loop", "a loop of cooperative matrices whose trip count is from a uniform",
+     "Xclipse crashes while it creates the pipeline", isDynamicMatrixLoop},
     {"capability", "a capability beyond the program's needs",
      "SwiftShader and desktop drivers crash on one that is not enabled", nullptr,
      findExtraCapability},
@@ -138,10 +167,10 @@ std::string describe(const Rule& rule, const std::string& detail) {
 
 }  // namespace
 
-std::optional<Violation> checkCode(const Binary& module) {
+std::optional<Violation> checkCode(const Binary& module, const Quirks& quirks) {
   const std::vector<bool> divergent = findDivergentInstructions(module);
   for (size_t i = 0; i < divergent.size(); ++i) {
-    const Code code{module, module.instructions()[i], divergent[i]};
+    const Code code{module, module.instructions()[i], divergent[i], quirks};
     for (const Rule& rule : kRules) {
       if (rule.breaks && rule.breaks(code))
         return Violation{describe(rule, ""), code.instruction.line};

@@ -16,7 +16,7 @@ struct Violation {
 };
 
 /// The rules about code, for an optimised module.
-std::optional<Violation> checkCode(const Binary& module);
+std::optional<Violation> checkCode(const Binary& module, const Quirks& quirks);
 
 /// The rules about capabilities and limits, for a pipeline that is pinned to `variant`'s subgroup
 /// size, or to none if that is 0.

@@ -67,19 +67,23 @@ Error runPasses(Words& module, llvm::ArrayRef<PassFactory> passes) {
 /// Unless it is told not to, a driver may cancel (x + y) - y, or turn (x - c) * k into
 /// x * k - c * k, which loses what the difference had. Only a product of two variables, and a sum
 /// with a product for a term, are left free, so that they can fuse.
-Words withExactArithmetic(const Words& module) {
+Words withExactArithmetic(const Words& module, const Quirks& quirks) {
   llvm::DenseSet<uint32_t> constants;
   llvm::DenseSet<uint32_t> products;
   Words decorations;
   const uint32_t* firstType = nullptr;
+  LoopNest loops;
   forEachInstruction(module, [&](spv::Op op, llvm::ArrayRef<uint32_t> words) {
     auto reads = [&](const auto& ids) { return ids.contains(words[3]) || ids.contains(words[4]); };
     if (!firstType && op >= spv::OpTypeVoid && op <= spv::OpTypeFunction) firstType = words.data();
     if (op == spv::OpConstant || op == spv::OpConstantComposite) constants.insert(words[2]);
     const bool multiplies = op == spv::OpFMul || op == spv::OpVectorTimesScalar;
     if (multiplies) products.insert(words[2]);
+    loops.follow(op, words);
+    if (quirks.callsExactArithmetic && !loops.merges.empty()) return;
     const bool scales = (multiplies || op == spv::OpFDiv) && reads(constants);
-    if (scales || ((op == spv::OpFAdd || op == spv::OpFSub) && !reads(products))) {
+    const bool adds = (op == spv::OpFAdd || op == spv::OpFSub) && !reads(products);
+    if ((scales && quirks.distributesProducts) || (adds && quirks.reassociatesSums)) {
       emit(decorations, spv::OpDecorate, {words[2], spv::DecorationNoContraction});
     }
   });
@@ -121,7 +125,7 @@ constexpr PassFactory kFinish[] = {
 
 }  // namespace
 
-Expected<Words> optimize(const Words& original, bool keepLines) {
+Expected<Words> optimize(const Words& original, const Quirks& quirks, bool keepLines) {
   // The capability keeps SPIRV-Tools from folding x * 0 and from reassociating sums. Extensions are
   // hidden from it, because its passes silently do nothing on meeting one that they do not list.
   Words capabilities = preambleOf(original, /*withExtensions=*/false).vec();
@@ -136,7 +140,7 @@ Expected<Words> optimize(const Words& original, bool keepLines) {
     if (Error error = runPasses(module, kUnroll)) return error;
   }
   if (Error error = runPasses(module, kFinish)) return error;
-  return withExactArithmetic(withPreamble(module, preambleOf(original)));
+  return withExactArithmetic(withPreamble(module, preambleOf(original)), quirks);
 }
 
 Error validate(const Words& module) {

@@ -10,10 +10,6 @@
 namespace vkc::spirv {
 namespace {
 
-// SPV_KHR_cooperative_matrix is newer than some distributions' headers.
-constexpr uint32_t kCapabilityCooperativeMatrix = 6022;
-constexpr uint32_t kOpCooperativeMatrixMulAdd = 4459;
-
 /// The module's descriptors and their types, with an empty entry point. Older versions of
 /// SPIRV-Cross throw on a cooperative-matrix type, even one that is not used.
 Words interfaceOf(const Binary& module) {

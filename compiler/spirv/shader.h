@@ -15,6 +15,6 @@ struct Shader {
 
 /// Compiles, optimises, validates and reflects a shader, and checks the driver rules about code.
 /// Several threads may call it at once.
-Expected<Shader> compileShader(llvm::StringRef glsl);
+Expected<Shader> compileShader(llvm::StringRef glsl, const Quirks& quirks = {});
 
 }  // namespace vkc::spirv

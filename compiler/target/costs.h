@@ -29,7 +29,22 @@ struct Costs {
     double coalescedSteps = 8;
   } teams;
 
-  /// Attention without matrix units. A slot is one instruction of one invocation.
+  /// Kernels on register tiles. A slot is one instruction of one invocation, such as a multiply-add
+  /// of floats.
+  struct Tiles {
+    /// For the whole GPU.
+    double slotsPerMicrosecond = 4e5;
+    /// A multiply-add of halves, and one of bytes in a dot product.
+    double halfProductSlots = 0.5;
+    double byteProductSlots = 0.25;
+    /// A fetch that eight neighbouring invocations share, and any other.
+    double sharedFetchSlots = 8;
+    double fetchSlots = 12;
+    /// Adding up the slices of the depth, apart from what each sum takes.
+    double sliceSlots = 100;
+  } tiles;
+
+  /// Attention without matrix units.
   struct Attention {
     double fetchSlots = 12;
     /// The softmax of one block of keys, apart from its shuffles.

@@ -49,10 +49,17 @@ struct Features {
 struct Preferences {
   /// Activations are read faster from textures than from buffers.
   bool textures = false;
+  /// Products are faster in halves than in floats.
+  bool halfProducts = true;
+  /// The features' matrix shapes are used. Phones' drivers have been unreliable with them.
+  bool cooperativeMatrices = true;
   /// How many invocations it takes to keep the whole GPU busy.
   uint32_t busyInvocations = 32768;
   /// The sums that an invocation can keep in registers without losing occupancy.
   uint32_t accumulators = 32;
+  /// The 32-bit registers that an invocation can have for the same, operands and addresses
+  /// included.
+  uint32_t registers = 64;
   /// The steps of an inner loop that are written out together. Their loads overlap, and so take
   /// registers.
   uint32_t unrolledSteps = 4;
@@ -67,7 +74,7 @@ struct Preferences {
 };
 
 struct Quirks {
-#define VKC_QUIRK(member, key) bool member = true;
+#define VKC_QUIRK(member, key, byDefault) bool member = byDefault;
 #include "compiler/target/quirks.def"
 };
 

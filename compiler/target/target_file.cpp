@@ -55,8 +55,11 @@ void describe(Features& features, Field field) {
 template <typename Field>
 void describe(Preferences& preferences, Field field) {
   field("textures", preferences.textures);
+  field("half_products", preferences.halfProducts);
+  field("cooperative_matrices", preferences.cooperativeMatrices);
   field("busy_invocations", preferences.busyInvocations, 1);
   field("accumulators", preferences.accumulators, 4);
+  field("registers", preferences.registers, 16);
   field("unrolled_steps", preferences.unrolledSteps, 1);
   field("submission_gflops", preferences.submissionGflops);
   field("matrix_vector_weights", preferences.matrixVectorWeights);
@@ -69,6 +72,16 @@ void describe(Costs::Teams& teams, Field field) {
   field("shuffle_steps", teams.shuffleSteps);
   field("barrier_steps", teams.barrierSteps);
   field("coalesced_steps", teams.coalescedSteps);
+}
+
+template <typename Field>
+void describe(Costs::Tiles& tiles, Field field) {
+  field("slots_per_microsecond", tiles.slotsPerMicrosecond);
+  field("half_product_slots", tiles.halfProductSlots);
+  field("byte_product_slots", tiles.byteProductSlots);
+  field("shared_fetch_slots", tiles.sharedFetchSlots);
+  field("fetch_slots", tiles.fetchSlots);
+  field("slice_slots", tiles.sliceSlots);
 }
 
 template <typename Field>
@@ -103,13 +116,14 @@ void describe(Costs& costs, Field field) {
   field("bytes_per_microsecond", costs.bytesPerMicrosecond);
   field("workgroup_elements_per_microsecond", costs.workgroupElementsPerMicrosecond);
   field("teams", costs.teams);
+  field("tiles", costs.tiles);
   field("attention", costs.attention);
   field("matrix", costs.matrix);
 }
 
 template <typename Field>
 void describe(Quirks& quirks, Field field) {
-#define VKC_QUIRK(member, key) field(key, quirks.member);
+#define VKC_QUIRK(member, key, byDefault) field(key, quirks.member);
 #include "compiler/target/quirks.def"
 }
 

@@ -49,7 +49,8 @@ std::vector<Variant> variantsOf(const Target& target) {
 
 Variant bestVariant(const Target& target, uint32_t subgroupSize) {
   Variant variant{subgroupSize, target.features};
-  if (subgroupSize == 0) variant.features.matrixShapes.clear();
+  if (subgroupSize == 0 || !target.preferences.cooperativeMatrices)
+    variant.features.matrixShapes.clear();
   return variant;
 }
 

@@ -109,7 +109,12 @@ std::string faultInPadding(const LoadedMethod& loaded, const Module& compiled, d
 
 CompileOptions optionsFor(const GpuCheck& check) {
   CompileOptions options{.passes = check.passes, .instrumentation = {.verifyEach = true}};
-  static const Target kNative = must(nativeTarget());
+  static const Target kNative = [] {
+    Target target = must(nativeTarget());
+    // `native` has them only where they are accelerated.
+    target.features.integerDotProduct = true;
+    return target;
+  }();
   options.targets = {check.native ? kNative : must(loadTarget("portable"))};
   const std::vector<uint32_t>& sizes = options.targets[0].subgroupSizes;
   options.subgroupSize = sizes.empty() ? 0 : sizes.front();

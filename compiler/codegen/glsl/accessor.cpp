@@ -229,7 +229,7 @@ void Accessor::returnHalves(ArrayRef<Expr> lanes) {
     PackedHalf a = halves_.lookup(low);
     PackedHalf b = halves_.lookup(high);
     bool stillPacked = a.word == b.word && a.half == 0 && b.half == 1;
-    words.push_back(stillPacked ? a.word : concat("packHalf2x16(vec2(", low, ", ", high, "))"));
+    words.push_back(stillPacked ? a.word : concat("toHalves(vec2(", low, ", ", high, "))"));
   }
   finish("uvec4", concat("uvec4(", llvm::join(words, ", "), ")"));
 }

@@ -50,8 +50,9 @@ Accessor::Field Accessor::fetchField(const Node& tensor, const Indices& indices)
   // The widest fetch in which the element's place is known, so that its neighbours share it.
   unsigned words = 4;
   while (words > 1 && !mod(floorDiv(address, perWord), words).isConstant()) words /= 2;
-  // Adreno 740 misreads lone ints in host-visible memory.
-  if (tensor.primitive == Primitive::Input && stored == DType::I32) words = 4;
+  if (shader_.target.quirks.misreadsLoneIntegers && tensor.primitive == Primitive::Input &&
+      stored == DType::I32)
+    words = 4;
   std::string word =
       let(words == 1 ? "uint" : concat("uvec", words), unitAt(tensor, address, words));
   if (words > 1) word = laneOf(word, mod(floorDiv(address, perWord), words), "uint");
@@ -112,9 +113,8 @@ std::string Accessor::texelOf(const Geometry& geometry, const Indices& stored) {
   IntExpr x = flatten(position.drop_front(rows), extents.drop_front(rows));
   IntExpr y = flatten(position.take_front(rows), extents.take_front(rows));
   auto coordinate = [&](const IntExpr& wanted, int64_t extent) {
-    // NVIDIA's 580 driver negates a texel coordinate as if it were a float, unless a clamp follows.
-    if (wanted.range().min >= 0 && wanted.max() < extent && !subtracts(wanted))
-      return index(wanted);
+    const bool isAtRisk = shader_.target.quirks.negatesTexelsAsFloats && subtracts(wanted);
+    if (wanted.range().min >= 0 && wanted.max() < extent && !isAtRisk) return index(wanted);
     return let("int", concat("int(min(uint(", index(wanted), "), ", extent - 1, "u))"));
   };
   std::string column = coordinate(x, geometry.imageWidth());
@@ -147,7 +147,9 @@ void Accessor::storeVector(const Indices& point, const std::string& vector) {
   Geometry geometry(node);
   if (node.layout->storage == Storage::Texture) {
     std::string texel = texelOf(geometry, geometry.storedIndices(point));
-    body_ += concat("  imageStore(", shader_.image(node), ", ", texel, ", ", vector, ");\n");
+    const bool isHalf = geometry.storedType() == DType::F16;
+    body_ += concat("  imageStore(", shader_.image(node), ", ", texel, ", ",
+                    isHalf ? "nearestHalves(" : "(", vector, "));\n");
     return;
   }
   unsigned words = bitWidth(geometry.storedType()) / 8;

@@ -116,6 +116,9 @@ ShaderSource ShaderBuilder::finish(std::string name, ArrayRef<llvm::StringRef> f
   define("WORKGROUP_SIZE", workgroupSize);
   define("SUBGROUP_SIZE", shader.subgroupSize);
   define("GROUP_LAYERS", layers);
+#define VKC_QUIRK(member, key, byDefault) \
+  define(llvm::StringRef(key).upper(), int{target.quirks.member});
+#include "compiler/target/quirks.def"
   if (layers > 1) define("GROUPS", groups);
   if (usesSubgroups_) requireExtension("GL_KHR_shader_subgroup_shuffle");
   requireExtension("GL_EXT_control_flow_attributes");

@@ -8,7 +8,7 @@ namespace {
 using testing::HasSubstr;
 
 TEST(TargetFile, BuiltinsSurviveARoundTrip) {
-  ASSERT_EQ(builtinTargets().size(), 7u);
+  ASSERT_EQ(builtinTargets().size(), 8u);
   for (const Target& target : builtinTargets()) {
     const std::string text = writeTarget(target);
     EXPECT_EQ(writeTarget(llvm::cantFail(parseTarget(text))), text);

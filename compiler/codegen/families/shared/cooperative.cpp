@@ -7,6 +7,12 @@ namespace vkc {
 const MatrixShape* matrixShapeFor(const KernelContext& context) {
   // Rounding the operands to halves is no loss only where the model is computed in halves anyway.
   if (context.node.dtype != DType::F16 || context.variant.subgroupSize == 0) return nullptr;
+  const Node& node = context.node;
+  if (context.target.quirks.failsOnDynamicMatrixLoops &&
+      (!isStatic(node.inner) ||
+       (node.visibleKeys && (node.visibleKeys->hasSymbols() || !isStatic(node.shape))))) {
+    return nullptr;
+  }
   const MatrixShape* best = nullptr;
   for (const MatrixShape& shape : context.variant.features.matrixShapes) {
     bool usable = shape.type == MatrixShape::Float16 && shape.k % 8 == 0 && shape.n % 8 == 0;
