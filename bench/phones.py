@@ -38,6 +38,7 @@ def _parse_arguments() -> argparse.Namespace:
         help="a dynamic size, as `vkc inspect` names it",
     )
     parser.add_argument("--shape", type=int, nargs="+", help="of ncnn's input, with no batch")
+    parser.add_argument("--no-subgroups", action="store_true", help="turn off ncnn's use of them")
     view = parser.add_mutually_exclusive_group()
     view.add_argument("--json", action="store_true")
     view.add_argument("--totals", action="store_true", help="leave out the dispatches")
@@ -50,7 +51,7 @@ def _dispatches(model: Path, gpu: Gpu, options: argparse.Namespace) -> tuple[str
         return bundles.dispatches(model, gpu, options.method, dict(options.size))
     if not options.shape:
         raise Error(f"{model} needs --shape")
-    return peer.dispatches(model, gpu, options.shape)
+    return peer.dispatches(model, gpu, options.shape, not options.no_subgroups)
 
 
 def main() -> None:

@@ -3,6 +3,7 @@
 import json
 import operator
 import tempfile
+import zlib
 from pathlib import Path
 from typing import Any
 
@@ -67,12 +68,26 @@ def _evaluate_sizes(method: Any, symbols: tuple[int, ...]) -> list[int]:
     return sizes
 
 
+def _pipelines_of(tables: Any, shaders: list[bytes]) -> set[str]:
+    checksums = set(map(zlib.crc32, shaders))
+    return {
+        pipeline["name"]
+        for program in tables["programs"]
+        for pipeline in program["pipelines"]
+        if tables["shaders"][pipeline["shader"]]["spirv"]["crc"] in checksums
+    }
+
+
 def dispatches(
     bundle: Path, gpu: Gpu, method: str | None = None, sizes: dict[str, int] | None = None
 ) -> tuple[str, list[Dispatch]]:
     """Gives the program's name too."""
     loader = drivers.tools(gpu.compiler.architecture) / "load-bundle"
-    output, recorded = drivers.capture(gpu, loader, bundle)
+    try:
+        output, recorded = drivers.capture(gpu, loader, bundle)
+    except drivers.CompilerError as error:
+        names = " or ".join(map(repr, sorted(_pipelines_of(_read_tables(bundle), error.shaders))))
+        raise Error(f"{bundle}: {names} does not compile for the {gpu.title}: {error}") from None
     name = output.splitlines()[-1]
     tables = _read_tables(bundle)
     program = next(program for program in tables["programs"] if program["name"] == name)
@@ -90,7 +105,7 @@ def dispatches(
         Dispatch(
             program["pipelines"][plan["pipeline"]]["name"],
             seen.pipeline,
-            Launch(tuple(values[size] for size in plan["groups"]), uniforms=symbols),
+            Launch(tuple(values[size] for size in plan["groups"]), symbols, seen.push_constants),
             plan.get("operators", []),
             plan["bytes"],
             plan["flops"] // 2,

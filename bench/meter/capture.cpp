@@ -4,11 +4,10 @@
 // A pipeline goes to $VKC_CAPTURE_CACHE/HASH, unless that file is there already; then the driver
 // never sees it. The file is a series of sections, each under a line "#### name". Each dispatch is
 // a line of $VKC_CAPTURE_LOG: the hash, three counts of workgroups, and the push constants' words.
-// A pipeline that does not compile is the line "failed HASH".
+// While a pipeline compiles, its SPIR-V is $VKC_CAPTURE_LOG.HASH, which stays if the driver fails.
 #include <unistd.h>
 
 #include <algorithm>
-#include <array>
 #include <cstdlib>
 #include <cstring>
 #include <filesystem>
@@ -28,11 +27,11 @@ using Pipeline = std::string;
 
 struct Recording {
   const Pipeline* pipeline = nullptr;
-  std::array<uint32_t, 64> pushConstants = {};
+  std::vector<uint32_t> pushConstants;
 };
 thread_local std::map<VkCommandBuffer, Recording> recordings;
 
-std::ofstream openLog() { return std::ofstream(std::getenv("VKC_CAPTURE_LOG"), std::ios::app); }
+std::string logPath() { return std::getenv("VKC_CAPTURE_LOG"); }
 
 VkResult createModule(VkDevice, const VkShaderModuleCreateInfo* info, const VkAllocationCallbacks*,
                       VkShaderModule* module) {
@@ -108,6 +107,9 @@ VkResult compile(VkDevice device, VkComputePipelineCreateInfo info,
   const auto& spirv = *reinterpret_cast<const Module*>(info.stage.module);
   const VkShaderModuleCreateInfo moduleInfo = {VK_STRUCTURE_TYPE_SHADER_MODULE_CREATE_INFO, nullptr,
                                                0, spirv.size() * sizeof(uint32_t), spirv.data()};
+  const std::string evidence = logPath() + "." + file.filename().string();
+  std::ofstream(evidence, std::ios::binary)
+      .write(reinterpret_cast<const char*>(spirv.data()), static_cast<long>(moduleInfo.codeSize));
   VkResult result =
       VKC_NEXT(device, vkCreateShaderModule)(device, &moduleInfo, nullptr, &info.stage.module);
   if (result != VK_SUCCESS) return result;
@@ -127,6 +129,7 @@ VkResult compile(VkDevice device, VkComputePipelineCreateInfo info,
   VKC_NEXT(device, vkDestroyPipeline)(device, pipeline, nullptr);
   if (!out) return VK_ERROR_UNKNOWN;
   std::filesystem::rename(draft, file);
+  std::filesystem::remove(evidence);
   return VK_SUCCESS;
 }
 
@@ -138,10 +141,7 @@ VkResult createPipelines(VkDevice device, VkPipelineCache, uint32_t count,
     const std::string hash = hashOf(infos[i].stage);
     const auto file = std::filesystem::path(std::getenv("VKC_CAPTURE_CACHE")) / hash;
     const VkResult result = exists(file) ? VK_SUCCESS : compile(device, infos[i], file);
-    if (result != VK_SUCCESS) {
-      openLog() << "failed " << hash << '\n';
-      return result;
-    }
+    if (result != VK_SUCCESS) return result;
     pipelines[i] = reinterpret_cast<VkPipeline>(new Pipeline(hash));
   }
   return VK_SUCCESS;
@@ -153,12 +153,14 @@ void bindPipeline(VkCommandBuffer commands, VkPipelineBindPoint, VkPipeline pipe
 
 void pushConstants(VkCommandBuffer commands, VkPipelineLayout, VkShaderStageFlags, uint32_t offset,
                    uint32_t size, const void* values) {
-  std::memcpy(&recordings[commands].pushConstants.at(offset / sizeof(uint32_t)), values, size);
+  std::vector<uint32_t>& words = recordings[commands].pushConstants;
+  words.resize(std::max(words.size(), (offset + size) / sizeof(uint32_t)));
+  std::memcpy(&words[offset / sizeof(uint32_t)], values, size);
 }
 
 void dispatch(VkCommandBuffer commands, uint32_t x, uint32_t y, uint32_t z) {
   const Recording& recording = recordings[commands];
-  std::ofstream log = openLog();
+  std::ofstream log(logPath(), std::ios::app);
   log << *recording.pipeline << ' ' << x << ' ' << y << ' ' << z;
   for (const uint32_t word : recording.pushConstants) log << ' ' << word;
   log << '\n';

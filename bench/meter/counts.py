@@ -78,7 +78,8 @@ class _Pipeline:
         if gpu.read_code:
 
             def section(word: str) -> str:
-                return next(text for name, text in sections.items() if word in name.lower())
+                """The last of that name, as a driver lists the stages of its compiler in order."""
+                return [text for name, text in sections.items() if word in name.lower()][-1]
 
             self.shader = nir.parse(section("nir"))
             listing = gpu.read_code(section("assembly"))

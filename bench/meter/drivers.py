@@ -51,6 +51,13 @@ class Recorded:
     push_constants: tuple[int, ...]
 
 
+class CompilerError(Error):
+    def __init__(self, message: str, shaders: list[bytes]) -> None:
+        super().__init__(message)
+        # The SPIR-V that the driver refused, or was compiling when it crashed.
+        self.shaders = shaders
+
+
 def call(*command: str | Path, environment: dict[str, str] | None = None) -> str:
     """The stubs are noisy on stderr, which is therefore shown only after a failure."""
     try:
@@ -158,7 +165,9 @@ def capture(
     libraries = root / "usr" / "lib" / f"{architecture.processor}-linux-gnu"
     cache = HOME / "pipelines" / mesa_version(compiler.architecture) / gpu.title
     cache.mkdir(parents=True, exist_ok=True)
-    with tempfile.NamedTemporaryFile("r") as log:
+    with tempfile.TemporaryDirectory() as scratch:
+        log = Path(scratch, "log")
+        log.touch()
         environment = {
             "PATH": os.environ["PATH"],
             "VK_DRIVER_FILES": f"{root}/usr/share/vulkan/icd.d/{compiler.driver}_icd.json",
@@ -166,23 +175,29 @@ def capture(
             "VK_INSTANCE_LAYERS": "VK_LAYER_VKC_capture",
             "VK_LOADER_LAYERS_DISABLE": "~implicit~",
             "VKC_CAPTURE_CACHE": str(cache),
-            "VKC_CAPTURE_LOG": log.name,
+            "VKC_CAPTURE_LOG": str(log),
             "MESA_SHADER_CACHE_DISABLE": "true",
             # These builds check their IR after every pass, which takes most of the time.
             "NIR_DEBUG": "novalidate",
         }
-        output = call(
-            *architecture.emulator,
-            next(libraries.glob("ld-linux-*")),
-            *("--library-path", libraries),
-            *("--preload", libraries / f"lib{compiler.shim}_noop_drm_shim.so"),
-            *command,
-            environment=environment | gpu.environment | (variables or {}),
-        )
-        lines = [line.split() for line in log]
-    # The runtime goes on to its next program, which would hide the failure.
-    if any(line[0] == "failed" for line in lines):
-        raise Error(f"a pipeline does not compile for the {gpu.title}")
+        failure = None
+        try:
+            output = call(
+                *architecture.emulator,
+                next(libraries.glob("ld-linux-*")),
+                *("--library-path", libraries),
+                *("--preload", libraries / f"lib{compiler.shim}_noop_drm_shim.so"),
+                *command,
+                environment=environment | gpu.environment | (variables or {}),
+            )
+        except Error as error:
+            failure = error
+        # After a refusal the runtime goes on to its next program, and may succeed.
+        if shaders := [path.read_bytes() for path in log.parent.glob("log.*")]:
+            raise CompilerError(str(failure or "the driver refused it"), shaders)
+        if failure:
+            raise failure
+        lines = [line.split() for line in log.read_text().splitlines()]
     return output, [
         Recorded(cache / name, tuple(map(int, words[:3])), tuple(map(int, words[3:])))
         for name, *words in lines

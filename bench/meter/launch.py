@@ -12,6 +12,7 @@ from meter.nir_arithmetic import Lanes
 
 # Of a larger dispatch, about this many invocations are run.
 _SAMPLED_INVOCATIONS = 1 << 15
+_MALI_DESCRIPTOR = re.compile(r"\(0x3e0000\w\w\),")
 
 
 @dataclass(frozen=True)
@@ -34,6 +35,11 @@ def _coordinates(index: Lanes, extents: tuple[int, ...]) -> list[Lanes]:
     ]
 
 
+def _read(words: tuple[int, ...], index: Lanes, load: Operation) -> list[Lanes]:
+    table = np.array(words, np.int64).astype(np.uint32).astype(np.uint64)
+    return [table.take((index + i).astype(np.int64), mode="clip") for i in range(load.components)]
+
+
 class Invocations:
     """Arrays have the axes workgroup, subgroup and lane, and a length of 1 where nothing varies."""
 
@@ -54,12 +60,18 @@ class Invocations:
         index = subgroup * lanes + self.lane
         self.exists = index < size
         zeros = [constant(0)] * 3
+        group_id = _coordinates(group.reshape(-1, 1, 1), launch.groups)
+        local_id = _coordinates(index, shader.workgroup)
         self._values = {
-            "load_workgroup_id": _coordinates(group.reshape(-1, 1, 1), launch.groups),
+            "load_workgroup_id": group_id,
+            "load_global_invocation_id": [
+                outer * extent + inner
+                for outer, extent, inner in zip(group_id, shader.workgroup, local_id, strict=True)
+            ],
             "load_num_workgroups": [constant(count) for count in launch.groups],
             "load_base_workgroup_id": zeros,
             "load_base_global_invocation_id": zeros,
-            "load_local_invocation_id": _coordinates(index, shader.workgroup),
+            "load_local_invocation_id": local_id,
             "load_local_invocation_index": [index],
             "load_subgroup_invocation": [self.lane],
             "load_subgroup_id": [subgroup],
@@ -83,18 +95,20 @@ class Invocations:
     def find(self, operation: Operation) -> Callable[..., list[Lanes]] | None:
         """What gives the operation's result from its last operand, or None if that is not known."""
         name, launch = operation.name, self._launch
-        words = None
-        if name == "load_ubo":
-            words = launch.uniforms
-        elif name == "load_push_constant" and not launch.push_constants:
-            # Then all that PanVK reads there is the first workgroup's ID.
-            return lambda _: [constant(0)] * operation.components
-        if words:
-            table = np.array(words, np.int64).astype(np.uint32).astype(np.uint64)
-            return lambda offset: [
-                table.take((offset // 4 + i).astype(np.int64), mode="clip")
-                for i in range(operation.components)
-            ]
+        if name == "load_ubo" and _MALI_DESCRIPTOR.search(operation.text):
+            # The size of a buffer, against which a robust store is checked.
+            return lambda _: [constant(0xFFFFFFFF)]
+        if name == "load_ubo" and launch.uniforms:
+            return lambda offset: _read(launch.uniforms, offset // 4, operation)
+        if name == "load_const_ir3" and operation.attribute("base") < len(launch.push_constants):
+            first = operation.attribute("base")
+            return lambda index: _read(launch.push_constants, first + index, operation)
+        if name == "load_push_constant":
+            # PanVK packs the words that are used, and only the alignment still tells their places.
+            # Its own words, which have none, are the ID of the first workgroup.
+            words = launch.push_constants if operation.attribute("align_mul") == 256 else ()
+            place = constant(operation.attribute("align_offset") // 4)
+            return lambda _: _read(words or (0,), place, operation)
         is_argument = re.fullmatch(r"load_(scalar|vector)_arg_amd", name)
         value = self._radv_argument(operation) if is_argument else self._values.get(name)
         return None if value is None else lambda *_: value

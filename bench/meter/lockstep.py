@@ -14,14 +14,13 @@ from itertools import pairwise
 
 import numpy as np
 
-from meter import Error, nir_arithmetic
+from meter import Error, nir_arithmetic, nir_subgroups
 from meter.launch import Invocations, Launch, constant
 from meter.nir import Block, If, Loop, Node, Operation, Shader, Source, blocks_in, walk
 from meter.nir_arithmetic import Lanes
+from meter.nir_subgroups import Value
 
 _MOST_TRIPS = 1 << 22
-
-Value = list[Lanes]
 
 
 @dataclass
@@ -102,7 +101,6 @@ class _Run:
 
     def _function(self, op: Operation) -> Callable[..., Value] | None:
         """From the mask and the operands to the result."""
-        lane, shape = self._invocations.lane, self._invocations.shape
         if op.name == "load_const":
             return lambda _: _literals(op)
         if op.name == "undefined":
@@ -111,18 +109,9 @@ class _Run:
             return lambda _: self._arriving.pop(op.result)
         if op.name.startswith("vec"):
             return lambda _, *parts: [part[0] for part in parts]
-        if op.name == "ballot" and op.components == 1:
-            return lambda mask, vote: [
-                ((mask.lanes & (vote[0] != 0)) * (1 << lane)).sum(-1)[..., None]
-            ]
-        if op.name == "read_invocation":
-
-            def read(_: Mask, value: Value, source: Value) -> Value:
-                picked = (source[0] % shape[2]).astype(np.int64)
-                widened = (np.broadcast_arrays(each, picked, lane)[0] for each in value)
-                return [np.take_along_axis(each, picked, -1) for each in widened]
-
-            return read
+        if (across := nir_subgroups.OPERATIONS.get(op.name)) and op.components == 1:
+            every_lane = self._invocations.lane >= 0
+            return lambda mask, *operands: across(mask.lanes & every_lane, *operands)
         if load := self._invocations.find(op):
             return lambda _, *operands: load(*(operand[0] for operand in operands))
         bits = [self._shader.definitions[source.value].bits for source in op.sources]

@@ -3,7 +3,7 @@
 import sys
 from pathlib import Path
 
-from meter import drivers
+from meter import Error, drivers
 from meter.counts import Dispatch
 from meter.gpus import Gpu
 from meter.launch import Launch
@@ -23,16 +23,20 @@ def _install(architecture: str, python: Path) -> Path:
     return folder
 
 
-def dispatches(param: Path, gpu: Gpu, shape: list[int]) -> tuple[str, list[Dispatch]]:
+def dispatches(
+    param: Path, gpu: Gpu, shape: list[int], subgroups: bool = True
+) -> tuple[str, list[Dispatch]]:
     """Gives ncnn's version too."""
     architecture = gpu.compiler.architecture
     prefix = drivers.system_root(architecture) / "usr"
     python = (prefix / "bin" / "python3").resolve()
     output, recorded = drivers.capture(
         gpu,
-        *(python, "-P", drivers.SOURCES / "run_ncnn.py", param, *map(str, shape)),
+        *(python, "-P", drivers.SOURCES / "run_ncnn.py", param, *map(str, [subgroups, *shape])),
         variables={"PYTHONHOME": str(prefix), "PYTHONPATH": str(_install(architecture, python))},
     )
+    if not recorded:
+        raise Error(f"ncnn did not use the {gpu.title} for {param}")
     return output.splitlines()[-1], [
         Dispatch(
             seen.pipeline.name[:8],

@@ -50,6 +50,7 @@ def summarize(counts: list[Count]) -> dict[str, Any]:
         "dispatches": len(rows),
         "pipelines": len({row["pipeline"] for row in rows}),
         "spilling_pipelines": len({row["pipeline"] for row in rows if row["spills"]}),
+        "assumptions": sorted({each for row in rows for each in row.get("assumptions", [])}),
     }
     for name in (*_SUMMED, *_FROM_ENGINE):
         if all(row.get(name) is not None for row in rows):
@@ -95,9 +96,8 @@ def table(summary: dict[str, Any], by_dispatch: bool = True) -> str:
     remarks = [
         "kernel (slots, cycles and bytes are in millions)",
         *(row["kernel"] + "".join(f"; {a}" for a in row.get("assumptions", [])) for row in rows),
-        "{dispatches} dispatches, {pipelines} pipelines, {spilling_pipelines} spill".format(
-            **total
-        ),
+        "{dispatches} dispatches, {pipelines} pipelines, {spilling_pipelines} spill".format(**total)
+        + "".join(f"; {each}" for each in total["assumptions"]),
     ]
     return "\n".join(
         " ".join(cells[name].rjust(width) for name, width in widths.items()) + "  " + remark
