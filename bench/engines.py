@@ -21,6 +21,8 @@ class Measurement:
     median_ms: float
     load_ms: float
     gpu_memory_bytes: int | None = None
+    # The sum of the dispatches' own times.
+    gpu_ms: float | None = None
 
 
 def vkc_command(*arguments: str | Path) -> str:
@@ -46,10 +48,16 @@ def _median_ms(run: Callable[[], object], seconds: float = 1.0) -> float:
 def measure_vkc(bundle: Path, *, poll: bool = True) -> Measurement:
     folder = bundle.parent
     waiting = ["--poll"] if poll else []
-    report = json.loads(vkc_command("bench", bundle, "--json", *waiting, *input_flags(folder)))
+    bench = ["bench", str(bundle), "--json", *input_flags(folder)]
+    report = json.loads(vkc_command(*bench, *waiting))
+    # Profiling builds the pipelines in another way, so it would change the time to load.
+    profile = json.loads(vkc_command(*bench, "--profile", "--runs", "20"))
     vkc_command("run", bundle, *input_flags(folder), "-o", folder)
     output = np.load(folder / "output0.npy")
-    return Measurement(output, report["median_ms"], report["load_ms"], report["gpu_memory_bytes"])
+    gpu_ms = sum(dispatch["time_us"] for dispatch in profile["dispatches"]) / 1e3
+    return Measurement(
+        output, report["median_ms"], report["load_ms"], report["gpu_memory_bytes"], gpu_ms
+    )
 
 
 def measure_cuda_graph(workload: Workload, _folder: Path) -> Measurement:

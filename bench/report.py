@@ -20,12 +20,18 @@ def _is_right(result: dict[str, Any] | None) -> bool:
     return result is not None and result["error"] <= _LARGEST_PEER_ERROR
 
 
+def markdown(rows: list[list[str]]) -> str:
+    """The first row is the head."""
+    lines = [rows[0], ["---"] * len(rows[0]), *rows[1:]]
+    return "".join(f"| {' | '.join(line)} |\n" for line in lines)
+
+
 def _table(title: str, results: Results, cell: Callable[[dict[str, Any]], str]) -> str:
     engines = list(dict.fromkeys(engine for row in results.values() for engine in row))
-    lines = [[title, *engines], ["---"] * (len(engines) + 1)]
+    lines = [[title, *engines]]
     for model, row in results.items():
         lines.append([model, *(cell(row[e]) if _is_right(row.get(e)) else "-" for e in engines)])
-    return "".join(f"| {' | '.join(line)} |\n" for line in lines)
+    return markdown(lines)
 
 
 def _megabytes(result: dict[str, Any]) -> str:
@@ -44,13 +50,25 @@ def tables(results: Results) -> str:
     )
 
 
+def comparison(before: Results, after: Results) -> str:
+    rows = [["Model", "Engine", "Median, ms", "Dispatches alone, ms"]]
+    for model, row in after.items():
+        for engine in (engine for engine in row if engine in before.get(model, {})):
+            pairs = [
+                (before[model][engine].get(k), row[engine][k]) for k in ("median_ms", "gpu_ms")
+            ]
+            changes = [f"{a:.3f} to {b:.3f} ({b / a - 1:+.0%})" if a else "" for a, b in pairs]
+            rows.append([model, engine, *changes])
+    return markdown(rows)
+
+
 def chart(results: Results) -> str:
     """A bar for each model and engine, all on one scale."""
     bars = {
         model: {e: row[e]["median_ms"] for e in _CHARTED if _is_right(row.get(e))}
         for model, row in results.items()
     }
-    scale = 400 / max(time for times in bars.values() for time in times.values())
+    scale = 400 / max((time for times in bars.values() for time in times.values()), default=1)
     shapes, y = [], 12
     for model, times in bars.items():
         shapes.append(f'<text x="8" y="{y + 11}" font-weight="bold">{escape(model)}</text>')

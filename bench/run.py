@@ -1,6 +1,7 @@
 """Checks each model against PyTorch, then times vkc and its peers on this machine's GPU.
 
-./dev run python bench/run.py --tune --peers ncnn cuda-graph --out results
+./dev run python bench/run.py --tune --sleeping --peers ncnn cuda-graph --out results
+./dev run python bench/run.py --targets mali adreno --batch 32 --against earlier/speed.json
 """
 
 import argparse
@@ -21,22 +22,30 @@ import vkc
 
 TOLERANCES = {"fp32": 1e-4, "fp16": 1e-2}
 TARGETS = ["native", "portable", "default"]
+MODELS = [
+    "mobilenet_v2",
+    "resnet18",
+    "resnet50",
+    "vit_b_16",
+    "minilm",
+    "minilm_dynamic",
+    "whisper_encoder",
+]
 
 
-def prepare(name: str, folder: Path, precision: str) -> None:
+def prepare(name: str, folder: Path, options: argparse.Namespace) -> None:
     """Everything that needs no GPU time, so that it can run for several models at once."""
     folder.mkdir()
-    workload = models.build(name)
+    workload = models.build(name, options.batch)
     for index, tensor in enumerate(workload.inputs):
         np.save(folder / f"input{index}.npy", tensor.numpy())
     with torch.no_grad():
         np.save(folder / "expected.npy", workload.module(*workload.inputs).numpy())
     examples, shapes = workload.dynamic or (workload.inputs, None)
     vkc.export(workload.module, examples, folder / "model.fb", dynamic_shapes=shapes)
-    for target in TARGETS:
-        vkc.compile(
-            folder / "model.fb", folder / f"{target}.vkb", precision=precision, target=target
-        )
+    for target in options.targets:
+        bundle = folder / f"{target}.vkb"
+        vkc.compile(folder / "model.fb", bundle, precision=options.precision, target=target)
 
 
 def tune(folder: Path, precision: str) -> Path:
@@ -52,31 +61,30 @@ def judge(measurement: engines.Measurement, folder: Path) -> dict[str, Any]:
     difference = measurement.output.reshape(expected.shape) - expected
     return {
         "median_ms": measurement.median_ms,
+        "gpu_ms": measurement.gpu_ms,
         "load_ms": measurement.load_ms,
         "gpu_memory_bytes": measurement.gpu_memory_bytes,
         "error": float(np.linalg.norm(difference) / np.linalg.norm(expected)),
     }
 
 
-def run_peer(peer: str, name: str, folder: Path) -> dict[str, Any]:
-    return judge(engines.PEERS[peer](models.build(name), folder), folder)
+def run_peer(peer: str, name: str, batch: int, folder: Path) -> dict[str, Any]:
+    return judge(engines.PEERS[peer](models.build(name, batch), folder), folder)
 
 
 def measure(name: str, folder: Path, options: argparse.Namespace) -> dict[str, dict[str, Any]]:
-    runs = {target: engines.measure_vkc(folder / f"{target}.vkb") for target in TARGETS}
-    runs["native, sleeping"] = engines.measure_vkc(folder / "native.vkb", poll=False)
+    runs = {target: engines.measure_vkc(folder / f"{target}.vkb") for target in options.targets}
+    if options.sleeping:
+        runs["native, sleeping"] = engines.measure_vkc(folder / "native.vkb", poll=False)
     if options.tune:
         runs["native, tuned"] = engines.measure_vkc(tune(folder, options.precision))
     row = {f"vkc {label}": judge(run, folder) for label, run in runs.items()}
-    for label, result in row.items():
-        if not result["error"] <= TOLERANCES[options.precision]:
-            raise SystemExit(f"{name}: {label} is wrong, by a relative L2 of {result['error']:.2g}")
 
     # The peers are timed at fixed shapes, which another row covers.
     for peer in [] if name.endswith("_dynamic") else options.peers:
         # In a process of its own, since a peer may crash on a model that it does not support.
         with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-            outcome = pool.submit(run_peer, peer, name, folder)
+            outcome = pool.submit(run_peer, peer, name, options.batch, folder)
             if failure := outcome.exception():
                 print(f"{name}: {peer} failed: {failure!r}")
             else:
@@ -93,23 +101,40 @@ def save(results: report.Results, folder: Path) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--models", nargs="+", choices=models.NAMES, default=models.NAMES)
+    parser.add_argument("--models", nargs="+", choices=models.NAMES, default=MODELS)
+    parser.add_argument("--targets", nargs="+", default=TARGETS)
+    parser.add_argument("--batch", type=int, default=1)
     parser.add_argument("--peers", nargs="*", choices=list(engines.PEERS), default=[])
     parser.add_argument("--precision", choices=list(TOLERANCES), default="fp16")
     parser.add_argument("--tune", action="store_true", help="also time the result of vkc tune")
+    parser.add_argument("--sleeping", action="store_true", help="also time native without polling")
+    parser.add_argument("--against", type=Path, help="compare with this speed.json")
     parser.add_argument("--out", type=Path, help="write speed.json, speed.md and speed.svg here")
     options = parser.parse_args()
+    if options.sleeping and "native" not in options.targets:
+        parser.error("--sleeping needs native among --targets")
+    earlier = json.loads(options.against.read_text()) if options.against else None
 
     with tempfile.TemporaryDirectory() as scratch:
         folders = [Path(scratch, name) for name in options.models]
         with ProcessPoolExecutor(mp_context=multiprocessing.get_context("spawn")) as pool:
-            list(pool.map(prepare, options.models, folders, [options.precision] * len(folders)))
+            list(pool.map(prepare, options.models, folders, [options] * len(folders)))
         results = {}
         for folder in folders:
             results[folder.name] = measure(folder.name, folder, options)
             if options.out:
                 save(results, options.out)
     print(report.tables(results))
+    if earlier:
+        print(report.comparison(earlier, results))
+    wrong = [
+        f"{name}: {label} is wrong, by a relative L2 of {result['error']:.2g}"
+        for name, row in results.items()
+        for label, result in row.items()
+        if label.startswith("vkc") and not result["error"] <= TOLERANCES[options.precision]
+    ]
+    if wrong:
+        raise SystemExit("\n".join(wrong))
 
 
 if __name__ == "__main__":
