@@ -59,7 +59,7 @@ void exitInsteadOfDying(const char* program) {
 /// LLVM's libraries register options of their own at the top level.
 void hideForeignOptions() {
   for (auto& entry : cl::getRegisteredOptions()) {
-    if (entry.first() != "help" && entry.first() != "version") {
+    if (entry.second->ArgStr != "help" && entry.second->ArgStr != "version") {
       entry.second->setHiddenFlag(cl::ReallyHidden);
     }
   }
