@@ -1,9 +1,9 @@
 """Compiles PyTorch models for Vulkan, and runs them. Only `export` needs torch."""
 
 from vkc._cli import compile
-from vkc._error import Error
+from vkc._error import CancelledError, Error
 from vkc._export import export
 from vkc._model import Model, load
 
 __version__ = "0.1.0"
-__all__ = ["Error", "Model", "compile", "export", "load"]
+__all__ = ["CancelledError", "Error", "Model", "compile", "export", "load"]

@@ -1,5 +1,9 @@
-"""The one exception that the package raises."""
+"""The exceptions that the package raises."""
 
 
 class Error(Exception):
     """A failure of vkc. The message names the cause and the remedy."""
+
+
+class CancelledError(Error):
+    """`Model.cancel` stopped the run."""

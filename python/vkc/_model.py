@@ -3,17 +3,25 @@
 import contextlib
 import ctypes
 import functools
+import math
 import os
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any, NoReturn
 
 import numpy as np
 from numpy.typing import NDArray
 
-from vkc._error import Error
+from vkc._error import CancelledError, Error
 from vkc._lifetime import destroy_with, in_forked_child, using_gpu
-from vkc._runtime import DTYPES, ContextOptions, DeviceLostError, ModelOptions, library
+from vkc._runtime import (
+    DTYPES,
+    ContextOptions,
+    DeviceLostError,
+    ModelOptions,
+    ProgressCallback,
+    library,
+)
 
 _DTYPE_CODES = {np.dtype(name): code for code, name in enumerate(DTYPES)}
 
@@ -119,6 +127,8 @@ class Model:
         self._handle: ctypes.c_void_p | None = handle
         self._destroy = destroy_with(self, functools.partial(api.vkc_model_destroy, handle))
         self._lock = threading.Lock()
+        # Guards the handle for a cancel, which cannot wait for its turn.
+        self._cancel_lock = threading.RLock()
         self._methods: dict[str | None, _Method] = {}
         self.device_name = device_name
         # The program that suits this GPU, such as "portable/subgroup32".
@@ -160,12 +170,18 @@ class Model:
         with _using_contexts(), self._lock:
             library().vkc_model_reset(self._open_handle())
 
+    def cancel(self) -> None:
+        """Makes another thread's call raise `CancelledError`. It needs a `submission_budget_ms`."""
+        with using_gpu(), self._cancel_lock:
+            library().vkc_model_cancel(self._handle)
+
     def close(self) -> None:
         """Frees the GPU's memory now, instead of when the model is collected."""
         if in_forked_child():
             return
         with self._lock:
-            self._handle = None
+            with self._cancel_lock:
+                self._handle = None
             self._destroy()
 
     def __enter__(self) -> "Model":
@@ -188,6 +204,25 @@ class Model:
         return self._methods[name]
 
 
+@contextlib.contextmanager
+def _reporting_to(progress: Callable[[float], object] | None) -> Iterator[Any]:
+    """Gives the C callback. What `progress` raises cancels the load, and is raised again here."""
+    raised: list[BaseException] = []
+
+    def report(_: object, fraction: float) -> bool:
+        try:
+            if progress:
+                progress(fraction)
+        except BaseException as error:
+            raised.append(error)
+        return not raised
+
+    try:
+        yield ProgressCallback(report) if progress else ProgressCallback()
+    except CancelledError as cancelled:
+        raise (raised[0] if raised else cancelled) from None
+
+
 def load(
     path: str | os.PathLike[str],
     *,
@@ -195,13 +230,19 @@ def load(
     pipeline_cache: str | os.PathLike[str] | None = None,
     poll: bool = False,
     check_weights: bool = True,
+    submission_budget_ms: float = 0,
+    progress: Callable[[float], object] | None = None,
 ) -> Model:
     """Loads a bundle onto a GPU.
 
     `device` is a GPU's index or part of its name. `pipeline_cache` is a file that makes later loads
     faster. `poll` waits for runs by spinning instead of sleeping. `check_weights` compares the
-    weights' checksums, which reads them a second time.
+    weights' checksums, which reads them a second time. `submission_budget_ms` cuts each run into
+    parts of at most that much GPU time. `progress` is called with a fraction that rises to 1, and
+    stops the load by raising.
     """
+    if not 0 <= submission_budget_ms < 1e12:
+        raise Error(f"submission_budget_ms is {submission_budget_ms}; give a time, or 0 for none")
     api = library()
     bundle, model = ctypes.c_void_p(), ctypes.c_void_p()
     api.vkc_bundle_open_file(os.fsencode(path), bundle)
@@ -210,8 +251,9 @@ def load(
             api.vkc_bundle_check_weights(bundle)
         key = "" if device is None else str(device)
         cache = None if pipeline_cache is None else os.fsencode(pipeline_cache)
-        options = ModelOptions(ctypes.sizeof(ModelOptions), cache, 1, poll)
-        with _using_contexts():
+        budget_ns = math.ceil(submission_budget_ms * 1e6)
+        with _using_contexts(), _reporting_to(progress) as report:
+            options = ModelOptions(ctypes.sizeof(ModelOptions), cache, 1, poll, budget_ns, report)
             context = _contexts.get(key) or _contexts.setdefault(key, _Context(key))
             api.vkc_model_load(context.handle, bundle, options, model)
             name = api.vkc_context_device_name(context.handle).decode(errors="replace")

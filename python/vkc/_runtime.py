@@ -2,19 +2,34 @@
 
 import ctypes
 import functools
-from ctypes import POINTER, c_bool, c_char_p, c_int, c_int64, c_size_t, c_uint32, c_void_p
+from ctypes import (
+    POINTER,
+    c_bool,
+    c_char_p,
+    c_float,
+    c_int,
+    c_int64,
+    c_size_t,
+    c_uint32,
+    c_uint64,
+    c_void_p,
+)
 from typing import Any
 
-from vkc._error import Error
+from vkc._error import CancelledError, Error
 from vkc._native import library_path
 
 # By vkc_dtype.
 DTYPES = ("float32", "float16", "float64", "bool", "uint8", "int8", "int16", "int32", "int64")
-_DEVICE_LOST = 7
 
 
 class DeviceLostError(Error):
     """The context that saw this is of no further use."""
+
+
+# By vkc_status.
+_ERRORS: dict[int, type[Error]] = {7: DeviceLostError, 11: CancelledError}
+ProgressCallback = ctypes.CFUNCTYPE(c_bool, c_void_p, c_float)
 
 
 class ContextOptions(ctypes.Structure):
@@ -32,6 +47,9 @@ class ModelOptions(ctypes.Structure):
         ("pipeline_cache_path", c_char_p),
         ("self_test_runs", c_uint32),
         ("poll", c_bool),
+        ("submission_budget_ns", c_uint64),
+        ("progress", ProgressCallback),
+        ("progress_user_data", c_void_p),
     )
 
 
@@ -51,7 +69,7 @@ class TensorInfo(ctypes.Structure):
 def _check(status: int) -> None:
     if status != 0:
         message = library().vkc_last_error().decode(errors="replace")
-        raise DeviceLostError(message) if status == _DEVICE_LOST else Error(message)
+        raise _ERRORS.get(status, Error)(message)
 
 
 # A result of `_check` is a vkc_status, which raises an error unless it is VKC_OK.
@@ -67,6 +85,7 @@ _SIGNATURES: dict[str, tuple[Any, ...]] = {
     "vkc_model_destroy": (None, c_void_p),
     "vkc_model_program_name": (c_char_p, c_void_p),
     "vkc_model_reset": (_check, c_void_p),
+    "vkc_model_cancel": (None, c_void_p),
     "vkc_model_method_count": (c_uint32, c_void_p),
     "vkc_model_method": (c_void_p, c_void_p, c_uint32),
     "vkc_model_find_method": (_check, c_void_p, c_char_p, POINTER(c_void_p)),

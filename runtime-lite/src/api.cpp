@@ -173,7 +173,11 @@ uint64_t vkc_model_memory_bytes(const vkc_model* model) {
 
 vkc_status vkc_model_reset(vkc_model* model) {
   VKC_NEED(model);
-  return from(model).storage().resetState();
+  return from(model).reset();
+}
+
+void vkc_model_cancel(vkc_model* model) {
+  if (model) from(model).cancel();
 }
 
 uint32_t vkc_model_method_count(const vkc_model* model) {

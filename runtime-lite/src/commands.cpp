@@ -1,7 +1,6 @@
 #include "runtime-lite/src/commands.h"
 
 #include <algorithm>
-#include <chrono>
 
 namespace vkc::lite {
 namespace {
@@ -9,6 +8,12 @@ namespace {
 constexpr uint32_t kMaxSemaphores = 16;
 
 }  // namespace
+
+uint64_t Deadline::remainingNs() const {
+  if (timeoutNs_ == VKC_WAIT_FOREVER) return VKC_WAIT_FOREVER;
+  const std::chrono::nanoseconds elapsed = std::chrono::steady_clock::now() - start_;
+  return timeoutNs_ - std::min<uint64_t>(timeoutNs_, elapsed.count());
+}
 
 Commands::~Commands() {
   if (pending_) static_cast<void>(wait());
@@ -23,6 +28,7 @@ vkc_status Commands::create(uint32_t count) {
                                             context_.queueFamily};
   VKC_TRY(context_.make(vk.vkCreateCommandPool, poolInfo, pool_, "create a command pool"));
   VKC_TRY(buffers_.allocate(count));
+  VKC_TRY(startsSubmission_.allocate(count));
   const VkCommandBufferAllocateInfo info = {VK_STRUCTURE_TYPE_COMMAND_BUFFER_ALLOCATE_INFO, nullptr,
                                             pool_, VK_COMMAND_BUFFER_LEVEL_PRIMARY, count};
   return check(vk.vkAllocateCommandBuffers(context_.device, &info, buffers_.data()),
@@ -44,8 +50,9 @@ vkc_status Commands::resetFence() {
   return createFence();
 }
 
-vkc_status Commands::begin() {
+vkc_status Commands::begin(bool startsSubmission) {
   if (begun_ > 0) VKC_TRY(end());
+  startsSubmission_[begun_] = startsSubmission;
   const VkCommandBufferBeginInfo info = {VK_STRUCTURE_TYPE_COMMAND_BUFFER_BEGIN_INFO};
   return check(context_.vk.vkBeginCommandBuffer(buffers_[begun_++], &info), "record commands");
 }
@@ -77,8 +84,8 @@ vkc_status Commands::clear() {
   return check(context_.vk.vkResetCommandPool(context_.device, pool_, 0), "reset commands");
 }
 
-vkc_status Commands::submit(const vkc_vulkan_semaphores& wait,
-                            const vkc_vulkan_semaphores& signal) {
+vkc_status Commands::submit(const vkc_vulkan_semaphores& wait, const vkc_vulkan_semaphores& signal,
+                            uint32_t first, uint32_t end) {
   if (std::max(wait.count, signal.count) > kMaxSemaphores || (wait.count && !wait.semaphores) ||
       (signal.count && !signal.semaphores)) {
     return fail(VKC_ERROR_INVALID_ARGUMENT, "a list of semaphores is null or longer than 16");
@@ -88,12 +95,14 @@ vkc_status Commands::submit(const vkc_vulkan_semaphores& wait,
   VKC_TRY(resetFence());
 
   const Context::QueueLock lock(context_);
-  for (uint32_t i = 0; i < begun_; ++i) {
-    const bool last = i + 1 == begun_;
+  end = std::min(end, begun_);
+  for (uint32_t i = first, next = first; i < end; i = next) {
+    while (++next < end && !startsSubmission_[next]) continue;
+    const bool last = next == end;
     VkSubmitInfo info = {VK_STRUCTURE_TYPE_SUBMIT_INFO};
-    info.commandBufferCount = 1;
+    info.commandBufferCount = next - i;
     info.pCommandBuffers = &buffers_[i];
-    info.waitSemaphoreCount = i == 0 ? wait.count : 0;
+    info.waitSemaphoreCount = i == first ? wait.count : 0;
     info.pWaitSemaphores = wait.semaphores;
     info.pWaitDstStageMask = stages;
     info.signalSemaphoreCount = last ? signal.count : 0;
@@ -108,7 +117,7 @@ vkc_status Commands::submit(const vkc_vulkan_semaphores& wait,
         context_.vk.vkQueueSubmit(lock.queue(), 1, &info, last ? fence_ : VK_NULL_HANDLE);
     if (result != VK_SUCCESS) {
       // The earlier parts are running, with no fence to tell when their memory is free.
-      if (i > 0) context_.vk.vkQueueWaitIdle(lock.queue());
+      if (i > first) context_.vk.vkQueueWaitIdle(lock.queue());
       return check(result, "submit work");
     }
   }
@@ -117,12 +126,11 @@ vkc_status Commands::submit(const vkc_vulkan_semaphores& wait,
 }
 
 VkResult Commands::pollFence(uint64_t timeoutNs) const {
-  const auto start = std::chrono::steady_clock::now();
+  const Deadline deadline(timeoutNs);
   while (true) {
     const VkResult result = context_.vk.vkGetFenceStatus(context_.device, fence_);
     if (result != VK_NOT_READY) return result;
-    const std::chrono::nanoseconds elapsed = std::chrono::steady_clock::now() - start;
-    if (static_cast<uint64_t>(elapsed.count()) >= timeoutNs) return VK_TIMEOUT;
+    if (deadline.remainingNs() == 0) return VK_TIMEOUT;
   }
 }
 

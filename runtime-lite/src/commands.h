@@ -1,6 +1,8 @@
 // Command buffers that are submitted in order, and the fence that tells when they have finished.
 #pragma once
 
+#include <chrono>
+
 #include "runtime-lite/src/context.h"
 
 namespace vkc::lite {
@@ -25,6 +27,17 @@ constexpr Scope operator|(Scope a, Scope b) {
   return {a.stages | b.stages, a.accesses | b.accesses};
 }
 
+/// What is left of a time limit, which may be VKC_WAIT_FOREVER.
+class Deadline {
+ public:
+  explicit Deadline(uint64_t timeoutNs) : timeoutNs_(timeoutNs) {}
+  uint64_t remainingNs() const;
+
+ private:
+  uint64_t timeoutNs_;
+  std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
+};
+
 class Commands {
  public:
   explicit Commands(Context& context) : context_(context) {}
@@ -33,11 +46,11 @@ class Commands {
   /// Waits for work that is still running.
   ~Commands();
 
-  /// Makes room for `count` command buffers, each of which is a submission of its own.
+  /// Makes room for `count` command buffers.
   [[nodiscard]] vkc_status create(uint32_t count);
 
   /// Ends the command buffer being recorded, if any, and begins the next.
-  [[nodiscard]] vkc_status begin();
+  [[nodiscard]] vkc_status begin(bool startsSubmission = true);
   VkCommandBuffer current() const { return buffers_[begun_ - 1]; }
   void barrier(Scope before, Scope after) const;
   /// Puts the image in the general layout, with unknown contents, for `users`. If another image has
@@ -47,8 +60,10 @@ class Commands {
   /// Discards the recording.
   [[nodiscard]] vkc_status clear();
 
+  /// Submits the command buffers from `first` up to `end`, or to the last.
   [[nodiscard]] vkc_status submit(const vkc_vulkan_semaphores& wait = {},
-                                  const vkc_vulkan_semaphores& signal = {});
+                                  const vkc_vulkan_semaphores& signal = {}, uint32_t first = 0,
+                                  uint32_t end = UINT32_MAX);
   /// Submitted, and not yet seen to finish.
   bool pending() const { return pending_; }
   /// After any result but a timeout, nothing is pending.
@@ -63,6 +78,7 @@ class Commands {
   VkCommandPool pool_ = VK_NULL_HANDLE;
   VkFence fence_ = VK_NULL_HANDLE;
   Array<VkCommandBuffer> buffers_;
+  Array<bool> startsSubmission_;
   uint32_t begun_ = 0;
   bool pending_ = false;
 };

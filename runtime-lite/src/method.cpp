@@ -85,6 +85,7 @@ vkc_status Method::writeSizes() {
 
 vkc_status Method::submit(const vkc_vulkan_semaphores& wait, const vkc_vulkan_semaphores& signal) {
   VKC_TRY(checkIdle());
+  VKC_TRY(model_.checkReady());
   hasResult_ = false;
   for (uint32_t i = 0; i < inputStates_.size(); ++i) {
     if (inputStates_[i] == InputState::Unset && shapes_.inputs()[i].element_count > 0) {
@@ -98,14 +99,49 @@ vkc_status Method::submit(const vkc_vulkan_semaphores& wait, const vkc_vulkan_se
     for (uint32_t i = 0; i < checks; ++i) std::memset(hostReads_[i].mapped, 0, sizeof(int32_t));
     VKC_TRY(hostReads_.flush());
   }
-  return commands_.submit(wait, signal);
+  if (!pacer_) return commands_.submit(wait, signal);
+
+  pacer_->startRun(shapes_.symbols());
+  model_.beginPacedRun(*this);
+  const vkc_status status = submitPart(wait, signal);
+  if (status != VKC_OK) model_.endPacedRun(/*damagedState=*/false);
+  return status;
+}
+
+vkc_status Method::submitPart(const vkc_vulkan_semaphores& wait,
+                              const vkc_vulkan_semaphores& signal) {
+  pacer_->advance(/*all=*/signal.count > 0);
+  return commands_.submit(wait, signal, pacer_->first(), pacer_->end());
+}
+
+vkc_status Method::waitForParts(uint64_t timeoutNs) {
+  const Deadline deadline(timeoutNs);
+  while (true) {
+    VKC_TRY(commands_.wait(deadline.remainingNs(), model_.polls()));
+    VKC_TRY(pacer_->measure());
+    if (pacer_->isLast()) return VKC_OK;
+    if (model_.isCancelled()) return fail(VKC_ERROR_CANCELLED, "the run was cancelled");
+    VKC_TRY(submitPart({}, {}));
+  }
+}
+
+/// Passes `status` on. Any but a timeout ends the run.
+vkc_status Method::endPacedRun(vkc_status status) {
+  if (status == VKC_ERROR_TIMEOUT) return status;
+  bool damagedState = false;
+  for (uint32_t i = 0; status != VKC_OK && i < pacer_->end(); ++i) {
+    damagedState |= model_.writesState(*schedule_.dispatches()->Get(i));
+  }
+  model_.endPacedRun(damagedState);
+  return status;
 }
 
 vkc_status Method::wait(uint64_t timeoutNs) {
   if (!commands_.pending()) {
     return hasResult_ ? VKC_OK : fail(VKC_ERROR_INVALID_ARGUMENT, "there is no run to wait for");
   }
-  VKC_TRY(commands_.wait(timeoutNs, model_.polls()));
+  VKC_TRY(pacer_ ? endPacedRun(waitForParts(timeoutNs))
+                 : commands_.wait(timeoutNs, model_.polls()));
   VKC_TRY(hostReads_.invalidate());
   for (uint32_t i = 0; i < signature_.checks()->size(); ++i) {
     if (*reinterpret_cast<const int32_t*>(hostReads_[i].mapped) != 0) {

@@ -3,6 +3,7 @@
 
 #include "runtime-lite/src/commands.h"
 #include "runtime-lite/src/memory.h"
+#include "runtime-lite/src/pacer.h"
 #include "runtime-lite/src/shapes.h"
 
 struct vkc_method {};
@@ -19,9 +20,9 @@ class Method : public vkc_method {
   /// Allocates and records. `appInputs` and `appOutputs` are as in vkc_method_bind_buffers.
   [[nodiscard]] vkc_status create(const VkDescriptorBufferInfo* appInputs = nullptr,
                                   const VkDescriptorBufferInfo* appOutputs = nullptr);
-  /// Records the dispatches into `commands`. With `timestamps`, they run one at a time, and queries
-  /// n and n + 1 are written before and after dispatch n.
-  [[nodiscard]] vkc_status record(Commands& commands, VkQueryPool timestamps) const;
+  /// Records the dispatches into `commands`. With `profile`, they run one at a time, and its
+  /// timestamps n and n + 1 are written before and after dispatch n.
+  [[nodiscard]] vkc_status record(Commands& commands, const Timestamps* profile) const;
 
   Model& model() const { return model_; }
   uint32_t index() const { return index_; }
@@ -64,11 +65,16 @@ class Method : public vkc_method {
   vkc_status createOutputs(const VkDescriptorBufferInfo* appOutputs);
   vkc_status createDescriptors();
   void writeDescriptors(const vkb::Dispatch& dispatch, VkDescriptorSet set) const;
+  void recordDispatch(const Commands& commands, uint32_t index, VkPipeline& bound,
+                      uint64_t& indirectOffset) const;
   void recordEnd(const Commands& commands) const;
 
   vkc_status checkIdle() const;
   vkc_status checkIndex(uint32_t index, bool isInput, bool onHost) const;
   vkc_status writeSizes();
+  vkc_status submitPart(const vkc_vulkan_semaphores& wait, const vkc_vulkan_semaphores& signal);
+  vkc_status waitForParts(uint64_t timeoutNs);
+  vkc_status endPacedRun(vkc_status status);
 
   Model& model_;
   Context& context_;
@@ -95,6 +101,8 @@ class Method : public vkc_method {
 
   VkDescriptorPool descriptorPool_ = VK_NULL_HANDLE;
   Array<VkDescriptorSet> descriptorSets_;
+  /// Null unless the model has a budget and the method has dispatches.
+  std::unique_ptr<Pacer> pacer_;
   Commands commands_;
 };
 

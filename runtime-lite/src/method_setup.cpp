@@ -30,7 +30,7 @@ Method::Method(Model& model, uint32_t index)
       commands_(context_) {}
 
 Method::~Method() {
-  if (commands_.pending()) static_cast<void>(commands_.wait());
+  if (commands_.pending()) static_cast<void>(wait(VKC_WAIT_FOREVER));
   if (descriptorPool_) {
     context_.vk.vkDestroyDescriptorPool(context_.device, descriptorPool_, nullptr);
   }
@@ -42,7 +42,12 @@ vkc_status Method::create(const VkDescriptorBufferInfo* appInputs,
   VKC_TRY(createInputs(appInputs));
   VKC_TRY(createOutputs(appOutputs));
   VKC_TRY(createDescriptors());
-  return record(commands_, VK_NULL_HANDLE);
+  if (const uint32_t dispatches = schedule_.dispatches()->size();
+      dispatches > 0 && model_.submissionBudgetNs() > 0) {
+    VKC_TRY(make(pacer_, context_, model_.submissionBudgetNs()));
+    VKC_TRY(pacer_->create(dispatches, shapes_.symbols().size()));
+  }
+  return record(commands_, /*profile=*/nullptr);
 }
 
 uint64_t Method::allocatedBytes() const {
@@ -212,57 +217,63 @@ void Method::writeDescriptors(const vkb::Dispatch& dispatch, VkDescriptorSet set
   }
 }
 
-vkc_status Method::record(Commands& commands, VkQueryPool timestamps) const {
-  const DeviceFunctions& vk = context_.vk;
+vkc_status Method::record(Commands& commands, const Timestamps* profile) const {
   const auto& dispatches = *schedule_.dispatches();
-  uint32_t submissions = 1;
-  for (uint32_t i = 1; i < dispatches.size(); ++i)
-    submissions += dispatches.Get(i)->submit_before();
-  VKC_TRY(commands.create(submissions));
+  const Pacer* pacer = profile ? nullptr : pacer_.get();
+  const auto startsBuffer = [&](uint32_t i) {
+    return i > 0 && (pacer || dispatches.Get(i)->submit_before());
+  };
+  uint32_t buffers = 1;
+  for (uint32_t i = 0; i < dispatches.size(); ++i) buffers += startsBuffer(i);
+  VKC_TRY(commands.create(buffers));
 
   // Earlier runs, uploads and the app's commands may all have touched what this run touches.
   VKC_TRY(commands.begin());
-  if (timestamps) vk.vkCmdResetQueryPool(commands.current(), timestamps, 0, dispatches.size() + 1);
+  if (profile) profile->reset(commands.current(), 0, dispatches.size() + 1);
   commands.barrier(sharesWithApp_ ? kAnyCommand : kShaders | kTransfers, kShaders | kTransfers);
-  const auto stamp = [&](uint32_t query) {
-    if (!timestamps) return;
-    vk.vkCmdWriteTimestamp(commands.current(), VK_PIPELINE_STAGE_BOTTOM_OF_PIPE_BIT, timestamps,
-                           query);
-  };
-  stamp(0);
+  if (profile) profile->write(commands.current(), 0);
 
   VkPipeline bound = VK_NULL_HANDLE;
   uint64_t indirectOffset = 0;
   for (uint32_t i = 0; i < dispatches.size(); ++i) {
     const vkb::Dispatch& dispatch = *dispatches.Get(i);
-    if (i > 0 && dispatch.submit_before()) {
-      VKC_TRY(commands.begin());
+    if (startsBuffer(i)) {
+      VKC_TRY(commands.begin(dispatch.submit_before()));
       bound = VK_NULL_HANDLE;
     }
-    if (i > 0 && (dispatch.barrier_before() || dispatch.submit_before() || timestamps)) {
+    if (pacer) pacer->recordBefore(commands.current(), i);
+    if (i > 0 && (dispatch.barrier_before() || dispatch.submit_before() || profile)) {
       commands.barrier(kShaders, kShaders);
     }
-    for (uint32_t k = 0; k < sizeOf(dispatch.discards()); ++k) {
-      commands.discard(model_.storage().image(dispatch.discards()->Get(k)).image, kShaders);
-    }
-    const Pipelines::Entry& pipeline = model_.pipelines()[dispatch.pipeline()];
-    if (std::exchange(bound, pipeline.pipeline) != pipeline.pipeline) {
-      vk.vkCmdBindPipeline(commands.current(), VK_PIPELINE_BIND_POINT_COMPUTE, bound);
-    }
-    vk.vkCmdBindDescriptorSets(commands.current(), VK_PIPELINE_BIND_POINT_COMPUTE, pipeline.layout,
-                               0, 1, &descriptorSets_[i], 0, nullptr);
-    const auto& groups = *dispatch.groups();
-    if (shapes_.isDynamic(groups)) {
-      vk.vkCmdDispatchIndirect(commands.current(), indirectGroups_->buffer, indirectOffset);
-      indirectOffset += sizeof(VkDispatchIndirectCommand);
-    } else {
-      vk.vkCmdDispatch(commands.current(), shapes_.size(groups[0]), shapes_.size(groups[1]),
-                       shapes_.size(groups[2]));
-    }
-    stamp(i + 1);
+    recordDispatch(commands, i, bound, indirectOffset);
+    if (pacer) pacer->recordAfter(commands.current(), i);
+    if (profile) profile->write(commands.current(), i + 1);
   }
   recordEnd(commands);
   return commands.end();
+}
+
+void Method::recordDispatch(const Commands& commands, uint32_t index, VkPipeline& bound,
+                            uint64_t& indirectOffset) const {
+  const DeviceFunctions& vk = context_.vk;
+  const vkb::Dispatch& dispatch = *schedule_.dispatches()->Get(index);
+  for (uint32_t k = 0; k < sizeOf(dispatch.discards()); ++k) {
+    commands.discard(model_.storage().image(dispatch.discards()->Get(k)).image, kShaders);
+  }
+  const Pipelines::Entry& pipeline = model_.pipelines()[dispatch.pipeline()];
+  if (std::exchange(bound, pipeline.pipeline) != pipeline.pipeline) {
+    vk.vkCmdBindPipeline(commands.current(), VK_PIPELINE_BIND_POINT_COMPUTE, bound);
+  }
+  vk.vkCmdBindDescriptorSets(commands.current(), VK_PIPELINE_BIND_POINT_COMPUTE, pipeline.layout, 0,
+                             1, &descriptorSets_[index], 0, nullptr);
+  const auto& groups = *dispatch.groups();
+  if (shapes_.isDynamic(groups)) {
+    vk.vkCmdDispatchIndirect(commands.current(), indirectGroups_->buffer, indirectOffset);
+    indirectOffset += sizeof(VkDispatchIndirectCommand);
+  } else {
+    vk.vkCmdDispatch(commands.current(), shapes_.size(groups[0]), shapes_.size(groups[1]),
+                     shapes_.size(groups[2]));
+  }
 }
 
 void Method::recordEnd(const Commands& commands) const {

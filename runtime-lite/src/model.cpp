@@ -13,19 +13,21 @@ vkc_status Model::load(Context& context, Bundle& bundle, const vkc_model_options
   ProgramChoice choice(bundle, context.capabilities);
   vkc_status status = VKC_OK;
   Text failure;
+  LoadProgress progress(options);
   while (choice.next()) {
     if (status != VKC_OK) {
       context.log(VKC_LOG_WARNING, Text().append("%s; trying the next", failure.str()));
     }
     const char* name = choice.program().name()->c_str();
-    VKC_TRY(make(model, context, bundle, choice.index(), options.poll));
-    status = model->create(options);
+    VKC_TRY(make(model, context, bundle, choice.index(), options));
+    status = model->create(options, progress);
     if (status == VKC_OK) {
       context.log(VKC_LOG_INFO, Text().append("loaded program '%s'", name));
       return VKC_OK;
     }
     failure = Text().append("program '%s': %s", name, lastError());
     model.reset();
+    if (status == VKC_ERROR_CANCELLED) return fail(status, "the load was cancelled");
     // Lack of memory counts too: that is how some shader compilers give up.
     const bool anotherMayWork = status == VKC_ERROR_DRIVER || status == VKC_ERROR_SELF_TEST ||
                                 status == VKC_ERROR_OUT_OF_MEMORY;
@@ -34,26 +36,39 @@ vkc_status Model::load(Context& context, Bundle& bundle, const vkc_model_options
   return status == VKC_OK ? choice.refuse() : fail(status, "%s", failure.str());
 }
 
-Model::Model(Context& context, Bundle& bundle, uint32_t programIndex, bool poll)
+Model::Model(Context& context, Bundle& bundle, uint32_t programIndex,
+             const vkc_model_options& options)
     : context_(context.retain()),
       bundle_(bundle.retain()),
       programIndex_(programIndex),
       program_(*bundle.root().programs()->Get(programIndex)),
-      poll_(poll),
+      poll_(options.poll),
+      submissionBudgetNs_(options.submission_budget_ns),
       pipelines_(context, bundle, program_),
       storage_(context, bundle, program_) {}
 
 Model::~Model() {
+  cancel();
   // The methods go first, since they wait for runs that use the rest.
   while (firstBound_) unbind(*firstBound_);
   for (std::unique_ptr<Method>& method : methods_) method.reset();
   if (sampler_) context_->vk.vkDestroySampler(context_->device, sampler_, nullptr);
 }
 
-vkc_status Model::create(const vkc_model_options& options) {
+vkc_status Model::create(const vkc_model_options& options, LoadProgress& progress) {
   PipelineCache cache(*context_, options.pipeline_cache_path, bundle_->checksum(), programIndex_);
-  VKC_TRY(pipelines_.create(cache.handle(), [&] { return storage_.create(); }));
+  const vkc_status status = [&] {
+    VKC_TRY(pipelines_.create(cache.handle(), progress, [&] { return storage_.create(progress); }));
+    VKC_TRY(createMethods());
+    VKC_TRY(runSelfTest(*this, options.self_test_runs, progress));
+    return progress.reach(LoadProgress::kSelfTest, 1, 1);
+  }();
+  if (status == VKC_OK) cache.save();
+  if (status == VKC_ERROR_CANCELLED) cache.restore();
+  return status;
+}
 
+vkc_status Model::createMethods() {
   if (program_.images()->size() > 0) {
     const VkSamplerCreateInfo nearest = {VK_STRUCTURE_TYPE_SAMPLER_CREATE_INFO};
     VKC_TRY(context_->make(context_->vk.vkCreateSampler, nearest, sampler_, "create a sampler"));
@@ -63,9 +78,52 @@ vkc_status Model::create(const vkc_model_options& options) {
     VKC_TRY(make(methods_[i], *this, i));
     VKC_TRY(methods_[i]->create());
   }
-  VKC_TRY(runSelfTest(*this, options.self_test_runs));
-  cache.save();
   return VKC_OK;
+}
+
+bool Model::writesState(const vkb::Dispatch& dispatch) const {
+  const auto& descriptors = *shaderOf(dispatch).descriptors();
+  for (uint32_t i = 0; i < descriptors.size(); ++i) {
+    const vkb::Binding& binding = *dispatch.bindings()->Get(i);
+    const auto isState = [&](vkb::Space space, const auto* list) {
+      return binding.space() == space &&
+             list->Get(binding.index())->lifetime() == vkb::Lifetime::State;
+    };
+    if (descriptors.Get(i)->writable() && (isState(vkb::Space::Buffer, program_.buffers()) ||
+                                           isState(vkb::Space::Image, program_.images()))) {
+      return true;
+    }
+  }
+  return false;
+}
+
+vkc_status Model::checkNoPacedRun() const {
+  if (!pacedRun_) return VKC_OK;
+  return fail(VKC_ERROR_INVALID_ARGUMENT, "method '%s' is still running; wait for it first",
+              pacedRun_->signature().name()->c_str());
+}
+
+vkc_status Model::checkReady() const {
+  if (!stateIsDamaged_) return checkNoPacedRun();
+  return fail(VKC_ERROR_INVALID_ARGUMENT,
+              "a run was stopped after it had begun to write the state; reset the model first");
+}
+
+vkc_status Model::reset() {
+  VKC_TRY(checkNoPacedRun());
+  VKC_TRY(storage_.resetState());
+  stateIsDamaged_ = false;
+  return VKC_OK;
+}
+
+void Model::beginPacedRun(const Method& method) {
+  pacedRun_ = &method;
+  cancelled_ = false;
+}
+
+void Model::endPacedRun(bool damagedState) {
+  pacedRun_ = nullptr;
+  stateIsDamaged_ = damagedState;
 }
 
 uint64_t Model::allocatedBytes() const {

@@ -16,7 +16,7 @@ class Model : public vkc_model {
                                        const vkc_model_options& options,
                                        std::unique_ptr<Model>& model);
 
-  Model(Context& context, Bundle& bundle, uint32_t programIndex, bool poll);
+  Model(Context& context, Bundle& bundle, uint32_t programIndex, const vkc_model_options& options);
   ~Model();
 
   Context& context() const { return *context_; }
@@ -27,7 +27,21 @@ class Model : public vkc_model {
   Storage& storage() { return storage_; }
   VkSampler sampler() const { return sampler_; }
   bool polls() const { return poll_; }
+  uint64_t submissionBudgetNs() const { return submissionBudgetNs_; }
   uint64_t allocatedBytes() const;
+  bool writesState(const vkb::Dispatch& dispatch) const;
+
+  /// Fails if a run cannot start: another is part-way through the shared scratch memory, or one has
+  /// left the state half written.
+  [[nodiscard]] vkc_status checkReady() const;
+  [[nodiscard]] vkc_status reset();
+
+  // A paced run is one that is submitted in parts.
+  void beginPacedRun(const Method& method);
+  void endPacedRun(bool damagedState);
+  /// Any thread may call it.
+  void cancel() { cancelled_ = true; }
+  bool isCancelled() const { return cancelled_; }
 
   const Array<std::unique_ptr<Method>>& methods() const { return methods_; }
   /// A null `name` finds the only method, or else "forward".
@@ -39,13 +53,19 @@ class Model : public vkc_model {
   void unbind(const Method& method);
 
  private:
-  vkc_status create(const vkc_model_options& options);
+  vkc_status create(const vkc_model_options& options, LoadProgress& progress);
+  vkc_status createMethods();
+  vkc_status checkNoPacedRun() const;
 
   const Context::Reference context_;
   const Bundle::Reference bundle_;
   const uint32_t programIndex_;
   const vkb::Program& program_;
   const bool poll_;
+  const uint64_t submissionBudgetNs_;
+  const Method* pacedRun_ = nullptr;
+  bool stateIsDamaged_ = false;
+  std::atomic<bool> cancelled_{false};
   Pipelines pipelines_;
   Storage storage_;
   VkSampler sampler_ = VK_NULL_HANDLE;

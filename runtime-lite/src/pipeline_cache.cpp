@@ -51,9 +51,12 @@ PipelineCache::~PipelineCache() {
   if (asidePath_.size() > 0) removeFile(asidePath_.data());
 }
 
+bool PipelineCache::restore() {
+  return upToDate_ && (!setAside_ || renameFile(asidePath_.data(), path_));
+}
+
 void PipelineCache::save() {
-  if (!cache_) return;
-  if (upToDate_ && (!setAside_ || renameFile(asidePath_.data(), path_))) return;
+  if (!cache_ || restore()) return;
   if (write() != VKC_OK) report(VKC_LOG_WARNING, "not saved");
 }
 

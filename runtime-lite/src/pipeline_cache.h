@@ -21,6 +21,9 @@ class PipelineCache {
   VkPipelineCache handle() const { return cache_; }
   /// Writes the file, unless it already held these pipelines.
   void save();
+  /// Puts the file back as it was, since the load did not end for any fault of its. Gives whether
+  /// it holds these pipelines.
+  bool restore();
 
  private:
   /// Whose pipelines these are. It has no padding, and is compared as bytes.

@@ -24,11 +24,13 @@ Pipelines::~Pipelines() {
   }
 }
 
-void Pipelines::work() {
+void Pipelines::work(LoadProgress* progress) {
   for (uint32_t i = 0; status_ == VKC_OK && (i = next_++) < entries_.size();) {
     const vkb::Pipeline& source = *program_.pipelines()->Get(i);
     if (const vkc_status status = createPipeline(source, entries_[i]); status != VKC_OK) {
       keepFirstFailure(fail(status, "pipeline '%s': %s", source.name()->c_str(), lastError()));
+    } else if (progress) {
+      keepFirstFailure(progress->reach(LoadProgress::kPipelines, i + 1, entries_.size()));
     }
   }
 }

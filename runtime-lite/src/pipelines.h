@@ -5,6 +5,7 @@
 
 #include "runtime-lite/src/bundle.h"
 #include "runtime-lite/src/context.h"
+#include "runtime-lite/src/load_progress.h"
 
 namespace vkc::lite {
 
@@ -26,22 +27,25 @@ class Pipelines {
 
   /// Creates them all. The calling thread does `meanwhile` first, and then helps.
   template <typename Work>
-  [[nodiscard]] vkc_status create(VkPipelineCache cache, const Work& meanwhile) {
+  [[nodiscard]] vkc_status create(VkPipelineCache cache, LoadProgress& progress,
+                                  const Work& meanwhile) {
     cache_ = cache;
     VKC_TRY(entries_.allocate(program_.pipelines()->size()));
     {
       const Workers workers(
-          entries_.size(), [](void* self) { static_cast<Pipelines*>(self)->work(); }, this);
+          entries_.size(), [](void* self) { static_cast<Pipelines*>(self)->work(nullptr); }, this);
       keepFirstFailure(meanwhile());
-      work();
+      work(&progress);
     }
-    return status_ == VKC_OK ? VKC_OK : fail(status_, "%s", message_.str());
+    if (status_ != VKC_OK) return fail(status_, "%s", message_.str());
+    return progress.reach(LoadProgress::kPipelines, 1, 1);
   }
 
   const Entry& operator[](uint32_t index) const { return entries_[index]; }
 
  private:
-  void work();
+  /// Only the calling thread has a `progress`.
+  void work(LoadProgress* progress);
   void keepFirstFailure(vkc_status status);
   vkc_status createLayouts(const vkb::Shader& shader, Entry& entry) const;
   vkc_status createPipeline(const vkb::Pipeline& source, Entry& entry) const;

@@ -7,50 +7,23 @@
 namespace vkc::lite {
 namespace {
 
-/// Some Mali drivers report a period of zero, and tick at about this rate.
-constexpr double kFallbackTickNs = 52;
-
-struct QueryPool {
-  ~QueryPool() {
-    if (handle) context.vk.vkDestroyQueryPool(context.device, handle, nullptr);
-  }
-
-  const Context& context;
-  VkQueryPool handle = VK_NULL_HANDLE;
-};
-
 /// Gives `runs` times for the first dispatch, then for the second, and so on. Leaves `times` empty
 /// if the GPU has no timestamps.
 vkc_status timeDispatches(const Method& method, uint32_t runs, Array<double>& times) {
   Context& context = method.model().context();
-  uint32_t bits = 0;
-  VKC_TRY(context.timestampBits(bits));
-  if (bits == 0) return VKC_OK;
-  const uint64_t mask = UINT64_MAX >> (64 - bits);
-  const double period = context.capabilities.properties.limits.timestampPeriod;
-  const double tickNs = period > 0 ? period : kFallbackTickNs;
-
   const uint32_t count = method.schedule().dispatches()->size();
-  Array<uint64_t> ticks;
-  VKC_TRY(ticks.allocate(count + 1));
+  Timestamps timestamps(context);
+  VKC_TRY(timestamps.create(count + 1));
+  if (!timestamps.available()) return VKC_OK;
   VKC_TRY(times.allocate(uint64_t{count} * runs));
-  QueryPool pool = {context};
-  const VkQueryPoolCreateInfo info = {VK_STRUCTURE_TYPE_QUERY_POOL_CREATE_INFO, nullptr, 0,
-                                      VK_QUERY_TYPE_TIMESTAMP, count + 1};
-  VKC_TRY(context.make(context.vk.vkCreateQueryPool, info, pool.handle, "create timestamps"));
   Commands commands(context);
-  VKC_TRY(method.record(commands, pool.handle));
+  VKC_TRY(method.record(commands, &timestamps));
 
   for (uint32_t run = 0; run < runs; ++run) {
     VKC_TRY(commands.submit());
     VKC_TRY(commands.wait());
-    VKC_TRY(check(context.vk.vkGetQueryPoolResults(context.device, pool.handle, 0, ticks.size(),
-                                                   ticks.size() * sizeof(uint64_t), ticks.data(),
-                                                   sizeof(uint64_t), VK_QUERY_RESULT_64_BIT),
-                  "read timestamps"));
-    for (size_t i = 0; i < count; ++i) {
-      times[i * runs + run] = static_cast<double>((ticks[i + 1] - ticks[i]) & mask) * tickNs;
-    }
+    VKC_TRY(timestamps.read(0, count + 1));
+    for (uint32_t i = 0; i < count; ++i) times[size_t{i} * runs + run] = timestamps.nsAfter(i);
   }
   return VKC_OK;
 }
@@ -138,6 +111,7 @@ vkc_status reportProfile(const Method& method, uint32_t runs, ProfileReport repo
     return fail(VKC_ERROR_INVALID_ARGUMENT, "method '%s' has no profile until a run succeeds",
                 method.signature().name()->c_str());
   }
+  VKC_TRY(method.model().checkReady());
   Array<double> times;
   VKC_TRY(timeDispatches(method, runs, times));
   const double* next = times.data();

@@ -105,10 +105,13 @@ vkc_status runAnswer(Model& model, const vkb::KnownAnswer& answer, uint32_t runs
 
 }  // namespace
 
-vkc_status runSelfTest(Model& model, uint32_t runs) {
+vkc_status runSelfTest(Model& model, uint32_t runs, LoadProgress& progress) {
   const auto* answers = model.bundle().root().known_answers();
   if (!answers || runs == 0) return VKC_OK;
-  for (const vkb::KnownAnswer* answer : *answers) VKC_TRY(runAnswer(model, *answer, runs));
+  for (uint32_t i = 0; i < answers->size(); ++i) {
+    VKC_TRY(progress.reach(LoadProgress::kSelfTest, i, answers->size()));
+    VKC_TRY(runAnswer(model, *answers->Get(i), runs));
+  }
   return VKC_OK;
 }
 

@@ -6,6 +6,6 @@
 namespace vkc::lite {
 
 /// Runs each known answer `runs` times, each time from the initial state, which it also leaves.
-[[nodiscard]] vkc_status runSelfTest(Model& model, uint32_t runs);
+[[nodiscard]] vkc_status runSelfTest(Model& model, uint32_t runs, LoadProgress& progress);
 
 }  // namespace vkc::lite

@@ -15,14 +15,16 @@ constexpr size_t kBounceBytes = 128 << 10;
 /// Copies blobs to the GPU through a small buffer, and submits whenever that is full.
 class Uploader {
  public:
-  Uploader(Context& context, const Bundle& bundle)
+  Uploader(Context& context, const Bundle& bundle, LoadProgress* progress)
       : vk_(context.vk),
         bundle_(bundle),
+        progress_(progress),
         staging_(context, Access::HostReads),
         commands_(context) {}
 
   /// `totalBytes` is about how much will be copied.
   vkc_status create(uint64_t totalBytes) {
+    totalBytes_ = totalBytes;
     if (totalBytes > 0) {
       VKC_TRY(bounce_.allocate(kBounceBytes));
       VKC_TRY(staging_.reserve(1));
@@ -79,11 +81,13 @@ class Uploader {
                    uint64_t& size) {
     if (used_ + unit > staging_[0].size) {
       VKC_TRY(finish());
+      if (progress_) VKC_TRY(progress_->reach(LoadProgress::kWeights, copiedBytes_, totalBytes_));
       VKC_TRY(commands_.clear());
       VKC_TRY(begin());
     }
     offset = used_;
     size = std::min(blob.size() - from, (staging_[0].size - used_) / unit * unit);
+    copiedBytes_ += size;
     used_ = roundUp(used_ + size, 16);
     for (uint64_t done = 0; done < size; done += kBounceBytes) {
       const size_t part = std::min<uint64_t>(kBounceBytes, size - done);
@@ -95,10 +99,13 @@ class Uploader {
 
   const DeviceFunctions& vk_;
   const Bundle& bundle_;
+  LoadProgress* progress_;
   Array<uint8_t> bounce_;
   Resources staging_;
   Commands commands_;
   uint64_t used_ = 0;
+  uint64_t copiedBytes_ = 0;
+  uint64_t totalBytes_ = 0;
 };
 
 bool isFilled(vkb::Lifetime lifetime, bool atLoad) {
@@ -107,14 +114,15 @@ bool isFilled(vkb::Lifetime lifetime, bool atLoad) {
 
 }  // namespace
 
-vkc_status Storage::create() {
+vkc_status Storage::create(LoadProgress& progress) {
   VKC_TRY(resources_.reserve(uint64_t{program_.buffers()->size()} + program_.images()->size()));
   for (const vkb::Buffer* buffer : *program_.buffers()) {
     VKC_TRY(resources_.addBuffer(buffer->size(), VK_BUFFER_USAGE_STORAGE_BUFFER_BIT));
   }
   for (const vkb::Image* image : *program_.images()) VKC_TRY(resources_.addImage(*image));
   VKC_TRY(resources_.commit());
-  return fill(/*atLoad=*/true);
+  VKC_TRY(fill(&progress));
+  return progress.reach(LoadProgress::kWeights, 1, 1);
 }
 
 void Storage::recordClears(const Commands& commands, bool atLoad) const {
@@ -136,7 +144,8 @@ void Storage::recordClears(const Commands& commands, bool atLoad) const {
   commands.barrier(kTransfers, kTransfers);
 }
 
-vkc_status Storage::fill(bool atLoad) {
+vkc_status Storage::fill(LoadProgress* load) {
+  const bool atLoad = load != nullptr;
   const auto forEachBlob = [&](const auto& onUpload, const auto& onImage) {
     for (uint32_t i = 0; i < program_.buffers()->size(); ++i) {
       const vkb::Buffer& source = *program_.buffers()->Get(i);
@@ -159,7 +168,7 @@ vkc_status Storage::fill(bool atLoad) {
   VKC_TRY(forEachBlob([&](const vkb::Upload& upload, VkBuffer) { return count(upload.data()); },
                       [&](const vkb::Image& source, VkImage) { return count(*source.data()); }));
 
-  Uploader uploader(context_, bundle_);
+  Uploader uploader(context_, bundle_, load);
   VKC_TRY(uploader.create(totalBytes));
   recordClears(uploader.commands(), atLoad);
   const auto copy = [&](const auto& source, auto target) { return uploader.copy(source, target); };

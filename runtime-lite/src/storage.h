@@ -3,6 +3,7 @@
 
 #include "runtime-lite/src/bundle.h"
 #include "runtime-lite/src/commands.h"
+#include "runtime-lite/src/load_progress.h"
 #include "runtime-lite/src/memory.h"
 
 namespace vkc::lite {
@@ -13,8 +14,8 @@ class Storage {
       : context_(context), bundle_(bundle), program_(program), resources_(context, Access::Gpu) {}
 
   /// Creates everything, and uploads the weights and the initial state.
-  [[nodiscard]] vkc_status create();
-  [[nodiscard]] vkc_status resetState() { return fill(/*atLoad=*/false); }
+  [[nodiscard]] vkc_status create(LoadProgress& progress);
+  [[nodiscard]] vkc_status resetState() { return fill(/*load=*/nullptr); }
 
   VkBuffer buffer(uint32_t index) const { return resources_[index].buffer; }
   const Resources::Entry& image(uint32_t index) const {
@@ -23,7 +24,8 @@ class Storage {
   uint64_t allocatedBytes() const { return resources_.allocatedBytes(); }
 
  private:
-  vkc_status fill(bool atLoad);
+  /// At a load it fills the weights too.
+  vkc_status fill(LoadProgress* load);
   void recordClears(const Commands& commands, bool atLoad) const;
 
   Context& context_;

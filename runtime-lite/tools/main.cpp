@@ -17,7 +17,7 @@ constexpr int kWrongUsage = 2;
 constexpr const char* kUsage = R"(usage:
   vkc-run run MODEL.vkb [-i [NAME=]X.npy]... -o DIR     write DIR/output0.npy, ...
   vkc-run bench MODEL.vkb... [-i [NAME=]X.npy]...       time each bundle in turn
-      [--runs N] [--poll] [--json] [--profile [--sort run|time]] [--trace FILE]
+      [--runs N] [--budget MS] [--poll] [--json] [--profile [--sort run|time]] [--trace FILE]
   vkc-run device [--json]                               this GPU; as a target file with --json
 
 options:
@@ -34,14 +34,23 @@ struct Arguments {
   bool json = false;
 };
 
+Status parseCount(const std::string& option, const std::string& text, uint32_t& count) {
+  const char* end = text.data() + text.size();
+  const auto read = std::from_chars(text.data(), end, count);
+  if (read.ec == std::errc() && read.ptr == end) return VKC_OK;
+  return invalid(option + " takes a count, not '" + text + "'");
+}
+
 Status parse(const std::vector<std::string>& words, Arguments& parsed) {
   SessionOptions& session = parsed.options.session;
   std::string runs = "0";
+  std::string budget = "0";
   std::string order = "run";
   const std::map<std::string, bool*> switches = {
       {"--json", &parsed.json}, {"--poll", &session.poll}, {"--profile", &parsed.options.profile}};
   const std::map<std::string, std::string*> settings = {
       {"-o", &parsed.outputDirectory},
+      {"--budget", &budget},
       {"--device", &session.device},
       {"--method", &session.method},
       {"--pipeline-cache", &session.pipelineCache},
@@ -63,11 +72,8 @@ Status parse(const std::vector<std::string>& words, Arguments& parsed) {
       parsed.bundles.push_back(word);
     }
   }
-  const char* end = runs.data() + runs.size();
-  if (const auto read = std::from_chars(runs.data(), end, parsed.options.runs);
-      read.ec != std::errc() || read.ptr != end) {
-    return invalid("--runs takes a count, not '" + runs + "'");
-  }
+  VKC_OR_RETURN(parseCount("--runs", runs, parsed.options.runs));
+  VKC_OR_RETURN(parseCount("--budget", budget, session.budgetMs));
   if (order == "time") {
     if (!parsed.options.profile) return invalid("--sort needs --profile");
     parsed.options.order = ProfileOrder::Time;

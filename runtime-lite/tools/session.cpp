@@ -81,6 +81,7 @@ Status Session::load(const SessionOptions& options) {
   vkc_model_options modelOptions = vkc_model_options_default();
   modelOptions.pipeline_cache_path = orNull(options.pipelineCache);
   modelOptions.poll = options.poll;
+  modelOptions.submission_budget_ns = options.budgetMs * uint64_t{1'000'000};
   VKC_OR_RETURN(model_.load(context_, bundle_, &modelOptions));
   loadMs_ = nowMs() - start - contextMs_;
   return vkc_model_find_method(model_.get(), orNull(options.method), &method_);

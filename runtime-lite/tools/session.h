@@ -16,6 +16,8 @@ struct SessionOptions {
   bool poll = false;
   /// Ask the driver for its pipelines' statistics.
   bool statistics = false;
+  /// The most GPU time for one submission; 0 for no limit.
+  uint32_t budgetMs = 0;
 };
 
 class Session {

@@ -33,8 +33,8 @@ embed_shader(subgroup_width width.comp -DSUBGROUPS)
 
 add_executable(vkc-loader-tests loader_test.cpp)
 add_executable(vkc-runtime-tests allocations.cpp endurance_test.cpp fault_test.cpp
-               image_arena_test.cpp interop_test.cpp load_test.cpp profile_test.cpp run_test.cpp
-               test_driver.cpp wrapper_test.cpp hooks/hooks.cpp)
+               image_arena_test.cpp interop_test.cpp load_test.cpp pacing_test.cpp profile_test.cpp
+               progress_test.cpp run_test.cpp test_driver.cpp wrapper_test.cpp hooks/hooks.cpp)
 foreach(operator nwmRKSt9nothrow_t namRKSt9nothrow_t dlPv daPv dlPvm daPvm)
   target_link_options(vkc-runtime-tests PRIVATE LINKER:--wrap=_Z${operator})
 endforeach()

@@ -71,5 +71,20 @@ TEST_F(Endurance, FourThreadsShareAContextAndABundle) {
   for (std::thread& thread : threads) thread.join();
 }
 
+TEST_F(Endurance, AnotherThreadCancelsRuns) {
+  options.submission_budget_ns = 1;
+  ASSERT_TRUE(succeeds(load(SampleBundle({0}))));
+  std::atomic<bool> done = false;
+  std::thread other([&] {
+    for (; !done; std::this_thread::yield()) vkc_model_cancel(model);
+  });
+  vkc_status status = VKC_OK;
+  while (status == VKC_OK) status = forward(2);
+  done = true;
+  other.join();
+  EXPECT_TRUE(fails(status, VKC_ERROR_CANCELLED, "cancelled"));
+  EXPECT_TRUE(succeeds(forward(3)));
+}
+
 }  // namespace
 }  // namespace vkc::test

@@ -85,6 +85,18 @@ TEST_F(Faults, DeviceLostInEachCall) {
   EXPECT_TRUE(failed.count("vkQueueSubmit") && failed.count("vkWaitForFences"));
 }
 
+TEST_F(Faults, OutOfMemoryInEachCallWithABudget) {
+  options.submission_budget_ns = 1;
+  ASSERT_TRUE(succeeds(load(sample)));
+  const auto failed = failEachCall(VK_ERROR_OUT_OF_DEVICE_MEMORY, VKC_ERROR_OUT_OF_MEMORY,
+                                   [&] { return forward(3); });
+  EXPECT_TRUE(failed.count("vkQueueSubmit") && failed.count("vkGetQueryPoolResults"));
+  driver.inject = [](auto& name) {
+    return name == "vkCreateQueryPool" ? VK_ERROR_OUT_OF_DEVICE_MEMORY : VK_SUCCESS;
+  };
+  EXPECT_EQ(session(), VKC_ERROR_OUT_OF_MEMORY);
+}
+
 TEST_F(Faults, DeviceLostWhilePolling) {
   options.poll = true;
   ASSERT_TRUE(succeeds(load(sample)));
@@ -96,6 +108,7 @@ TEST_F(Faults, DeviceLostWhilePolling) {
 
 TEST_F(Faults, OutOfHostMemoryInEachAllocation) {
   driver.validate = false;
+  options.submission_budget_ns = 1;
   int refusals = 0;
   for (int turn = 1;; ++turn) {
     allocationsLeft = turn;

@@ -122,11 +122,12 @@ class Interop : public testing::Test {
 
   vkc_status load() {
     const vkc_status status = vkc_context_create_vulkan(&app, nullptr, &context);
-    return status == VKC_OK ? vkc_model_load(context, bundle, nullptr, &model) : status;
+    return status == VKC_OK ? vkc_model_load(context, bundle, &options, &model) : status;
   }
 
   const std::string file = SampleBundle().serialize();
   vkc_vulkan_device app = {sizeof app};
+  vkc_model_options options = vkc_model_options_default();
   int locks = 0;
   int unlocks = 0;
   VkDebugUtilsMessengerEXT messenger = VK_NULL_HANDLE;
@@ -184,6 +185,23 @@ TEST_F(Interop, ARunWaitsForASemaphoreAndSignalsOne) {
       VK_STRUCTURE_TYPE_SEMAPHORE_WAIT_INFO, nullptr, 0, 1, &timeline, &values[1]};
   constexpr uint64_t kMinuteNs = 60'000'000'000;
   EXPECT_EQ(vkWaitSemaphores(app.device, &reached, kMinuteNs), VK_SUCCESS);
+}
+
+TEST_F(Interop, ARunThatSignalsNeedsNoWaitToAdvance) {
+  options.submission_budget_ns = 1;
+  ASSERT_TRUE(succeeds(load()));
+  vkc_method* forward = vkc_model_method(model, 0);
+  const float x[32] = {};
+  ASSERT_TRUE(succeeds(vkc_method_set_input(forward, 0, VKC_DTYPE_FLOAT32, x, sizeof x)));
+  const uint64_t value = 1;
+  const vkc_vulkan_semaphores signal = {1, &timeline, &value};
+  ASSERT_TRUE(succeeds(vkc_method_submit_vulkan(forward, nullptr, &signal)));
+  vkc_model_cancel(model);
+  const VkSemaphoreWaitInfo reached = {
+      VK_STRUCTURE_TYPE_SEMAPHORE_WAIT_INFO, nullptr, 0, 1, &timeline, &value};
+  constexpr uint64_t kMinuteNs = 60'000'000'000;
+  EXPECT_EQ(vkWaitSemaphores(app.device, &reached, kMinuteNs), VK_SUCCESS);
+  EXPECT_TRUE(succeeds(vkc_method_wait(forward, VKC_WAIT_FOREVER)));
 }
 
 TEST_F(Interop, UnsuitableBuffersAreRefused) {

@@ -21,8 +21,7 @@ def call(*command, **environment):
 def build(name, options, *targets):
     """It is kept under .dev/, so that the next run builds only what has changed."""
     folder = ROOT / ".dev" / name
-    unity = ("-DCMAKE_UNITY_BUILD=ON", "-DCMAKE_UNITY_BUILD_BATCH_SIZE=0")
-    call("cmake", "-S", HERE, "-B", folder, "-G", "Ninja", *unity, *options)
+    call("cmake", "-S", HERE, "-B", folder, "-G", "Ninja", *options)
     call("ninja", "-C", folder, "-j", "2", *targets)
     return folder
 
@@ -34,6 +33,7 @@ def host_package(name):
 
 @pytest.fixture(scope="module")
 def arm64():
+    """As an app's plain MinSizeRel build has it. A unity build would be smaller."""
     options = [
         "-DCMAKE_SYSTEM_NAME=Linux",
         "-DCMAKE_SYSTEM_PROCESSOR=aarch64",
@@ -50,7 +50,7 @@ def arm64():
 def test_the_arm64_library_is_small_and_self_contained(arm64, tmp_path):
     library = tmp_path / "libvkc-runtime-lite.so"
     call(f"{CROSS}-strip", arm64 / "runtime-lite" / library.name, "-o", library)
-    assert library.stat().st_size <= 150_000
+    assert library.stat().st_size <= 180_000
 
     headers = "".join(path.read_text() for path in (ROOT / "runtime-lite/include/vkc").glob("*.h"))
     declared = set(re.findall(r"^VKC_API [^(]*?(\w+)\(", headers, re.MULTILINE))
@@ -76,22 +76,23 @@ def test_the_loader_passes_its_tests_on_arm64(arm64):
 
 def sanitized(name, flags, *targets):
     options = ["-DCMAKE_C_COMPILER=clang", "-DCMAKE_CXX_COMPILER=clang++"]
+    options += ["-DCMAKE_UNITY_BUILD=ON", "-DCMAKE_UNITY_BUILD_BATCH_SIZE=0"]
     options.append(f"-DCMAKE_CXX_FLAGS=-gline-tables-only {flags}")
     # A driver from conda-forge needs the loader and the C++ runtime that came with it.
     options.append(f"-DCMAKE_EXE_LINKER_FLAGS=-Wl,-rpath,{Path(sys.prefix) / 'lib'}")
     return build(name, options, *targets)
 
 
-def test_four_threads_are_clean_under_tsan():
+def test_threads_are_clean_under_tsan():
     folder = sanitized("tsan", "-fsanitize=thread", "vkc-runtime-tests")
     output = call(
         folder / "vkc-runtime-tests",
-        "--gtest_filter=Endurance.FourThreads*",
+        "--gtest_filter=Endurance.*Thread*",
         TSAN_OPTIONS=f"suppressions='{HERE / 'tsan.supp'}'",
         # The validation layer is not instrumented either, and its locks would hide our races.
         VK_INSTANCE_LAYERS="",
     )
-    assert "[  PASSED  ] 1 test" in output
+    assert "[  PASSED  ] 2 tests" in output
 
 
 @pytest.mark.full

@@ -233,7 +233,18 @@ VkResult call(vkCreateComputePipelinesTag tag, VkDevice device, VkPipelineCache 
 VkResult call(vkQueueSubmitTag tag, VkQueue queue, uint32_t count, const VkSubmitInfo* info,
               VkFence fence) {
   ++queueUses;
+  if (driver->onSubmit) driver->onSubmit(*info);
   return tag.real(queue, count, info, fence);
+}
+
+VkResult call(vkGetQueryPoolResultsTag tag, VkDevice device, VkQueryPool pool, uint32_t first,
+              uint32_t count, size_t size, void* data, VkDeviceSize stride,
+              VkQueryResultFlags flags) {
+  const VkResult result = tag.real(device, pool, first, count, size, data, stride, flags);
+  for (uint32_t i = 0; driver->timestamp && i < count; ++i) {
+    static_cast<uint64_t*>(data)[i] = driver->timestamp(first + i);
+  }
+  return result;
 }
 
 /// 1 if the function makes an object that must be destroyed, and -1 if it destroys one.

@@ -38,6 +38,10 @@ class TestDriver {
   /// Sees each call that can fail. Any result but VK_SUCCESS is returned in place of the call's.
   std::function<VkResult(const std::string& function)> inject;
   std::function<VkResult(const VkComputePipelineCreateInfo&)> onPipeline;
+  /// Sees each batch that is submitted.
+  std::function<void(const VkSubmitInfo&)> onSubmit;
+  /// The GPU's clock: replaces the value of each timestamp that is read.
+  std::function<uint64_t(uint32_t query)> timestamp;
   /// Sees mapped memory as it is invalidated.
   std::function<void(std::string& bytes)> onInvalidate;
 

@@ -12,6 +12,8 @@ SessionFlags session(command);
 cl::opt<unsigned> runs("runs", cl::desc("Timed runs (default: as many as fit in a second)"),
                        cl::value_desc("count"), cl::sub(command));
 cl::opt<bool> poll("poll", cl::desc("Wait by spinning instead of sleeping"), cl::sub(command));
+cl::opt<unsigned> budget("budget", cl::desc("Keep each submission within this much GPU time"),
+                         cl::value_desc("ms"), cl::sub(command));
 cl::opt<bool> json("json", cl::desc("Print JSON"), cl::sub(command));
 cl::opt<bool> profile("profile", cl::desc("Time each dispatch too"), cl::sub(command));
 cl::opt<lite::ProfileOrder> order(
@@ -25,6 +27,7 @@ Error run() {
   if (order == lite::ProfileOrder::Time && !profile) return failUsage("--sort needs --profile");
   lite::BenchmarkOptions options = {session.options(), runs, profile, trace, order};
   options.session.poll = poll;
+  options.session.budgetMs = budget;
   lite::Benchmark result;
   if (Error error = errorOf(lite::runBenchmark(options, result))) return error;
   llvm::outs() << (json ? result.toJson() : result.toText());

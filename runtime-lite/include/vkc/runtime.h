@@ -5,7 +5,7 @@
  * may be released in any order.
  *
  * Contexts and bundles may be used by any number of threads at once. A model and its methods may
- * be used by one thread at a time.
+ * be used by one thread at a time, but for vkc_model_cancel.
  */
 #ifndef VKC_RUNTIME_H_
 #define VKC_RUNTIME_H_
@@ -47,6 +47,8 @@ typedef enum vkc_status {
   VKC_ERROR_TIMEOUT = 9,
   /* The GPU got the bundle's known answers wrong. */
   VKC_ERROR_SELF_TEST = 10,
+  /* The app stopped the load or the run. */
+  VKC_ERROR_CANCELLED = 11,
   VKC_STATUS_MAX_ENUM = 0x7fffffff
 } vkc_status;
 
@@ -133,10 +135,20 @@ typedef struct vkc_model_options {
   uint32_t self_test_runs;
   /* Wait by spinning instead of sleeping: a little faster, and hard on a battery. */
   bool poll;
+  /* The most GPU time that one submission should take; 0 for no limit. With a budget, a run is cut
+   * between dispatches, by the times that earlier runs measured. Each part is submitted when the
+   * one before has finished, so other work on the GPU waits for one part at most. The run then
+   * advances only inside vkc_method_run and vkc_method_wait, and the model has one run at a time.
+   */
+  uint64_t submission_budget_ns;
+  /* May be NULL. Called on the loading thread with a fraction that rises to 1. If it returns false,
+   * the load fails with VKC_ERROR_CANCELLED. */
+  bool (*progress)(void* user_data, float fraction);
+  void* progress_user_data;
 } vkc_model_options;
 
 static inline vkc_model_options vkc_model_options_default(void) {
-  vkc_model_options options = {sizeof(vkc_model_options), NULL, 1, false};
+  vkc_model_options options = {sizeof(vkc_model_options), NULL, 1, false, 0, NULL, NULL};
   return options;
 }
 
@@ -144,7 +156,8 @@ static inline vkc_model_options vkc_model_options_default(void) {
  * NULL. */
 VKC_API vkc_status vkc_model_load(vkc_context* context, vkc_bundle* bundle,
                                   const vkc_model_options* options, vkc_model** out_model);
-/* Waits for unfinished runs, and destroys the methods too. Accepts NULL. */
+/* Cancels as vkc_model_cancel does, waits for the GPU, and destroys the methods too. Accepts NULL.
+ */
 VKC_API void vkc_model_destroy(vkc_model* model);
 /* The program that was chosen, such as "portable/subgroup32". */
 VKC_API const char* vkc_model_program_name(const vkc_model* model);
@@ -152,6 +165,11 @@ VKC_API const char* vkc_model_program_name(const vkc_model* model);
 VKC_API uint64_t vkc_model_memory_bytes(const vkc_model* model);
 /* Gives the state, such as a KV cache, the values that it had at load. */
 VKC_API vkc_status vkc_model_reset(vkc_model* model);
+/* Stops the run in progress at the end of its current submission, and returns at once. Any thread
+ * may call it. The run's wait gives VKC_ERROR_CANCELLED, unless all of it had been submitted, as it
+ * always has without a `submission_budget_ns`. If the run had begun to write the state, further
+ * runs are refused until vkc_model_reset; otherwise the state is as it was. Accepts NULL. */
+VKC_API void vkc_model_cancel(vkc_model* model);
 
 VKC_API uint32_t vkc_model_method_count(const vkc_model* model);
 /* NULL if `index` is out of range. The model owns its methods. */

@@ -133,6 +133,7 @@ class Model : public detail::Handle<vkc_model, vkc_model_destroy> {
   }
   const char* programName() const { return vkc_model_program_name(get()); }
   Status reset() { return vkc_model_reset(get()); }
+  void cancel() { vkc_model_cancel(get()); }
 
   /// A null `name` finds the only method, or else "forward".
   Status findMethod(const char* name, Method& method) const {

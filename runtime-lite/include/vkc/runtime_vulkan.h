@@ -113,7 +113,8 @@ VKC_API vkc_status vkc_bundle_vulkan_needs(const vkc_bundle* bundle,
  * buffer keeps memory that is set and read from the host. The others are storage buffers that the
  * context's queue family may use. Their elements are float or int32_t, and `range` must hold the
  * largest shape, rounded up to 16 bytes. The run is ordered against the commands before and after
- * it on the same queue, so the app needs no barrier for them. */
+ * it on the same queue, so the app needs no barrier for them. With a `submission_budget_ns`, the
+ * commands after it are those that the app submits once a wait has seen it finish. */
 VKC_API vkc_status vkc_method_bind_buffers(vkc_method* method, const VkDescriptorBufferInfo* inputs,
                                            const VkDescriptorBufferInfo* outputs,
                                            vkc_method** out_method);
@@ -129,7 +130,8 @@ typedef struct vkc_vulkan_semaphores {
 } vkc_vulkan_semaphores;
 
 /* As vkc_method_submit, but the GPU starts after `wait` and then signals `signal`. Either may be
- * NULL, and each has at most 16 semaphores. */
+ * NULL, and each has at most 16 semaphores. A run that signals any is submitted whole, whatever the
+ * `submission_budget_ns`, so that the app can wait for the semaphores alone. */
 VKC_API vkc_status vkc_method_submit_vulkan(vkc_method* method, const vkc_vulkan_semaphores* wait,
                                             const vkc_vulkan_semaphores* signal);
 
