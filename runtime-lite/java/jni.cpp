@@ -5,9 +5,9 @@
 
 #include "vkc/runtime.h"
 
-#define VKC_JNI(Result, name, ...)                                                                 \
-  extern "C" JNIEXPORT Result JNICALL Java_vkc_Native_##name([[maybe_unused]] JNIEnv* env, jclass, \
-                                                             __VA_ARGS__)
+#define VKC_JNI(Result, name, ...)                            \
+  extern "C" JNIEXPORT Result JNICALL Java_vkc_Native_##name( \
+      [[maybe_unused]] JNIEnv* env, [[maybe_unused]] jclass native, __VA_ARGS__)
 
 namespace {
 
@@ -76,13 +76,78 @@ class Text {
 
 size_t sizeOf(JNIEnv* env, jobject buffer) { return env->GetDirectBufferCapacity(buffer); }
 
+/// The Java listeners of the call that this thread is in, either of which may be null. The runtime
+/// logs only while it creates a context or loads a model, so no reference need outlive the call.
+class Listeners {
+ public:
+  Listeners(JNIEnv* env, jclass native, jobject log, jobject progress)
+      : env_(env), native_(native), log_(log), progress_(progress), outer_(current) {
+    current = this;
+  }
+  Listeners(const Listeners&) = delete;
+  Listeners& operator=(const Listeners&) = delete;
+  ~Listeners() { current = outer_; }
+
+  static void log(void*, vkc_log_level level, const char* message) {
+    if (!current || !current->log_) return;
+    JNIEnv* env = current->env_;
+    jmethodID method = current->find("log", "(Lvkc/Gpu$Log;Z[B)V");
+    jbyteArray text = bytesOf(env, message);
+    if (!text) return;
+    env->CallStaticVoidMethod(current->native_, method, current->log_,
+                              static_cast<jboolean>(level == VKC_LOG_WARNING), text);
+    env->DeleteLocalRef(text);
+  }
+
+  /// An exception from either listener cancels the load.
+  static bool report(void*, float fraction) {
+    JNIEnv* env = current->env_;
+    bool goOn = true;
+    jmethodID method = current->find("report", "(Lvkc/LoadOptions$Progress;F)Z");
+    if (method && current->progress_) {
+      goOn = env->CallStaticBooleanMethod(current->native_, method, current->progress_, fraction);
+    }
+    return !env->ExceptionCheck() && goOn;
+  }
+
+ private:
+  jmethodID find(const char* name, const char* signature) const {
+    return env_->ExceptionCheck() ? nullptr : env_->GetStaticMethodID(native_, name, signature);
+  }
+
+  static inline thread_local const Listeners* current = nullptr;
+  JNIEnv* env_;
+  jclass native_;
+  jobject log_;
+  jobject progress_;
+  const Listeners* outer_;
+};
+
+/// Calls `use` with the elements of a primitive array, which it must not keep.
+template <typename Use>
+void withElements(JNIEnv* env, jarray array, jint releaseMode, const Use& use) {
+  void* elements = env->GetPrimitiveArrayCritical(array, nullptr);
+  if (!elements) return;
+  const vkc_status status = use(elements);
+  env->ReleasePrimitiveArrayCritical(array, elements, releaseMode);
+  check(env, status);
+}
+
+const vkc_tensor_info* tensorOf(jlong method, bool input, jint index) {
+  return (input ? vkc_method_input : vkc_method_output)(as<vkc_method>(method), index);
+}
+
 }  // namespace
 
-VKC_JNI(jlong, createContext, jbyteArray device) {
+VKC_JNI(jlong, createContext, jbyteArray device, jobject log) {
+  const Listeners listeners(env, native, log, nullptr);
   const Text name(env, device);
   vkc_context_options options = vkc_context_options_default();
   options.device = name.get();
-  return make<vkc_context>(env, vkc_context_create, &options);
+  options.log = Listeners::log;
+  const jlong context = make<vkc_context>(env, vkc_context_create, &options);
+  if (env->ExceptionCheck()) vkc_context_destroy(as<vkc_context>(context));
+  return context;
 }
 
 VKC_JNI(void, destroyContext, jlong context) { vkc_context_destroy(as<vkc_context>(context)); }
@@ -114,12 +179,20 @@ VKC_JNI(void, checkSupport, jlong bundle, jlong context) {
   check(env, vkc_bundle_check_support(as<vkc_bundle>(bundle), as<vkc_context>(context)));
 }
 
-VKC_JNI(jlong, load, jlong context, jlong bundle, jbyteArray pipelineCache) {
+VKC_JNI(jlong, load, jlong context, jlong bundle, jbyteArray pipelineCache, jint selfTestRuns,
+        jboolean poll, jlong submissionBudgetNs, jobject progress, jobject log) {
+  const Listeners listeners(env, native, log, progress);
   const Text path(env, pipelineCache);
   vkc_model_options options = vkc_model_options_default();
   options.pipeline_cache_path = path.get();
-  return make<vkc_model>(env, vkc_model_load, as<vkc_context>(context), as<vkc_bundle>(bundle),
-                         &options);
+  options.self_test_runs = selfTestRuns;
+  options.poll = poll;
+  options.submission_budget_ns = submissionBudgetNs;
+  options.progress = Listeners::report;
+  const jlong model = make<vkc_model>(env, vkc_model_load, as<vkc_context>(context),
+                                      as<vkc_bundle>(bundle), &options);
+  if (env->ExceptionCheck()) vkc_model_destroy(as<vkc_model>(model));
+  return model;
 }
 
 VKC_JNI(void, destroyModel, jlong model) { vkc_model_destroy(as<vkc_model>(model)); }
@@ -129,6 +202,20 @@ VKC_JNI(jbyteArray, programName, jlong model) {
 }
 
 VKC_JNI(void, reset, jlong model) { check(env, vkc_model_reset(as<vkc_model>(model))); }
+
+VKC_JNI(void, cancel, jlong model) { vkc_model_cancel(as<vkc_model>(model)); }
+
+VKC_JNI(jlong, memoryBytes, jlong model) {
+  return static_cast<jlong>(vkc_model_memory_bytes(as<vkc_model>(model)));
+}
+
+VKC_JNI(jint, methodCount, jlong model) {
+  return static_cast<jint>(vkc_model_method_count(as<vkc_model>(model)));
+}
+
+VKC_JNI(jbyteArray, methodName, jlong model, jint index) {
+  return bytesOf(env, vkc_method_name(vkc_model_method(as<vkc_model>(model), index)));
+}
 
 VKC_JNI(jlong, findMethod, jlong model, jbyteArray name) {
   return make<vkc_method>(env, vkc_model_find_method, as<vkc_model>(model), Text(env, name).get());
@@ -140,11 +227,16 @@ VKC_JNI(jint, count, jlong method, jboolean inputs) {
 }
 
 VKC_JNI(jobject, describe, jlong method, jboolean input, jint index) {
-  const auto find = input ? vkc_method_input : vkc_method_output;
-  const vkc_tensor_info& info = *find(as<vkc_method>(method), index);
-  return construct(env, "vkc/TensorInfo", "([BI[J[JJ)V", bytesOf(env, info.name),
-                   static_cast<jint>(info.dtype), longsOf(env, info.shape, info.rank),
-                   longsOf(env, info.max_shape, info.rank), static_cast<jlong>(info.byte_size));
+  const vkc_tensor_info& info = *tensorOf(method, input, index);
+  return construct(env, "vkc/TensorInfo", "([B[BI[J[JJ)V", bytesOf(env, info.name),
+                   info.alias ? bytesOf(env, info.alias) : nullptr, static_cast<jint>(info.dtype),
+                   longsOf(env, info.shape, info.rank), longsOf(env, info.max_shape, info.rank),
+                   static_cast<jlong>(info.byte_size));
+}
+
+VKC_JNI(jint, typeOf, jlong method, jboolean input, jint index) {
+  const vkc_tensor_info* info = tensorOf(method, input, index);
+  return info ? static_cast<jint>(info->dtype) : -1;
 }
 
 VKC_JNI(void, setInputShape, jlong method, jint index, jlongArray shape) {
@@ -161,9 +253,41 @@ VKC_JNI(void, setInput, jlong method, jint index, jint dtype, jobject data) {
                                   env->GetDirectBufferAddress(data), sizeOf(env, data)));
 }
 
-VKC_JNI(void, run, jlong method) { check(env, vkc_method_run(as<vkc_method>(method))); }
+VKC_JNI(void, setInputArray, jlong method, jint index, jint dtype, jarray array, jlong bytes) {
+  withElements(env, array, JNI_ABORT, [&](const void* elements) {
+    return vkc_method_set_input(as<vkc_method>(method), index, static_cast<vkc_dtype>(dtype),
+                                elements, bytes);
+  });
+}
+
+VKC_JNI(void, submit, jlong method) { check(env, vkc_method_submit(as<vkc_method>(method))); }
+
+VKC_JNI(jboolean, await, jlong method, jlong timeoutNs) {
+  const vkc_status status =
+      vkc_method_wait(as<vkc_method>(method), timeoutNs < 0 ? VKC_WAIT_FOREVER : timeoutNs);
+  if (status != VKC_ERROR_TIMEOUT) check(env, status);
+  return status == VKC_OK;
+}
 
 VKC_JNI(void, getOutput, jlong method, jint index, jobject data) {
   check(env, vkc_method_get_output(as<vkc_method>(method), index, env->GetDirectBufferAddress(data),
                                    sizeOf(env, data)));
+}
+
+VKC_JNI(void, getOutputArray, jlong method, jint index, jarray array, jlong bytes) {
+  withElements(env, array, 0, [&](void* elements) {
+    return vkc_method_get_output(as<vkc_method>(method), index, elements, bytes);
+  });
+}
+
+VKC_JNI(jobject, map, jlong method, jboolean input, jint index) {
+  void* writable = nullptr;
+  const void* readable = nullptr;
+  check(env, input ? vkc_method_map_input(as<vkc_method>(method), index, &writable)
+                   : vkc_method_map_output(as<vkc_method>(method), index, &readable));
+  if (env->ExceptionCheck()) return nullptr;
+  const vkc_tensor_info& info = *tensorOf(method, input, index);
+  jlong bytes = sizeof(float);
+  for (uint32_t i = 0; i < info.rank; ++i) bytes *= info.max_shape[i];
+  return env->NewDirectByteBuffer(input ? writable : const_cast<void*>(readable), bytes);
 }

@@ -1,5 +1,9 @@
 # The native code finds these by name.
 -keepclasseswithmembers,includedescriptorclasses class vkc.Native { native <methods>; }
+-keepclassmembers,includedescriptorclasses class vkc.Native {
+  static void log(...);
+  static boolean report(...);
+}
 -keep class vkc.TensorInfo { <init>(...); }
 -keep class vkc.VkcException { <init>(...); }
 

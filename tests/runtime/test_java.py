@@ -1,7 +1,9 @@
 """The Java API, as it is compiled and after ProGuard has shrunk it."""
 
+import re
 import shutil
 import sys
+import zipfile
 from pathlib import Path
 
 import numpy as np
@@ -67,17 +69,64 @@ def test_java_classifies_a_photograph(classes, tmp_path):
     np.testing.assert_allclose([float(line) for line in scores.split()], expected, rtol=1e-4)
 
 
+@pytest.fixture(scope="module")
+def mixed(tmp_path_factory):
+    source = tmp_path_factory.mktemp("mixed") / "mixed.vkir"
+    source.write_text("""
+        method @forward {
+          %x = input f32[2, 3] {name="x", alias="X"}
+          %b = input i32[3] {name="b", as=u8}
+          %s = reduce f32[2] over [3] sum(%x[d0, d1] * to_float(%b[d1]))
+          %y = map f32[2, 3] %s[d0] + %x
+          %c = map i32[3] %b + 1
+          output %s
+          output %c {as=u8}
+          output %c {name="wide", as=i64}
+          output %y
+        }
+        method @other {
+          %y = map f32[1] 1.0
+          output %y
+        }
+    """)
+    vkc.compile(source, source.with_suffix(".vkb"), target="portable")
+    return source.with_suffix(".vkb")
+
+
+def test_each_call_of_the_api(classes, mixed):
+    assert java(classes, "EachCall", mixed) == "done\n"
+
+
+def write_java_8_library(jar):
+    """ProGuard 6 cannot read a newer JDK's classes, but javac keeps the signatures of older ones."""
+    signatures = Path(shutil.which("javac")).resolve().parents[1] / "lib/ct.sym"
+    with zipfile.ZipFile(signatures) as source, zipfile.ZipFile(jar, "w") as library:
+        for name in source.namelist():
+            if found := re.fullmatch(r"\w*8\w*/java\.base/(java/.*)\.sig", name):
+                # They are stamped with the JDK's own version, and Java 8's is 52.
+                code = source.read(name)
+                library.writestr(f"{found[1]}.class", code[:6] + bytes([0, 52]) + code[8:])
+    return jar
+
+
 def shrink(classes, jar, *mains):
-    jdk = Path(shutil.which("javac")).resolve().parents[1]
     call(
         "proguard", "-injars", f"{classes}(!Classify*)", "-outjars", jar,
-        "-libraryjars", f"{jdk}/jmods/java.base.jmod(classes/java/**;!module-info.class)",
+        "-libraryjars", write_java_8_library(jar.with_name("java8.jar")),
         "-include", API / "proguard-rules.pro",
         *(f"-keep class {main} {{ public static void main(...); }}" for main in mains),
     )  # fmt: skip
     return jar
 
 
-def test_a_model_keeps_its_mapped_bundle_under_proguard(classes, counter, tmp_path):
-    jar = shrink(classes, tmp_path / "app.jar", "KeepsItsBundle")
+@pytest.fixture(scope="module")
+def jar(classes, tmp_path_factory):
+    return shrink(classes, tmp_path_factory.mktemp("jar") / "app.jar", "KeepsItsBundle", "EachCall")
+
+
+def test_each_call_works_under_proguard(jar, mixed):
+    assert java(jar, "EachCall", mixed) == "done\n"
+
+
+def test_a_model_keeps_its_mapped_bundle_under_proguard(jar, counter):
     assert java(jar, "KeepsItsBundle", counter).split() == ["2.0", "3.0", "4.0"]

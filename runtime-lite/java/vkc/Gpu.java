@@ -2,6 +2,12 @@ package vkc;
 
 /** A GPU: the C API's context. Its models keep working after it is closed. */
 public final class Gpu implements AutoCloseable {
+  /** Hears of the runtime's choices, and of faults that it worked around, on the calling thread. */
+  public interface Log {
+    void message(boolean isWarning, String text);
+  }
+
+  private final Log log;
   private long handle;
 
   /** The GPU that is likeliest to be fast. */
@@ -11,7 +17,13 @@ public final class Gpu implements AutoCloseable {
 
   /** The GPU with this index, or with this in its name. */
   public Gpu(String device) {
-    handle = Native.createContext(Native.encode(device));
+    this(device, null);
+  }
+
+  /** Either may be null. */
+  public Gpu(String device, Log log) {
+    this.log = log;
+    handle = Native.createContext(Native.encode(device), log);
   }
 
   public synchronized String name() {
@@ -36,10 +48,23 @@ public final class Gpu implements AutoCloseable {
   }
 
   /** As {@link #load(Bundle)}, and keeps compiled pipelines in a file to make later loads faster. */
-  public synchronized Model load(Bundle bundle, String pipelineCachePath) {
+  public Model load(Bundle bundle, String pipelineCachePath) {
+    return loadWith(bundle, new LoadOptions().pipelineCache(pipelineCachePath));
+  }
+
+  public synchronized Model loadWith(Bundle bundle, LoadOptions options) {
     synchronized (bundle) {
-      return new Model(
-          Native.load(handle(), bundle.handle(), Native.encode(pipelineCachePath)), bundle);
+      long model =
+          Native.load(
+              handle(),
+              bundle.handle(),
+              Native.encode(options.pipelineCachePath),
+              options.selfTestRuns,
+              options.poll,
+              options.submissionBudgetNs,
+              options.progress,
+              log);
+      return new Model(model, bundle);
     }
   }
 

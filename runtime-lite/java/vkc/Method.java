@@ -3,10 +3,13 @@ package vkc;
 import java.nio.ByteBuffer;
 import java.nio.ByteOrder;
 import java.nio.ReadOnlyBufferException;
+import java.util.Arrays;
+import java.util.concurrent.TimeUnit;
 
 /**
- * An entry point of a model. Data passes through direct buffers in the machine's byte order, from
- * their position to their limit, and neither of those moves.
+ * An entry point of a model. Data passes through arrays, or through direct buffers from their
+ * position to their limit, neither of which moves. A buffer of elements wider than a byte must be in
+ * the machine's byte order. A short[] holds int16, or the bits of float16.
  */
 public final class Method {
   private final Model model;
@@ -34,13 +37,57 @@ public final class Method {
 
   public void setInput(int index, DType dtype, ByteBuffer data) {
     synchronized (model) {
-      Native.setInput(handle(), index, dtype.ordinal(), elementsOf(data));
+      Native.setInput(handle(), index, dtype.ordinal(), elementsOf(data, dtype));
     }
+  }
+
+  public void setInput(int index, float[] data) {
+    setArray(index, data, data.length, DType.FLOAT32);
+  }
+
+  public void setInput(int index, double[] data) {
+    setArray(index, data, data.length, DType.FLOAT64);
+  }
+
+  public void setInput(int index, boolean[] data) {
+    setArray(index, data, data.length, DType.BOOL);
+  }
+
+  public void setInput(int index, byte[] data) {
+    setArray(index, data, data.length, DType.UINT8, DType.INT8, DType.BOOL);
+  }
+
+  public void setInput(int index, short[] data) {
+    setArray(index, data, data.length, DType.INT16, DType.FLOAT16);
+  }
+
+  public void setInput(int index, int[] data) {
+    setArray(index, data, data.length, DType.INT32);
+  }
+
+  public void setInput(int index, long[] data) {
+    setArray(index, data, data.length, DType.INT64);
   }
 
   public void run() {
     synchronized (model) {
-      Native.run(handle());
+      submit();
+      Native.await(handle, -1);
+    }
+  }
+
+  /** Starts a run. Until {@link #await} sees it finish, the inputs and outputs are the GPU's. */
+  public void submit() {
+    synchronized (model) {
+      Native.submit(handle());
+      model.cancelIfClosing();
+    }
+  }
+
+  /** Whether the run has finished. A time of 0 only asks. It throws if the run failed. */
+  public boolean await(long timeout, TimeUnit unit) {
+    synchronized (model) {
+      return Native.await(handle(), Math.max(0, unit.toNanos(timeout)));
     }
   }
 
@@ -48,8 +95,81 @@ public final class Method {
   public void getOutput(int index, ByteBuffer data) {
     if (data.isReadOnly()) throw new ReadOnlyBufferException();
     synchronized (model) {
-      Native.getOutput(handle(), index, elementsOf(data));
+      Native.getOutput(handle(), index, elementsOf(data, typeOf(false, index, DType.UINT8)));
     }
+  }
+
+  public void getOutput(int index, float[] data) {
+    getArray(index, data, data.length, DType.FLOAT32);
+  }
+
+  public void getOutput(int index, double[] data) {
+    getArray(index, data, data.length, DType.FLOAT64);
+  }
+
+  public void getOutput(int index, boolean[] data) {
+    getArray(index, data, data.length, DType.BOOL);
+  }
+
+  public void getOutput(int index, byte[] data) {
+    getArray(index, data, data.length, DType.UINT8, DType.INT8, DType.BOOL);
+  }
+
+  public void getOutput(int index, short[] data) {
+    getArray(index, data, data.length, DType.INT16, DType.FLOAT16);
+  }
+
+  public void getOutput(int index, int[] data) {
+    getArray(index, data, data.length, DType.INT32);
+  }
+
+  public void getOutput(int index, long[] data) {
+    getArray(index, data, data.length, DType.INT64);
+  }
+
+  /**
+   * The memory that the GPU itself reads, which saves a copy. It has room for the largest shape,
+   * with a float for each element of a floating type and an int for any other. Touching it after
+   * the model is closed crashes the process.
+   */
+  public ByteBuffer mapInput(int index) {
+    synchronized (model) {
+      return Native.map(handle(), true, index).order(ByteOrder.nativeOrder());
+    }
+  }
+
+  /** As {@link #mapInput}, and read-only. */
+  public ByteBuffer mapOutput(int index) {
+    synchronized (model) {
+      return Native.map(handle(), false, index).asReadOnlyBuffer().order(ByteOrder.nativeOrder());
+    }
+  }
+
+  /** {@code types} are those that such an array can hold, the usual one first. */
+  private void setArray(int index, Object array, long length, DType... types) {
+    synchronized (model) {
+      DType own = typeOf(true, index, types[0]);
+      DType given = Arrays.asList(types).contains(own) ? own : types[0];
+      Native.setInputArray(handle, index, given.ordinal(), array, length * given.bytes);
+    }
+  }
+
+  private void getArray(int index, Object array, long length, DType... types) {
+    synchronized (model) {
+      DType own = typeOf(false, index, types[0]);
+      if (!Arrays.asList(types).contains(own)) {
+        throw new IllegalArgumentException(
+            "output " + index + " is " + own + ", which no " + array.getClass().getSimpleName()
+                + " holds");
+      }
+      Native.getOutputArray(handle, index, array, length * own.bytes);
+    }
+  }
+
+  /** Gives {@code unknown} for an index out of range, which the call that follows refuses. */
+  private DType typeOf(boolean input, int index, DType unknown) {
+    int ordinal = Native.typeOf(handle(), input, index);
+    return ordinal < 0 ? unknown : DType.values()[ordinal];
   }
 
   private TensorInfo[] describe(boolean inputs) {
@@ -61,8 +181,8 @@ public final class Method {
   }
 
   // A new buffer is big-endian, and its numbers would silently be read as others.
-  private static ByteBuffer elementsOf(ByteBuffer data) {
-    if (data.order() != ByteOrder.nativeOrder()) {
+  private static ByteBuffer elementsOf(ByteBuffer data, DType dtype) {
+    if (dtype.bytes > 1 && data.order() != ByteOrder.nativeOrder()) {
       throw new IllegalArgumentException("call order(ByteOrder.nativeOrder()) on the buffer");
     }
     return Native.remainderOf(data);

@@ -1,7 +1,10 @@
 package vkc;
 
-/** A bundle on a GPU. Calls to it and to its methods take turns. */
+/** A bundle on a GPU. Calls to it and to its methods take turns, but for {@link #cancel}. */
 public final class Model implements AutoCloseable {
+  /** Guards the handle for a cancel, which cannot wait for its turn. */
+  private final Object cancelLock = new Object();
+  private volatile boolean closing;
   private long handle;
   /** A reset reads the bundle's memory again. */
   private final Bundle bundle;
@@ -21,6 +24,19 @@ public final class Model implements AutoCloseable {
     return new Method(this, Native.findMethod(handle, Native.encode(name)));
   }
 
+  public synchronized String[] methodNames() {
+    checkOpen();
+    String[] names = new String[Native.methodCount(handle)];
+    for (int i = 0; i < names.length; ++i) names[i] = Native.decode(Native.methodName(handle, i));
+    return names;
+  }
+
+  /** The GPU memory that the model has allocated. */
+  public synchronized long memoryBytes() {
+    checkOpen();
+    return Native.memoryBytes(handle);
+  }
+
   /** The program that was chosen for this GPU. */
   public synchronized String programName() {
     checkOpen();
@@ -33,13 +49,38 @@ public final class Model implements AutoCloseable {
     Native.reset(handle);
   }
 
+  /**
+   * Stops the run in progress at the end of its current submission, from any thread. That needs a
+   * {@link LoadOptions#submissionBudget}. The run throws with the status CANCELLED, and if it had
+   * begun to write the state, the model needs a {@link #reset}.
+   */
+  public void cancel() {
+    synchronized (cancelLock) {
+      Native.cancel(handle);
+    }
+  }
+
+  /** Refuses further calls, cancels, and waits only for what the GPU has already been given. */
   @Override
-  public synchronized void close() {
-    Native.destroyModel(handle);
-    handle = 0;
+  public void close() {
+    closing = true;
+    cancel();
+    synchronized (this) {
+      long closed;
+      synchronized (cancelLock) {
+        closed = handle;
+        handle = 0;
+      }
+      Native.destroyModel(closed);
+    }
+  }
+
+  /** A close may have cancelled just before a run began. */
+  void cancelIfClosing() {
+    if (closing) cancel();
   }
 
   void checkOpen() {
-    if (handle == 0) throw new IllegalStateException("the model has been closed");
+    if (closing) throw new IllegalStateException("the model has been closed");
   }
 }

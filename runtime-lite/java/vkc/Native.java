@@ -28,7 +28,16 @@ final class Native {
     return buffer.slice();
   }
 
-  static native long createContext(byte[] device);
+  // The native code calls these two.
+  static void log(Gpu.Log log, boolean isWarning, byte[] text) {
+    log.message(isWarning, decode(text));
+  }
+
+  static boolean report(LoadOptions.Progress progress, float fraction) {
+    return progress.report(fraction);
+  }
+
+  static native long createContext(byte[] device, Gpu.Log log);
   static native void destroyContext(long context);
   static native byte[] deviceName(long context);
 
@@ -39,16 +48,35 @@ final class Native {
   static native void checkWeights(long bundle);
   static native void checkSupport(long bundle, long context);
 
-  static native long load(long context, long bundle, byte[] pipelineCache);
+  static native long load(
+      long context,
+      long bundle,
+      byte[] pipelineCache,
+      int selfTestRuns,
+      boolean poll,
+      long submissionBudgetNs,
+      LoadOptions.Progress progress,
+      Gpu.Log log);
   static native void destroyModel(long model);
   static native byte[] programName(long model);
   static native void reset(long model);
+  static native void cancel(long model);
+  static native long memoryBytes(long model);
+  static native int methodCount(long model);
+  static native byte[] methodName(long model, int index);
   static native long findMethod(long model, byte[] name);
 
   static native int count(long method, boolean inputs);
   static native TensorInfo describe(long method, boolean input, int index);
+  /** The ordinal of a DType, or -1 if the index is out of range. */
+  static native int typeOf(long method, boolean input, int index);
   static native void setInputShape(long method, int index, long[] shape);
   static native void setInput(long method, int index, int dtype, ByteBuffer data);
-  static native void run(long method);
+  static native void setInputArray(long method, int index, int dtype, Object array, long bytes);
+  static native void submit(long method);
+  /** A negative time is no limit. Gives false if the time ran out. */
+  static native boolean await(long method, long timeoutNs);
   static native void getOutput(long method, int index, ByteBuffer data);
+  static native void getOutputArray(long method, int index, Object array, long bytes);
+  static native ByteBuffer map(long method, boolean input, int index);
 }

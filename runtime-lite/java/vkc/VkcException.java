@@ -17,7 +17,8 @@ public final class VkcException extends RuntimeException {
     DEVICE_LOST,
     DRIVER,
     TIMEOUT,
-    SELF_TEST
+    SELF_TEST,
+    CANCELLED
   }
 
   private final Status status;
