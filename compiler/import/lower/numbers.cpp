@@ -2,6 +2,7 @@
 // shapes stays a formula that the runtime evaluates; the GPU computes the rest.
 
 #include <cmath>
+#include <numeric>
 
 #include "compiler/import/operator_table.h"
 #include "llvm/ADT/STLExtras.h"
@@ -15,8 +16,28 @@ struct Fraction {
   int64_t denominator = 1;
 };
 
-/// Keeps the products of denominators far from overflow.
-constexpr int64_t kMaxDenominator = 1 << 12;
+/// Enough for a sample rate, and small enough that a product of two cannot overflow.
+constexpr int64_t kMaxDenominator = 1 << 20;
+/// Formulas are in 64 bits. What may need more is left to the GPU, which checks integers.
+constexpr double kMaxFormula = 0x1p60;
+
+double magnitudeOf(const IntExpr& formula) {
+  const Range range = formula.range();
+  return static_cast<double>(std::max({-range.min, range.max, std::abs(formula.offset())}));
+}
+
+/// The number `numerator / denominator`, in lowest terms.
+Number reduced(ScalarType type, const IntExpr& numerator, int64_t denominator) {
+  int64_t common = std::gcd(denominator, numerator.offset());
+  for (const IntExpr::Term& term : numerator.terms()) common = std::gcd(common, term.coefficient);
+  return {type, floorDiv(numerator, common), denominator / common};
+}
+
+/// A number that the GPU computes. An integer gets a node of its own, to be worked out in 64 bits.
+Number computedNumber(Builder& b, const Expr& value) {
+  return Number::ofExpr(value->type == ScalarType::Int ? b.full(DType::I64, {}, value).at({})
+                                                       : value);
+}
 
 std::optional<Fraction> fractionOf(const Number& number) {
   if (number.symbolic && number.type == ScalarType::Bool) {
@@ -41,41 +62,48 @@ struct Operands {
   int64_t denominator;
   ScalarType type;
 
-  Number with(IntExpr numerator) const { return {type, std::move(numerator), denominator}; }
+  Number with(const IntExpr& numerator) const { return reduced(type, numerator, denominator); }
 };
 
 using Symbolic = std::optional<Number> (*)(const Operands&);
 using Computed = Expr (*)(const Term&, const Term&);
 
 Lowering arithmetic(Symbolic symbolic, Computed computed) {
-  return [=](Builder&, const Arguments& args) -> Results {
+  return [=](Builder& builder, const Arguments& args) -> Results {
     const Number left = args.number(0);
     const Number right = args.number(1);
     const ScalarType type = std::max({left.type, right.type, ScalarType::Int});
     const std::optional<Fraction> a = fractionOf(left);
     const std::optional<Fraction> b = fractionOf(right);
-    if (a && b) {
+    const auto fits = [](const Fraction& x, const Fraction& other) {
+      return magnitudeOf(x.numerator) * static_cast<double>(other.denominator) < kMaxFormula;
+    };
+    if (a && b && fits(*a, *b) && fits(*b, *a)) {
       const std::optional<Number> result =
           symbolic({a->numerator * b->denominator, b->numerator * a->denominator,
                     a->denominator * b->denominator, type});
       if (result) return {*result};
     }
-    return {Number::ofExpr(computed(left.as(type), right.as(type)))};
+    return {computedNumber(builder, computed(left.as(type), right.as(type)))};
   };
 }
 
 std::optional<Number> product(const Operands& x) {
-  return Number{x.type, floorDiv(x.a * x.b, x.denominator), x.denominator};
+  const Number a = x.with(x.a);
+  const Number b = x.with(x.b);
+  if (magnitudeOf(*a.symbolic) * magnitudeOf(*b.symbolic) >= kMaxFormula) return std::nullopt;
+  return reduced(x.type, *a.symbolic * *b.symbolic, a.denominator * b.denominator);
 }
 
 std::optional<Number> quotient(const Operands& x) {
   if (!x.b.isConstant() || x.b.offset() <= 0) return std::nullopt;
-  return Number{ScalarType::Float, x.a, x.b.offset()};
+  return reduced(ScalarType::Float, x.a, x.b.offset());
 }
 
 std::optional<Number> power(const Operands& x) {
   const int64_t exponent = x.b.constant().value_or(-1);
   if (x.denominator != 1 || exponent < 0 || exponent > 4) return std::nullopt;
+  if (std::pow(magnitudeOf(x.a), exponent) >= kMaxFormula) return std::nullopt;
   return x.with(elementCount(Shape(exponent, x.a)));
 }
 
@@ -115,19 +143,32 @@ Results asFloat(Builder& /*b*/, const Arguments& args) {
 }
 
 Lowering asInteger(ExprKind rounding) {
-  return [=](Builder&, const Arguments& args) -> Results {
+  return [=](Builder& b, const Arguments& args) -> Results {
     const Number x = args.number(0);
     const std::optional<Fraction> exact = fractionOf(x);
     if (!exact) {
       return {x.type == ScalarType::Int
                   ? x
-                  : Number::ofExpr(toInt(unary(rounding, x.as(ScalarType::Float))))};
+                  : computedNumber(b, toInt(unary(rounding, x.as(ScalarType::Float))))};
     }
     const IntExpr down = floorDiv(exact->numerator, exact->denominator);
     const IntExpr up = ceilDiv(exact->numerator, exact->denominator);
     if (rounding == ExprKind::Trunc) return {Number::ofInt(max(down, 0) + min(up, 0))};
     return {Number::ofInt(rounding == ExprKind::Floor ? down : up)};
   };
+}
+
+/// Python's round(), whose ties go to the even neighbour.
+Results rounded(Builder& b, const Arguments& args) {
+  refuseUnless(args.count() == 1 || !args.has(1), "it rounds only to a whole number");
+  const Number x = args.number(0);
+  const std::optional<Fraction> exact = fractionOf(x);
+  if (!exact) return asInteger(ExprKind::Round)(b, args);
+  // Among half-way points, every other one rounds up.
+  const IntExpr twice = exact->numerator * 2;
+  const int64_t period = 4 * exact->denominator;
+  return {Number::ofInt(floorDiv(twice + exact->denominator * 3 - 1, period) +
+                        floorDiv(twice + exact->denominator, period))};
 }
 
 /// The input, and the row-major position in it, that a tensor of one element is a view of.
@@ -259,6 +300,7 @@ void addNumbers(OperatorTable& table) {
   table.add({"sym.floor"}, asInteger(ExprKind::Floor));
   table.add({"sym.ceil"}, asInteger(ExprKind::Ceil));
   table.add({"sym.trunc"}, asInteger(ExprKind::Trunc));
+  table.add({"sym.round"}, rounded);
   table.add({"sym.sqrt"}, [](Builder&, const Arguments& args) -> Results {
     return {Number::ofExpr(sqrt(args.number(0).as(ScalarType::Float)))};
   });

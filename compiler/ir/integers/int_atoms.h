@@ -12,4 +12,9 @@ bool sameAtom(const AtomRef& a, const AtomRef& b);
 IntExpr fromTerm(const IntExpr::Term& term);
 IntExpr addTermwise(const IntExpr& a, const IntExpr& b);
 
+inline bool variesInRun(const IntExpr& expr) { return expr.axes() != 0 || expr.hasLookups(); }
+inline bool fitsInt32(const Range& range) {
+  return range.min >= INT32_MIN && range.max <= INT32_MAX;
+}
+
 }  // namespace vkc

@@ -31,8 +31,6 @@ Range rangeOf(const IntExpr::Term& term) {
   return range;
 }
 
-bool variesInRun(const IntExpr& expr) { return expr.axes() != 0 || expr.hasLookups(); }
-
 IntExpr symbolicBound(const IntExpr& expr, bool upper);
 
 IntExpr symbolicBound(const AtomRef& atom, bool upper) {
@@ -108,6 +106,26 @@ bool nonNegativeByOneSide(const IntExpr& expr) {
   return false;
 }
 
+/// True if `expr` is at least 0 however its outermost division rounds: 2 * div(s + 1, 2) - s, say.
+bool nonNegativeDespiteRounding(const IntExpr& expr) {
+  const IntExpr::Term* outermost = nullptr;
+  for (const IntExpr::Term& term : expr.terms()) {
+    const Atom& atom = *term.factors.front();
+    if (term.factors.size() == 1 && atom.kind == Atom::FloorDiv && atom.b.constant() > 0 &&
+        (outermost == nullptr || atom.size > outermost->factors.front()->size)) {
+      outermost = &term;
+    }
+  }
+  if (outermost == nullptr || expr.terms().size() == 1) return false;
+  const Atom& division = *outermost->factors.front();
+  const int64_t divisor = division.b.offset();
+  if (!fitsInt32(expr.range()) || !fitsInt32(division.a.range())) return false;
+  // Everything is multiplied by the divisor, and a whole number above -1 is at least 0.
+  const IntExpr worst = outermost->coefficient > 0 ? division.a - (divisor - 1) : division.a;
+  const IntExpr rest = addTermwise(expr, -fromTerm(*outermost));
+  return provablyAtMost(1 - divisor, addTermwise(rest * divisor, worst * outermost->coefficient));
+}
+
 }  // namespace
 
 Range IntExpr::range() const {
@@ -125,7 +143,8 @@ bool provablyAtMost(const IntExpr& a, const IntExpr& b) {
   if (range.min >= 0) return true;
   if (range.max < 0 || !gap.hasSymbols()) return false;
   IntExpr least = symbolicBound(gap, /*upper=*/false);
-  return nonNegativeFromMinimum(least) || nonNegativeByOneSide(least);
+  return nonNegativeFromMinimum(least) || nonNegativeByOneSide(least) ||
+         nonNegativeDespiteRounding(least);
 }
 
 IntExpr min(const IntExpr& a, const IntExpr& b) {

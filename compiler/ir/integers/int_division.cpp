@@ -122,6 +122,42 @@ IntExpr remainderAtom(const IntExpr& a, const IntExpr& b) {
   return makeAtom({.kind = Atom::Mod, .a = a, .b = b, .range = range});
 }
 
+/// The quotient, if one side of a min or max in `value` always decides it. So it does where an
+/// image is padded by max(..., 0) and then taken with a stride.
+std::optional<IntExpr> divideOneSide(const IntExpr& value, const IntExpr& divisor) {
+  for (const Term& term : value.terms()) {
+    const Atom& atom = *term.factors.front();
+    if (term.factors.size() != 1 || (atom.kind != Atom::Min && atom.kind != Atom::Max)) continue;
+    const IntExpr rest = addTermwise(value, -fromTerm(term));
+    const IntExpr a = floorDiv(rest + atom.a * term.coefficient, divisor);
+    const IntExpr b = floorDiv(rest + atom.b * term.coefficient, divisor);
+    const bool takesGreater = (atom.kind == Atom::Max) == (term.coefficient > 0);
+    if (provablyAtMost(a, b)) return takesGreater ? b : a;
+    if (provablyAtMost(b, a)) return takesGreater ? a : b;
+    break;
+  }
+  return std::nullopt;
+}
+
+/// Rules for a quotient of sizes alone, by a constant.
+std::optional<IntExpr> divideSizes(const IntExpr& value, int64_t divisor) {
+  const Term& first = value.terms().front();
+  // One spelling for a quotient that rounds up.
+  if (llvm::all_of(value.terms(), [](const Term& term) { return term.coefficient < 0; })) {
+    return -ceilDiv(-value, divisor);
+  }
+  // A GPU has 32 bits for `samples * 22050 / 44101`.
+  if (value.terms().size() == 1 && !fitsInt32(value.range()) &&
+      first.coefficient <= INT32_MAX / divisor) {
+    const IntExpr size = fromTerm({1, first.factors});
+    if (first.coefficient > 1 && size.max() > divisor) {
+      return floorDiv(size, divisor) * first.coefficient +
+             quotientAtom(mod(size, divisor) * first.coefficient + value.offset(), divisor);
+    }
+  }
+  return divideOneSide(value, divisor);
+}
+
 /// `value` holds no evident multiple of `divisor`, which is positive.
 IntExpr divideRest(const IntExpr& value, const IntExpr& divisor) {
   if (isBelow(value, divisor)) return 0;
@@ -136,6 +172,9 @@ IntExpr divideRest(const IntExpr& value, const IntExpr& divisor) {
         return mod(floorDiv(atom->a, divisor), *count);
       }
     }
+  }
+  if (divisor.isConstant() && !value.isConstant() && !variesInRun(value)) {
+    if (auto quotient = divideSizes(value, divisor.offset())) return *quotient;
   }
   return quotientAtom(value, divisor);
 }

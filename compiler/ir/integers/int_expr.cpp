@@ -60,6 +60,22 @@ IntExpr rejoinDivisions(const IntExpr& expr) {
   return expr;
 }
 
+/// A size that is rounded to a multiple: s + mod(-s, c) is c * div(s + c - 1, c).
+IntExpr absorbRemainders(const IntExpr& expr) {
+  for (const IntExpr::Term& term : expr.terms()) {
+    const Atom& atom = *term.factors.front();
+    if (term.factors.size() != 1 || atom.kind != Atom::Mod || !atom.b.isConstant() ||
+        variesInRun(atom.a) || !containsTerms(expr, atom.a * -term.coefficient)) {
+      continue;
+    }
+    const IntExpr remainder = addTermwise(atom.a, floorDiv(atom.a, atom.b) * -atom.b);
+    return addTermwise(expr, -fromTerm(term)) + remainder * term.coefficient;
+  }
+  return expr;
+}
+
+IntExpr rejoined(const IntExpr& expr) { return absorbRemainders(rejoinDivisions(expr)); }
+
 IntExpr applyAtom(Atom::Kind kind, const IntExpr& a, const IntExpr& b) {
   switch (kind) {
     case Atom::FloorDiv:
@@ -206,10 +222,11 @@ IntExpr IntExpr::substitute(llvm::function_ref<std::optional<IntExpr>(const Atom
     llvm::append_range(all, product.terms());
     offset += product.offset();
   }
-  return rejoinDivisions(sum(std::move(all), offset));
+  return rejoined(sum(std::move(all), offset));
 }
 
 IntExpr IntExpr::at(ArrayRef<IntExpr> coordinates) const {
+  if (axes() == 0) return *this;
   return substitute([&](const Atom& atom) -> std::optional<IntExpr> {
     if (atom.kind != Atom::Coordinate) return std::nullopt;
     return coordinates[atom.id];
@@ -232,7 +249,7 @@ int64_t IntExpr::evaluate(llvm::function_ref<int64_t(const Atom&)> valueOf) cons
 }
 
 IntExpr operator+(const IntExpr& a, const IntExpr& b) {
-  if (!a.isConstant() && !b.isConstant()) return rejoinDivisions(addTermwise(a, b));
+  if (!a.isConstant() && !b.isConstant()) return rejoined(addTermwise(a, b));
   IntExpr result = a.isConstant() ? b : a;
   result.offset_ = a.offset_ + b.offset_;
   return result;

@@ -117,6 +117,23 @@ class Sampler {
     }
   }
 
+  /// Of the symbols alone, as models round and pad their sizes.
+  Sampled size(unsigned depth) {
+    if (depth == 0) return symbols_[random_.below(3)] * constant(random_.pick({1, 1, 3, -1}));
+    const Sampled a = size(depth - 1);
+    const Sampled unit = constant(random_.between(2, 5));
+    const Sampled shifted = a + constant(random_.between(-4, 4));
+    const Sampled excess = shifted / unit * unit - a;
+    const Sampled other = random_.oneIn(2) ? constant(0) : size(0);
+    const auto lesser = [](int64_t x, int64_t y) { return std::min(x, y); };
+    const Sampled least = combine(min(excess.expr, other.expr), excess, other, lesser);
+    const auto greater = [](int64_t x, int64_t y) { return std::max(x, y); };
+    const Sampled most = combine(max(excess.expr, other.expr), excess, other, greater);
+    return random_.pick({shifted / unit, a - shifted % unit, a + (unit - a % unit) % unit, excess,
+                         (shifted + most) / unit, (shifted - most) / unit,
+                         (shifted + least) / unit});
+  }
+
   Values evaluate(const IntExpr& expr) const {
     Values values = {};
     for (size_t i = 0; i < kPoints; ++i) {
@@ -164,6 +181,43 @@ TEST(IntExpr, WhatIsProvedIsTrue) {
     }
   }
   EXPECT_GT(proofs, 300);
+}
+
+TEST(IntExpr, RulesForSizesKeepTheValueAndProveOnlyWhatIsTrue) {
+  for (uint32_t seed = 0; seed < 3000; ++seed) {
+    Sampler sampler(seed);
+    const Sampled a = sampler.size(1 + seed % 4);
+    const Sampled b = sampler.size(seed % 3);
+    SCOPED_TRACE(concat("seed ", seed, ": ", a.expr, " and ", b.expr));
+    ASSERT_EQ(sampler.evaluate(a.expr), a.values);
+    const bool isProved = provablyAtMost(a.expr, b.expr);
+    for (size_t i = 0; i < kPoints; ++i) {
+      ASSERT_TRUE(a.expr.range().min <= a.values[i] && a.values[i] <= a.expr.max());
+      ASSERT_TRUE(!isProved || a.values[i] <= b.values[i]);
+    }
+  }
+}
+
+TEST(IntExpr, SamePaddingOnlyDividesASize) {
+  const IntExpr image = IntExpr::symbol(0, {1, 4000});
+  for (int64_t stride = 1; stride <= 4; ++stride) {
+    for (int64_t window = 1; window <= 7; ++window) {
+      IntExpr size = image;
+      int64_t scale = 1;
+      for (unsigned layer = 0; layer < 5; ++layer) {
+        const IntExpr padding = max((-floorDiv(-size, stride) - 1) * stride + window - size, 0);
+        size = floorDiv(size + padding - window, stride) + 1;
+        scale *= stride;
+        ASSERT_EQ(concat(size), concat(ceilDiv(image, scale))) << window << " by " << stride;
+      }
+    }
+  }
+}
+
+TEST(IntExpr, ASizeThatIsPaddedToAMultipleDivides) {
+  const IntExpr size = IntExpr::symbol(0, {1, 4000});
+  EXPECT_EQ(concat(size + mod(7 - mod(size, 7), 7)), "7*div(s0 + 6, 7)");
+  EXPECT_EQ(concat(size - mod(size, 7)), "7*div(s0, 7)");
 }
 
 TEST(IntExpr, AReshapeAndItsInverseCancel) {
