@@ -15,6 +15,7 @@ from torch.export import ExportedProgram
 from torch.utils import _pytree as pytree
 
 from vkc._error import Error
+from vkc._exporter.tracing import trace
 
 _PLAIN_LEAVES = (torch.Tensor, torch.SymInt, torch.SymFloat, torch.SymBool, int, float, str)
 
@@ -36,16 +37,8 @@ def capture(module: nn.Module, example_inputs: Any, dynamic_shapes: Any) -> Expo
         )
     # Given one tensor twice, torch.export would read both inputs from one of them.
     args, kwargs = pytree.tree_map_only(torch.Tensor, lambda x: x.detach().clone(), (args, kwargs))
-    hook = module.register_forward_hook(lambda _module, _inputs, result: _plain(result, "result"))
-    try:
-        with torch.no_grad():
-            return torch.export.export(
-                module, args, kwargs, dynamic_shapes=dynamic_shapes, strict=False
-            )
-    except Exception as error:
-        raise Error(f"torch.export cannot capture {type(module).__name__}: {error}") from error
-    finally:
-        hook.remove()
+    with module.register_forward_hook(lambda _module, _inputs, result: _plain(result, "result")):
+        return trace(module, args, kwargs, dynamic_shapes)
 
 
 def load_program(path: str | os.PathLike[str]) -> ExportedProgram:

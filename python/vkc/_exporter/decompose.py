@@ -2,16 +2,31 @@
 
 from __future__ import annotations
 
+import contextlib
+import copy
 import functools
 import warnings
 from typing import Any
+from unittest import mock
 
 import torch
 from torch._decomp import decomposition_table
-from torch.export import ExportedProgram
+from torch.export import ExportedProgram, exported_program
+from torch.fx import GraphModule
 
 from vkc._cli import run_cli
 from vkc._error import Error
+from vkc._exporter.aliasing import aliasing_guards
+from vkc._exporter.guards import (
+    attach_guards,
+    environment_of,
+    guards_of,
+    has_guards,
+    squeeze_guards,
+)
+from vkc._exporter.slices import slices_without_guards
+from vkc._exporter.states import stored_tensor
+from vkc._exporter.watcher import Watcher
 
 # One decomposition may yield an operator that needs another.
 _MAX_ROUNDS = 4
@@ -24,6 +39,27 @@ def supported_operators() -> frozenset[str]:
 
 
 def decompose(program: ExportedProgram) -> ExportedProgram:
+    """The result carries its guards."""
+    environment = environment_of(program)
+    if environment is None:
+        return _decompose(program)
+
+    watcher = Watcher(environment)
+    # A cached operator would ask no questions.
+    environment.fake_tensor_cache.clear()
+    # The graph of a user's own trace was built on the shapes that PyTorch gives to slices.
+    slices = slices_without_guards() if has_guards(program) else contextlib.nullcontext()
+    with watcher.watching(), slices:
+        decomposed = _decompose(program)
+    traced = guards_of(program) if has_guards(program) else watcher.guards_of_users_trace()
+    attach_guards(
+        decomposed,
+        [*traced, *squeeze_guards(program), *aliasing_guards(program), *watcher.final_guards()],
+    )
+    return decomposed
+
+
+def _decompose(program: ExportedProgram) -> ExportedProgram:
     """What cannot be decomposed stays, for the compiler to refuse with its source line."""
     supported = supported_operators()
     table = {
@@ -33,22 +69,22 @@ def decompose(program: ExportedProgram) -> ExportedProgram:
     }
     table[torch.ops.aten.lstm.input] = _lstm
     try:
-        program = _run(program, table)
+        result = _run(program, table)
     except Exception as error:
         raise Error(f"PyTorch cannot decompose the program: {error}") from error
 
     # PyTorch's other rules are less well trodden, so each is used only where there is no choice.
     for _ in range(_MAX_ROUNDS):
-        left = {node.target for node in program.graph.nodes if str(node.target) not in supported}
+        left = {node.target for node in result.graph.nodes if str(node.target) not in supported}
         rules = {op: decomposition_table[op] for op in left - table.keys() if _has_rule(op)}
         if not rules:
             break
         table.update(rules)
         try:
-            program = _run(program, table)
+            result = _run(program, table)
         except Exception:
             break
-    return program
+    return result
 
 
 def _lstm(sequence: Any, memory: Any, *arguments: Any) -> tuple[Any, Any, Any]:
@@ -64,7 +100,44 @@ def _has_rule(op: Any) -> bool:
 
 
 def _run(program: ExportedProgram, table: dict[Any, Any]) -> ExportedProgram:
-    with warnings.catch_warnings(), torch.no_grad():
+    copies = mock.patch.object(exported_program, "_remove_unnecessary_copy_op_pass", _drop_copies)
+    with warnings.catch_warnings(), torch.no_grad(), copies:
         # PyTorch warns of its own use of calls that it has deprecated.
         warnings.simplefilter("ignore", FutureWarning)
-        return program.run_decompositions(dict(table))
+        untied = _without_tied_buffers(program)
+        result = untied.run_decompositions(dict(table))
+    for name in _unused_buffers(program):
+        (result.state_dict if name in result.state_dict else result.constants)[name] = (
+            stored_tensor(program, name)
+        )
+    return result
+
+
+def _unused_buffers(program: ExportedProgram) -> list[str]:
+    buffers = program.graph_signature.inputs_to_buffers
+    inputs = program.graph.find_nodes(op="placeholder")
+    return [buffers[node.name] for node in inputs if node.name in buffers and not node.users]
+
+
+def _without_tied_buffers(program: ExportedProgram) -> ExportedProgram:
+    """A graph uses one name of a tied buffer, but PyTorch cannot write to it while it has two."""
+    untied = copy.copy(program)
+    untied._state_dict, untied._constants = dict(program.state_dict), dict(program.constants)
+    for name in _unused_buffers(program):
+        tensors = untied.state_dict if name in untied.state_dict else untied.constants
+        tensors[name] = torch.empty_like(tensors[name])
+    return untied
+
+
+def _drop_copies(module: GraphModule, signature: Any) -> tuple[GraphModule, Any]:
+    """PyTorch's own pass drops every copy into a buffer, with its broadcast and its cast."""
+    written = signature.buffers_to_mutate | signature.parameters_to_mutate
+    with module._set_replace_hook(signature.get_replace_hook()):
+        for node in module.graph.find_nodes(op="call_function", target=torch.ops.aten.copy.default):
+            result, source = node.meta["val"], getattr(node.args[1], "meta", {}).get("val")
+            is_same = isinstance(source, torch.Tensor) and source.dtype == result.dtype
+            if node.name in written and is_same and str(source.shape) == str(result.shape):
+                node.replace_all_uses_with(node.args[1])
+                module.graph.erase_node(node)
+    module.recompile()
+    return module, signature

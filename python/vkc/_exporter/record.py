@@ -17,13 +17,14 @@ from torch.fx import Node
 
 from vkc._error import Error
 from vkc._exporter import names
+from vkc._exporter.conditions import require_guards
 from vkc._exporter.graph import Call, Graph, Method, Port, State, Value, ValueRef, Weight, bytes_of
+from vkc._exporter.guards import guards_of
 from vkc._exporter.sizes import Sizes
+from vkc._exporter.states import STATE_MUTATIONS, STORED_INPUTS, find_states, stored_tensor
 
 aten = torch.ops.aten
 
-_STATE_MUTATIONS = (OutputKind.BUFFER_MUTATION, OutputKind.PARAMETER_MUTATION)
-_STORED_INPUTS = (InputKind.PARAMETER, InputKind.BUFFER, InputKind.CONSTANT_TENSOR)
 # They ask how PyTorch laid a tensor out, which only PyTorch knows.
 _LAYOUT_QUERIES = (
     aten.sym_stride.int,
@@ -52,13 +53,8 @@ class _Store:
     def __init__(self, programs: Mapping[str, ExportedProgram]) -> None:
         self.graph = Graph()
         self._alike: dict[Any, list[int]] = defaultdict(list)
-        self._states: dict[str, int] = {}
-        self.mutated = {
-            spec.target
-            for program in programs.values()
-            for spec in program.graph_signature.output_specs
-            if spec.kind in _STATE_MUTATIONS
-        }
+        self.states = find_states(programs)
+        self._state_ids: dict[str, int] = {}
 
     def weight(self, name: str, tensor: torch.Tensor) -> int:
         if tensor.is_meta or tensor.layout != torch.strided:
@@ -74,18 +70,13 @@ class _Store:
         self.graph.weights.append(Weight(name, tensor, crc))
         return alike[-1]
 
-    def state(self, name: str, tensor: torch.Tensor) -> int:
-        if name not in self._states:
-            self._states[name] = len(self.graph.states)
+    def state(self, name: str) -> int:
+        _, name, tensor = self.states[name]
+        if name not in self._state_ids:
+            self._state_ids[name] = len(self.graph.states)
             initial = self.weight(name, tensor) if tensor.count_nonzero() else -1
             self.graph.states.append(State(name, tensor.dtype, tuple(tensor.shape), initial))
-        state = self.graph.states[self._states[name]]
-        if (state.dtype, state.shape) != (tensor.dtype, tuple(tensor.shape)):
-            raise Error(
-                f"the buffer '{name}' is {state.dtype} {list(state.shape)} in one method and "
-                f"{tensor.dtype} {list(tensor.shape)} in another; buffers of one name are one state"
-            )
-        return self._states[name]
+        return self._state_ids[name]
 
 
 class _MethodRecorder:
@@ -100,41 +91,41 @@ class _MethodRecorder:
     def record(self) -> Method:
         graph = self.program.graph
         specs = self.program.graph_signature.input_specs
+        spellings = iter(names.input_spellings(self.program))
         for node, spec in zip(graph.find_nodes(op="placeholder"), specs, strict=True):
             if spec.kind == InputKind.USER_INPUT:
-                self.arguments[node] = self.add_input(node)
-            elif spec.kind in _STORED_INPUTS and (node.users or spec.target in self.store.mutated):
+                self.arguments[node] = self.add_input(node, next(spellings) or node.name)
+            elif spec.kind in STORED_INPUTS and (node.users or spec.target in self.store.states):
                 self.arguments[node] = self.add_stored(node, spec.target)
-        self.sizes.require_guards(self.program)
+        self.method.inputs = names.with_usable_aliases(self.method.inputs)
+        require_guards(guards_of(self.program), self.sizes, self.method)
         for node in graph.nodes:
             if node.op == "call_function":
                 self.arguments[node] = self.add_call(node)
         self.add_outputs(graph.output_node().args[0])
         return self.method
 
-    def add_input(self, node: Node) -> Any:
+    def add_input(self, node: Node, spelling: str) -> Any:
         """A number that was not marked dynamic is built into the program, and is no input."""
         example = node.meta.get("val")
         if not isinstance(example, torch.Tensor | torch.SymInt):
             return example
         value = Value(node.name, getattr(example, "dtype", torch.int64), [])
         ref = self.method.add_value(value)
-        self.method.inputs.append(Port(node.name, ref.id))
+        self.method.inputs.append(Port(node.name, ref.id, spelling))
         if isinstance(example, torch.SymInt):
             number = Value(node.name, bounds=self.sizes.bounds(example))
-            return self.method.add_call("aten._local_scalar_dense.default", ref, result=number)
-        value.shape = self.sizes.declare_input(node.name, ref, example)
+            ref = self.method.add_call("aten._local_scalar_dense.default", ref, result=number)
+            self.sizes.declare_number(spelling, ref, example)
+            return ref
+        value.shape = self.sizes.declare_input(node.name, spelling, ref, example)
         return ref
 
-    def stored_tensor(self, name: str) -> torch.Tensor:
-        tensor = self.program.state_dict.get(name)
-        return self.program.constants[name] if tensor is None else tensor
-
     def add_stored(self, node: Node, name: str) -> ValueRef:
-        tensor = self.stored_tensor(name)
+        tensor = stored_tensor(self.program, name)
         value = self.describe(node.name, tensor)
-        if name in self.store.mutated:
-            value.state = self.store.state(name, tensor)
+        if name in self.store.states:
+            value.state = self.store.state(name)
         else:
             value.weight = self.store.weight(name, tensor)
         return self.method.add_value(value)
@@ -226,9 +217,8 @@ class _MethodRecorder:
         labels = iter(names.output_names(self.program.call_spec.out_spec))
         for result, spec in zip(results, self.program.graph_signature.output_specs, strict=True):
             value = self.argument(result)
-            if spec.kind in _STATE_MUTATIONS:
-                state = self.store.state(spec.target, self.stored_tensor(spec.target))
-                self.method.state_updates.append((state, value.id))
+            if spec.kind in STATE_MUTATIONS:
+                self.method.state_updates.append((self.store.state(spec.target), value.id))
             elif spec.kind == OutputKind.USER_INPUT_MUTATION:
                 warnings.warn(
                     f"the model writes to its input '{spec.target}', which the caller will not "

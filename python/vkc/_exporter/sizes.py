@@ -3,46 +3,28 @@
 from __future__ import annotations
 
 import functools
-import re
-from typing import Any
+from typing import Any, NamedTuple
 
 import sympy
 import torch
 from torch.export import ExportedProgram
+from torch.utils._sympy.value_ranges import ValueRanges
 
 from vkc._error import Error
+from vkc._exporter import formulas
 from vkc._exporter.graph import Extent, Method, Symbol, ValueRef
 
 _INT64_MAX = 2**63 - 1
 
-# By the name of the sympy class.
-_OPERATORS = {
-    "Add": "sym.add",
-    "Mul": "sym.mul",
-    "Pow": "sym.pow",
-    "PowByNatural": "sym.pow",
-    "FloorDiv": "sym.floordiv",
-    "CleanDiv": "sym.floordiv",
-    "IntTrueDiv": "sym.truediv",
-    "FloatTrueDiv": "sym.truediv",
-    "Mod": "sym.mod",
-    "PythonMod": "sym.mod",
-    "Min": "sym.min",
-    "Max": "sym.max",
-    "ToFloat": "sym.float",
-    "TruncToInt": "sym.trunc",
-    "FloorToInt": "sym.floor",
-    "CeilToInt": "sym.ceil",
-    "Equality": "sym.eq",
-    "Unequality": "sym.ne",
-    "StrictLessThan": "sym.lt",
-    "LessThan": "sym.le",
-    "StrictGreaterThan": "sym.gt",
-    "GreaterThan": "sym.ge",
-    "And": "sym.and",
-    "Or": "sym.or",
-    "Not": "sym.not",
-}
+
+class _Source(NamedTuple):
+    """What a symbol is read off: an axis of an input, or an input that is a number."""
+
+    name: str
+    value: ValueRef
+    axis: int | None
+    extent: Extent
+    bounds: tuple[int, int]
 
 
 class Sizes:
@@ -52,10 +34,11 @@ class Sizes:
         self._ranges = program.range_constraints
         self._method = method
         self._ids: dict[sympy.Expr, int] = {}
-        # The input, its axis and its extent, from which each symbol follows.
-        self._sources: dict[sympy.Expr, tuple[ValueRef, int, Extent]] = {}
+        self._sources: dict[sympy.Expr, _Source] = {}
 
-    def declare_input(self, name: str, value: ValueRef, tensor: torch.Tensor) -> list[Extent]:
+    def declare_input(
+        self, name: str, spelling: str, value: ValueRef, tensor: torch.Tensor
+    ) -> list[Extent]:
         """The shape of an input. Each size that is not yet known becomes a symbol."""
         for axis, size in enumerate(tensor.shape):
             extent = self.extent(size)
@@ -70,9 +53,17 @@ class Sizes:
                     f"{{{axis}: torch.export.Dim('size', max=1024)}}"
                 )
             self._ids[root] = len(self._method.symbols)
-            self._method.symbols.append(Symbol(f"{name}.shape[{axis}]", max(low, 0), high))
-            self._sources[root] = (value, axis, self.extent(size))
+            bounds = max(low, 0), high
+            self._method.symbols.append(Symbol(f"{name}.shape[{axis}]", *bounds))
+            spelled = f"{spelling}.shape[{axis}]"
+            self._sources[root] = _Source(spelled, value, axis, self.extent(size), bounds)
         return self.shape(tensor)
+
+    def declare_number(self, spelling: str, value: ValueRef, number: torch.SymInt) -> None:
+        expr = number.node.expr
+        if expr.is_Symbol and expr not in self._sources:
+            bounds = self._bounds(expr, number)
+            self._sources[expr] = _Source(spelling, value, None, Extent(0, 1), bounds)
 
     def shape(self, tensor: torch.Tensor) -> list[Extent]:
         return [self.extent(size) for size in tensor.shape]
@@ -94,7 +85,7 @@ class Sizes:
 
     def can_emit(self, expr: sympy.Basic) -> bool:
         return all(
-            part in self._sources or part.is_Number or type(part).__name__ in _OPERATORS
+            part in self._sources or part.is_Number or type(part).__name__ in formulas.OPERATORS
             for part in sympy.preorder_traversal(expr)
         )
 
@@ -102,34 +93,26 @@ class Sizes:
         """Appends the calls that compute `expr`, and gives it as an argument."""
         call = self._method.add_call
         if expr in self._sources:
-            value, axis, extent = self._sources[expr]
+            _, value, axis, extent, _ = self._sources[expr]
+            if axis is None:
+                return value
             size = call("aten.sym_size.int", value, axis)
             return call("sym.floordiv", call("sym.sub", size, extent.offset), extent.scale)
         if expr.is_Number:
             return int(expr) if expr.is_Integer else float(expr)
-        op = _OPERATORS[type(expr).__name__]
+        op, _ = formulas.OPERATORS[type(expr).__name__]
         operands = [self.emit(part) for part in expr.args]
         if len(operands) == 1:
             return call(op, *operands)
         return functools.reduce(lambda a, b: call(op, a, b), operands)
 
-    def require_guards(self, program: ExportedProgram) -> None:
-        """Makes a run fail for the sizes at which the model would have taken another branch."""
-        sizes = [
-            size
-            for node in program.graph.find_nodes(op="placeholder")
-            for size in getattr(node.meta.get("val"), "shape", ())
-            if isinstance(size, torch.SymInt)
-        ]
-        if not sizes:
-            return
-        environment = sizes[0].node.shape_env
-        names = {str(root): self._method.symbols[i].name for root, i in self._ids.items()}
-        for guard in dict.fromkeys(environment.replace(g.expr) for g in environment.guards):
-            if not _excludes_degenerate_size(guard) and self.can_emit(guard):
-                text = re.sub(r"\w+", lambda word: names.get(word[0], word[0]), str(guard))
-                message = f"the model was exported for sizes that satisfy {text}"
-                self._method.add_call("aten._assert_scalar.default", self.emit(guard), message)
+    def ranges(self) -> formulas.Ranges:
+        """Those that a run is held to."""
+        return {root: ValueRanges(*source.bounds) for root, source in self._sources.items()}
+
+    def source_of(self, symbol: sympy.Expr) -> tuple[str, Extent]:
+        """The size that a symbol is read off, such as "image.shape[2]", and how."""
+        return self._sources[symbol].name, self._sources[symbol].extent
 
 
 def _as_linear(expr: sympy.Expr) -> tuple[sympy.Expr, int, int]:
@@ -139,14 +122,3 @@ def _as_linear(expr: sympy.Expr) -> tuple[sympy.Expr, int, int]:
     if scale.is_Integer and offset.is_Integer and scale > 0:
         return root, int(scale), int(offset)
     return expr, 1, 0
-
-
-def _excludes_degenerate_size(guard: sympy.Basic) -> bool:
-    """PyTorch assumes that no size is 0 or 1 to settle its strides, which mean nothing here."""
-    if any("Mod" in type(part).__name__ for part in sympy.preorder_traversal(guard)):
-        return False
-    if isinstance(guard, sympy.Ne):
-        return any(side in (0, 1) for side in guard.args)
-    if isinstance(guard, sympy.Ge | sympy.Le | sympy.Gt | sympy.Lt):
-        return guard.lts in (0, 1) or (guard.lts == 2 and isinstance(guard, sympy.Ge | sympy.Le))
-    return False

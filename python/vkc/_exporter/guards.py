@@ -1,0 +1,79 @@
+"""A program's guards: the conditions on sizes under which its graph is the model."""
+
+from __future__ import annotations
+
+import enum
+from collections.abc import Iterable, Iterator
+from typing import Any, NamedTuple
+
+import sympy
+import torch
+from torch.export import ExportedProgram
+from torch.fx import Node
+from torch.fx.experimental.symbolic_shapes import ShapeEnv
+from torch.utils import _pytree as pytree
+
+from vkc._exporter import names
+
+aten = torch.ops.aten
+
+_META_KEY = "vkc.guards"
+
+
+class Cause(enum.Enum):
+    # The model's own code depends on it.
+    BRANCH = enum.auto()
+    # An operator would give another shape, or be decomposed in another way.
+    OPERATOR = enum.auto()
+    # An operator would raise an error.
+    REQUIREMENT = enum.auto()
+
+
+class Guard(NamedTuple):
+    condition: sympy.Basic
+    cause: Cause
+    # Such as "model.py:41", or empty.
+    line: str
+
+
+def has_guards(program: ExportedProgram) -> bool:
+    """False for a program that vkc has neither traced nor decomposed."""
+    return _META_KEY in program.graph_module.meta
+
+
+def guards_of(program: ExportedProgram) -> list[Guard]:
+    return list(program.graph_module.meta.get(_META_KEY, []))
+
+
+def attach_guards(program: ExportedProgram, guards: Iterable[Guard]) -> None:
+    program.graph_module.meta[_META_KEY] = list(dict.fromkeys(guards))
+
+
+def shape_environment(values: Iterable[Any]) -> ShapeEnv | None:
+    """That of the first dynamic size among some tensors and numbers."""
+    sizes = (size for value in values for size in getattr(value, "shape", [value]))
+    return next((size.node.shape_env for size in sizes if isinstance(size, torch.SymInt)), None)
+
+
+def environment_of(program: ExportedProgram) -> ShapeEnv | None:
+    inputs = program.graph.find_nodes(op="placeholder")
+    return shape_environment(node.meta.get("val") for node in inputs)
+
+
+def squeeze_guards(program: ExportedProgram) -> Iterator[Guard]:
+    """`squeeze` would drop a dynamic axis of size 1, which matters unless a reshape follows."""
+    for node in program.graph.nodes:
+        if packet_of(node) not in (aten.squeeze, aten.squeeze_):
+            continue
+        if all(packet_of(user) in (aten.view, aten.reshape) for user in node.users):
+            continue
+        shape = node.args[0].meta["val"].shape
+        axes = pytree.tree_leaves((node.args[1:], node.kwargs)) or range(len(shape))
+        for size in (shape[axis] for axis in axes if shape):
+            if isinstance(size, torch.SymInt) and not size.node.expr.is_number:
+                yield Guard(sympy.Ne(size.node.expr, 1), Cause.OPERATOR, names.source_line(node))
+
+
+def packet_of(node: Node) -> Any:
+    """The operator, whichever its overload, or None."""
+    return getattr(node.target, "overloadpacket", None)

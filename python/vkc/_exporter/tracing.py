@@ -1,0 +1,175 @@
+"""Runs torch.export on a module, and finds the sizes for which the graph is right."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import itertools
+import warnings
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+import sympy
+import torch
+from torch import nn
+from torch._export.non_strict_utils import _flatten_dynamic_shapes
+from torch.export import AdditionalInputs, ExportedProgram, ShapesCollection
+from torch.export.dynamic_shapes import _combine_args
+from torch.fx.experimental.symbolic_shapes import ShapeEnv
+from torch.utils import _pytree as pytree
+from torch.utils._sympy.value_ranges import ValueRanges
+
+from vkc._error import Error
+from vkc._exporter import formulas
+from vkc._exporter.decompose import decompose
+from vkc._exporter.guards import Cause, Guard, attach_guards, guards_of, shape_environment
+from vkc._exporter.same_graph import agree_at_one, is_same_code
+from vkc._exporter.side_effects import SideEffects, following_data
+from vkc._exporter.slices import slices_without_guards
+from vkc._exporter.watcher import Watcher
+
+# Enough for each combination of three sizes being 1. Any further one is refused.
+_MAX_RETRACES = 7
+
+
+def trace(
+    module: nn.Module, args: tuple[Any, ...], kwargs: dict[str, Any], dynamic_shapes: Any
+) -> ExportedProgram:
+    if isinstance(dynamic_shapes, AdditionalInputs | ShapesCollection):
+        dynamic_shapes = dynamic_shapes.dynamic_shapes(module, args, kwargs)
+
+    def run(pretended: Mapping[sympy.Symbol, sympy.Expr]) -> _Trace:
+        return _Trace(module, args, kwargs, dynamic_shapes, pretended)
+
+    first = run({})
+    first.side_effects.report(first.program)
+
+    # A model may treat size 1 apart, as by leaving out a causal mask, and yet compute the same.
+    alike = [first.guards]
+    for ones in itertools.islice(first.ways_to_branch_at_one(), _MAX_RETRACES):
+        with contextlib.suppress(Error), warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            other = run(first.example_with(ones))
+            only_there = [Guard(sympy.Eq(symbol, 1), Cause.BRANCH, "") for symbol in ones]
+            if is_same_code(first.program, other.program):
+                alike.append(other.guards + only_there)
+            elif agree_at_one(first.decomposed, other.decomposed, ones):
+                alike.append(guards_of(other.decomposed) + only_there)
+    attach_guards(first.program, _any_of(alike))
+    return first.program
+
+
+class _Trace:
+    def __init__(
+        self,
+        module: nn.Module,
+        args: tuple[Any, ...],
+        kwargs: dict[str, Any],
+        dynamic_shapes: Any,
+        pretended: Mapping[sympy.Symbol, sympy.Expr],
+    ) -> None:
+        self.watcher: Watcher | None = None
+        self.side_effects = SideEffects(module)
+
+        def start(_module: nn.Module, fake_args: Any, fake_kwargs: Any) -> None:
+            self.side_effects.before()
+            stack.enter_context(following_data())
+            inputs = _combine_args(module, fake_args, fake_kwargs)
+            environment = shape_environment(pytree.tree_leaves(inputs))
+            if environment is not None and self.watcher is None:
+                _declare_sizes(environment, inputs, dynamic_shapes)
+                self.watcher = Watcher(environment)
+                self.watcher.pretended = pretended
+                stack.enter_context(self.watcher.watching())
+                stack.enter_context(slices_without_guards())
+
+        try:
+            with contextlib.ExitStack() as stack, torch.no_grad():
+                stack.enter_context(
+                    module.register_forward_pre_hook(start, prepend=True, with_kwargs=True)
+                )
+                stack.enter_context(
+                    module.register_forward_hook(lambda _m, _x, y: self.side_effects.after(y))
+                )
+                self.program = torch.export.export(
+                    module, args, kwargs, dynamic_shapes=dynamic_shapes, strict=False
+                )
+        except Error:
+            raise
+        except Exception as error:
+            raise Error(
+                f"torch.export cannot capture {type(module).__name__}: {error}{self._culprits()}"
+            ) from error
+        self.guards = self.watcher.final_guards() if self.watcher else []
+        attach_guards(self.program, self.guards)
+
+    def _culprits(self) -> str:
+        """PyTorch says that a size was fixed or narrowed, but not where."""
+        lines = dict.fromkeys(
+            guard.line
+            for guard in (self.watcher.guards if self.watcher else [])
+            if guard.line and len(guard.condition.free_symbols) == 1
+        )
+        return f"\nThe dynamic sizes are constrained at {', '.join(lines)}." if lines else ""
+
+    @functools.cached_property
+    def decomposed(self) -> ExportedProgram:
+        return decompose(self.program)
+
+    def ways_to_branch_at_one(self) -> Iterator[Sequence[sympy.Symbol]]:
+        """Each set of sizes that sends the model down another branch when they are 1."""
+        ranges = self.watcher.ranges if self.watcher else {}
+        branches = [
+            guard.condition
+            for guard in self.guards
+            if guard.cause == Cause.BRANCH
+            and formulas.always(guard.condition, formulas.at_least(2, ranges))
+            and not formulas.always(guard.condition, ranges)
+        ]
+        symbols = sorted({symbol for each in branches for symbol in each.free_symbols}, key=str)
+        for count in range(1, len(symbols) + 1):
+            for ones in itertools.combinations(symbols, count):
+                sizes = self.example_with(ones)
+                if not all(each.xreplace(sizes) is sympy.true for each in branches):
+                    yield ones
+
+    def example_with(self, ones: Sequence[sympy.Symbol]) -> dict[sympy.Symbol, sympy.Expr]:
+        """The example's sizes, but for `ones` and the sizes that were found to equal them."""
+        assert self.watcher is not None
+        environment = self.watcher.environment
+        examples = getattr(environment, "backed_var_to_val", None) or environment.var_to_val
+        sizes = examples | dict.fromkeys(ones, sympy.S.One)
+        return {symbol: environment.replace(symbol).xreplace(sizes) for symbol in examples}
+
+
+def _declare_sizes(environment: ShapeEnv, inputs: Any, dynamic_shapes: Any) -> None:
+    """PyTorch starts every size at 2, and applies the bounds of Dim.DYNAMIC only afterwards."""
+
+    def declare(symbol: sympy.Expr | None, dim: Any) -> None:
+        if isinstance(symbol, sympy.Symbol):
+            high = environment.var_to_range[symbol].upper if dim.max is None else dim.max
+            environment.var_to_range[symbol] = ValueRanges(max(dim.min or 0, 1), high)
+
+    if not isinstance(dynamic_shapes, dict):
+        inputs = type(dynamic_shapes)(inputs.values())
+    specs = _flatten_dynamic_shapes(inputs, dynamic_shapes)
+    for value, spec in zip(pytree.tree_leaves(inputs), specs, strict=True):
+        if isinstance(value, torch.Tensor) and spec is not None:
+            for axis, dim in spec.items() if isinstance(spec, dict) else enumerate(spec):
+                declare(sympy.sympify(value.shape[axis]), dim)
+                if hasattr(dim, "root"):
+                    declare(environment.source_to_var.get(dim.root.__name__), dim.root)
+    environment._update_version_counter()
+
+
+def _any_of(traces: list[list[Guard]]) -> list[Guard]:
+    """Guards that hold where all those of at least one trace do. They have the first's lines."""
+    conditions = [{guard.condition for guard in guards} for guards in traces]
+    common = set.intersection(*conditions)
+    others = [sympy.And(*(each - common)) for each in conditions[1:]]
+    return [
+        guard
+        if guard.condition in common
+        else guard._replace(condition=sympy.Or(guard.condition, *others))
+        for guard in traces[0]
+    ]

@@ -1,0 +1,314 @@
+"""Answers the questions about sizes that come up while PyTorch traces, and keeps the guards.
+
+Whenever code needs the truth of a symbolic comparison, PyTorch answers from the example, and from
+then on assumes that answer. Most such questions come from its own reasoning about strides, which
+mean nothing to vkc; and it takes every size to be 2 or more without a word. So vkc answers in its
+place, and tells by the call stack whether the result depends on the answer.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import re
+import sys
+import traceback
+from collections.abc import Callable, Iterator, Mapping
+from types import FrameType
+from typing import Any
+from unittest import mock
+
+import sympy
+import torch
+from torch.fx.experimental import recording, sym_node, symbolic_shapes
+from torch.fx.experimental.proxy_tensor import get_proxy_mode
+from torch.fx.experimental.sym_node import SymNode
+from torch.fx.experimental.symbolic_shapes import ShapeEnv, free_unbacked_symbols
+
+from vkc._exporter import formulas, names
+from vkc._exporter.guards import Cause, Guard
+
+# Files that only pass a question on.
+_RELAY_FILES = {each.__file__ for each in (torch, recording, sym_node, symbolic_shapes)} | {
+    __file__
+}
+_DECOMPOSITION_FOLDERS = (*torch._decomp.__path__, *torch._refs.__path__)
+# PyTorch's functions and C++ files that work out strides, or choose among kernels for one result.
+_LAYOUT_CODE = re.compile(
+    r"stride|contigu|memory_?format|channels_last|overlap|physical_perm|view_helper|cache_entry"
+    r"|tensor_metadata|should_fold|^conv$|TensorUtils\.cpp|SymbolicShapeMeta|TensorImpl",
+    re.IGNORECASE,
+)
+# PyTorch's functions that have no one path that is right for every size.
+_NEEDS_THE_TRUTH = re.compile(r"select|slice_forward|slice_index|narrow")
+# The methods of SymNode that sympy may settle by taking sizes to be positive.
+_SETTLED = {
+    "eq": sympy.Eq,
+    "ne": sympy.Ne,
+    "lt": sympy.Lt,
+    "le": sympy.Le,
+    "gt": sympy.Gt,
+    "ge": sympy.Ge,
+    "sym_min": sympy.Min,
+    "sym_max": sympy.Max,
+}
+
+
+class Watcher:
+    """Stands in for one shape environment."""
+
+    def __init__(self, environment: ShapeEnv) -> None:
+        self.environment = environment
+        self.guards: list[Guard] = []
+        # The conditions that held for the example, and on which nothing depends.
+        self.harmless: set[sympy.Basic] = set()
+        # The guards of an earlier trace, which a program checks at its start.
+        self.inherited: list[sympy.Basic] = []
+        # Sizes at which to take the model's branches, in place of the example's.
+        self.pretended: Mapping[sympy.Symbol, sympy.Expr] = {}
+        self._evaluate = environment.evaluate_expr
+        self._proofs: dict[sympy.Basic, bool] = {}
+
+    @property
+    def ranges(self) -> formulas.Ranges:
+        return self.environment.var_to_range
+
+    @contextlib.contextmanager
+    def watching(self) -> Iterator[None]:
+        with contextlib.ExitStack() as stack:
+            stack.enter_context(mock.patch.object(self.environment, "evaluate_expr", self._answer))
+            for name in _SETTLED:
+                stack.enter_context(mock.patch.object(SymNode, name, self._watched(name)))
+            stack.enter_context(mock.patch.object(SymNode, "int_floordiv", self._shortening()))
+            yield
+
+    def final_guards(self) -> list[Guard]:
+        """In terms of the symbols that are left, once PyTorch has merged those that are equal."""
+        replace = self.environment.replace
+        guards = dict.fromkeys(self.guards)
+        return [guard._replace(condition=replace(guard.condition)) for guard in guards]
+
+    def guards_of_users_trace(self) -> list[Guard]:
+        """What PyTorch recorded with no Watcher, but for what has come up again as harmless."""
+        if not self.environment.guards:
+            # A .pt2 file has its guards only as code, with no source lines.
+            kept = (each for each in self.inherited if each not in self.harmless)
+            return [Guard(condition, Cause.OPERATOR, "") for condition in kept]
+        guards = []
+        for recorded in self.environment.guards:
+            asker, condition = recorded.sloc.framework_loc, self.environment.replace(recorded.expr)
+            is_frame = isinstance(asker, traceback.FrameSummary)
+            if is_frame and names.is_users_file(asker.filename):
+                line = names.file_and_line(asker.filename, asker.lineno)
+                guards.append(Guard(condition, Cause.BRANCH, line))
+            elif condition not in self.harmless and not (
+                is_frame and _LAYOUT_CODE.search(asker.name)
+            ):
+                guards.append(Guard(condition, Cause.OPERATOR, ""))
+        return guards
+
+    def _always(self, condition: sympy.Basic) -> bool:
+        if condition not in self._proofs:
+            self._proofs[condition] = formulas.always(condition, self.ranges)
+        return self._proofs[condition]
+
+    def _answer(
+        self,
+        question: sympy.Basic,
+        hint: Any = None,
+        fx_node: Any = None,
+        size_oblivious: bool = False,
+        fallback_value: bool | None = None,
+        **options: Any,
+    ) -> Any:
+        """ShapeEnv.evaluate_expr. `fallback_value` is an answer that is safe for every size."""
+
+        def ask_pytorch() -> Any:
+            return self._evaluate(
+                question, hint, fx_node, size_oblivious, fallback_value, **options
+            )
+
+        if not question.free_symbols or ShapeEnv._suppress_guards_tls():
+            return ask_pytorch()
+        asker = _Asker(sys._getframe(1))
+        is_boolean = question.is_Boolean or question.is_Relational
+        if not is_boolean or free_unbacked_symbols(question):
+            return self._taking_its_guards(ask_pytorch, asker)
+
+        if hint is None:
+            with self.environment.suppress_guards():
+                hint = ask_pytorch()
+        answer = bool(hint)
+        if asker.is_model and self.pretended:
+            answer = bool(question.xreplace(self.pretended))
+        condition = question if answer else sympy.Not(question)
+
+        if asker.is_inherited:
+            self.inherited.append(asker.as_written(condition))
+        elif asker.cause == Cause.OPERATOR and asker.is_about_layout():
+            self.harmless.add(condition)
+        elif asker.cause != Cause.OPERATOR or not self._always(condition):
+            general = self._general_answer(question, answer, fallback_value, asker)
+            if general is not None:
+                self.harmless.add(condition)
+                return sympy.sympify(general)
+            self.guards.append(Guard(condition, asker.cause, asker.line()))
+            if answer == bool(hint) and self._is_news_to_pytorch(condition, asker):
+                self._taking_its_guards(ask_pytorch, None)
+        return sympy.sympify(answer)
+
+    def _general_answer(
+        self, question: sympy.Basic, truth: bool, fallback: bool | None, asker: _Asker
+    ) -> bool | None:
+        """The answer that sends an operator down the path that is right for every size."""
+        if asker.cause != Cause.OPERATOR or _NEEDS_THE_TRUTH.search(asker.function):
+            return None
+        # A size may owe its upper bound to the truth, as when it slices a table.
+        if fallback is truth or (
+            fallback is not None and formulas.is_bounded(question, self.ranges)
+        ):
+            return fallback
+        if asker.is_decomposition():
+            return None
+        if isinstance(question, sympy.Ne if truth else sympy.Eq):
+            # What is done for two sizes that differ is right for equal ones too.
+            return truth
+        for answer, condition in [(True, question), (False, sympy.Not(question))]:
+            size = _size_above_one(condition)
+            if size is not None and self._always(size >= 0):
+                return answer
+        return None
+
+    def _is_news_to_pytorch(self, condition: sympy.Basic, asker: _Asker) -> bool:
+        """It merges equal sizes, and narrows their bounds, by what it is told."""
+        narrows = asker.cause == Cause.REQUIREMENT or not formulas.is_bounded(
+            condition, self.ranges
+        )
+        return (narrows or isinstance(condition, sympy.Eq)) and not self._always(condition)
+
+    def _taking_its_guards(self, ask_pytorch: Callable[[], Any], asker: _Asker | None) -> Any:
+        """Leaves PyTorch no new guard, as it refuses to export with one that it cannot prove."""
+        recorded = self.environment.guards
+        count = len(recorded)
+        answer = ask_pytorch()
+        if asker is not None:
+            self.guards += [Guard(new.expr, asker.cause, asker.line()) for new in recorded[count:]]
+        del recorded[count:]
+        return answer
+
+    def _shortening(self) -> Any:
+        divide = SymNode.int_floordiv
+
+        def shortening(left: SymNode, right: SymNode) -> SymNode:
+            result = divide(left, right)
+            if get_proxy_mode() is None and not left.expr.is_polynomial():
+                result._expr = formulas.shortened(result.expr, self.ranges)
+            return result
+
+        return shortening
+
+    def _watched(self, name: str) -> Any:
+        """Sympy settles `n > 0` before there is a question to ask, though a size may be 0."""
+        method = getattr(SymNode, name)
+
+        def watched(left: SymNode, right: SymNode) -> SymNode:
+            result = method(left, right)
+            a, b, outcome = left.expr, right.expr, result.expr
+            symbols = a.free_symbols | b.free_symbols
+            if symbols and outcome in (a, b, sympy.true, sympy.false):
+                asker = _Asker(sys._getframe(1))
+                if asker.is_model and formulas.is_bounded(sympy.Tuple(a, b), self.ranges):
+                    for symbol in sorted(symbols, key=str):
+                        self._guard_zero(symbol, _SETTLED[name], a, b, outcome, asker)
+            return result
+
+        return watched
+
+    def _guard_zero(
+        self, symbol: sympy.Symbol, function: Any, a: Any, b: Any, outcome: Any, asker: _Asker
+    ) -> None:
+        try:
+            a, b, outcome = (each.xreplace({symbol: sympy.S.Zero}) for each in (a, b, outcome))
+            is_the_same = function(a, b) == outcome
+        except (ArithmeticError, TypeError):
+            is_the_same = False
+        if not is_the_same:
+            self.guards.append(Guard(formulas.opaque(symbol) >= 1, Cause.BRANCH, asker.line()))
+
+
+def _size_above_one(condition: sympy.Basic) -> sympy.Expr | None:
+    """The size that `condition` says is not 0 or 1, for which operators have short cuts."""
+    if isinstance(condition, sympy.Ne) and (condition.lhs in (0, 1) or condition.rhs in (0, 1)):
+        return condition.lhs if condition.rhs in (0, 1) else condition.rhs
+    if isinstance(condition, sympy.Gt | sympy.Lt) and condition.lts in (0, 1):
+        return condition.gts
+    if isinstance(condition, sympy.Ge | sympy.Le) and condition.lts in (1, 2):
+        return condition.gts
+    return None
+
+
+class _Asker:
+    """Who asks a question, by the call stack."""
+
+    def __init__(self, frame: FrameType) -> None:
+        frames = [each for each, _ in traceback.walk_stack(frame)]
+        first = 0
+        for i, each in enumerate(frames):
+            if _is_relay(each):
+                first = i + 1
+            elif each.f_code.co_name not in ("__torch_function__", "handle_torch_function"):
+                break
+        self._relays = {each.f_code.co_name: each for each in frames[:first]}
+        self._frames = frames[first:]
+        # C++ has no frames, but says which file it asks from.
+        files = (each.f_locals.get("file") for each in reversed(frames[:first]))
+        self._cpp_file = next((file for file in files if file and not file.endswith(".py")), "")
+
+        self.function = self._frames[0].f_code.co_name
+        self.is_inherited = (_file_of(self._frames[0]), self.function) == ("<string>", "_")
+        self.is_model = not self.is_inherited and names.is_users_file(_file_of(self._frames[0]))
+        self.cause = Cause.BRANCH if self.is_model else Cause.OPERATOR
+        if any(
+            name.startswith(("expect_true", "produce_guards", "_assert")) for name in self._relays
+        ):
+            self.cause = Cause.REQUIREMENT
+
+    def is_about_layout(self) -> bool:
+        for frame in self._frames:
+            if names.is_users_file(_file_of(frame)):
+                break
+            if _LAYOUT_CODE.search(frame.f_code.co_name):
+                return True
+        return any(map(_LAYOUT_CODE.search, (self._cpp_file, *self._relays)))
+
+    def is_decomposition(self) -> bool:
+        """Whether the answer chooses which operators go into the graph."""
+        is_rule = not self._cpp_file and _file_of(self._frames[0]).startswith(
+            _DECOMPOSITION_FOLDERS
+        )
+        return is_rule and get_proxy_mode() is not None
+
+    def line(self) -> str:
+        """When a graph is traced again, the line is that of the node at hand."""
+        for frame in self._frames:
+            if frame.f_code.co_name == "run_node" and "n" in frame.f_locals:
+                return names.source_line(frame.f_locals["n"])
+            if frame.f_code.co_name in ("_export", "run_decompositions"):
+                break
+            if names.is_users_file(_file_of(frame)):
+                return names.file_and_line(_file_of(frame), frame.f_lineno)
+        return ""
+
+    def as_written(self, condition: sympy.Basic) -> sympy.Basic:
+        """Python turns `1 < n` into `n > 1`, and the order tells PyTorch's guard from a model's."""
+        check = self._relays.get("_assert")
+        is_turned = check is not None and re.search(r": \d+ [<>]", check.f_locals["message"])
+        return getattr(condition, "reversed", condition) if is_turned else condition
+
+
+def _is_relay(frame: FrameType) -> bool:
+    """During an export, Python's own min and max are functions of PyTorch's."""
+    return _file_of(frame) in _RELAY_FILES or frame.f_code.co_name == "_tensor_min_max"
+
+
+def _file_of(frame: FrameType) -> str:
+    return frame.f_code.co_filename
