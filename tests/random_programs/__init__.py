@@ -1,0 +1,1 @@
+"""Seeded random PyTorch programs, exported for real and run at many sizes against eager."""
