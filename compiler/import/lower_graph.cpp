@@ -50,6 +50,17 @@ void requireAsRecorded(const Item& item, const aten::Value& recorded) {
                shape, ", but the graph records ", *recorded.shape);
 }
 
+/// A call may end by reshaping what it has computed, which then has the same elements.
+void attachStatistics(Node* node, const aten::Value& value) {
+  while (node != nullptr && !node->data && !node->evidence.values) {
+    node->evidence.values = value.statistics;
+    Node* source = node->primitive == Primitive::Map ? node->result->source : nullptr;
+    const bool isReshaped = source != nullptr && source->origins == node->origins &&
+                            elementCount(source->shape) == elementCount(node->shape);
+    node = isReshaped ? source : nullptr;
+  }
+}
+
 class MethodLowering {
  public:
   MethodLowering(const aten::Method& method, Module& module, Function& function,
@@ -107,6 +118,7 @@ class MethodLowering {
     Node* added = function.add(std::move(node));
     function.inputs.push_back({port.name, added->dtype, added, port.alias});
     items_[port.value] = Value{added, *value.dtype};
+    attachStatistics(added, value);
   }
 
   void addOutput(const aten::Port& port) {
@@ -148,6 +160,7 @@ class MethodLowering {
       node.dtype = state.dtype;
       node.shape = Space(state.shape).shape;
       node.index = *value.state;
+      node.evidence.values = value.statistics;
       items_[id] = Value{builder_.function().add(std::move(node)), state.dtype};
     } else {
       refuse("it uses '", value.name, "', which vkc does not compute");
@@ -166,6 +179,7 @@ class MethodLowering {
       requireShallow(item);
       requireAsRecorded(item, method_.values[id]);
       items_[id] = item;
+      attachStatistics(item.tensor.node, method_.values[id]);
     }
   }
 

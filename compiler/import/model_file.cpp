@@ -91,7 +91,7 @@ class Reader {
 
   /// A weight of a type that vkc lacks is absent; the calls that use it are refused by name.
   Tensor readWeight(const fb::Weight& weight) const {
-    const std::optional<DType> dtype = lowering::parseTorchType(weight.type()->str());
+    const std::optional<DType> dtype = lowering::parseTorchType(weight.dtype()->str());
     if (!dtype) return {};
     std::vector<int64_t> shape = readStaticShape(*weight.shape(), *weight.name());
     uint64_t bits = bitWidth(*dtype);
@@ -112,9 +112,9 @@ class Reader {
   }
 
   State readState(const fb::State& stored) const {
-    const std::optional<DType> dtype = lowering::parseTorchType(stored.type()->str());
+    const std::optional<DType> dtype = lowering::parseTorchType(stored.dtype()->str());
     if (!dtype || dtype == DType::I4) {
-      refuse("the buffer '", stored.name()->str(), "' has the element type ", stored.type()->str(),
+      refuse("the buffer '", stored.name()->str(), "' has the element type ", stored.dtype()->str(),
              ", which is not supported");
     }
     const std::vector<int64_t> shape = readStaticShape(*stored.shape(), *stored.name());
@@ -145,9 +145,9 @@ class Reader {
 
   aten::Value readValue(const fb::Value& stored, ArrayRef<Symbol> symbols) const {
     aten::Value value{stored.name()->str()};
-    if (stored.type() != nullptr) {
-      value.dtype = lowering::parseTorchType(stored.type()->str());
-      if (!value.dtype) value.unsupportedType = stored.type()->str();
+    if (stored.dtype() != nullptr) {
+      value.dtype = lowering::parseTorchType(stored.dtype()->str());
+      if (!value.dtype) value.unsupportedType = stored.dtype()->str();
       value.shape = readShape(stored, symbols);
     }
     if (stored.weight() >= 0) value.constant = weightAt(stored.weight());

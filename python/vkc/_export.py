@@ -8,18 +8,27 @@ from vkc._error import Error
 
 
 def export(
-    model: Any, example_inputs: Any, path: str | os.PathLike[str], dynamic_shapes: Any = None
+    model: Any,
+    example_inputs: Any,
+    path: str | os.PathLike[str],
+    dynamic_shapes: Any = None,
+    *,
+    calibration: Any = None,
 ) -> None:
     """Writes a PyTorch model to `path`, for `vkc compile`.
 
     `model` is a module, with `example_inputs` a tuple of arguments or a dict of keywords, and
     `dynamic_shapes` as for `torch.export.export`. Or it is an exported program, the path of a
     `.pt2` file, or a dict of those by method name; then `example_inputs` is None.
+
+    The model is run on its example, and the file keeps statistics of each value, from which
+    `--precision fp16` learns what must stay in fp32. `calibration` lists more samples, each given
+    as `example_inputs` is. For several methods, it is a dict of such lists by method name.
     """
     require_torch()
     from vkc._exporter import export_model
 
-    export_model(model, example_inputs, path, dynamic_shapes)
+    export_model(model, example_inputs, path, dynamic_shapes, calibration)
 
 
 def require_torch() -> None:

@@ -13,7 +13,9 @@ from vkc._error import Error
 from vkc._exporter.capture import capture, load_program
 from vkc._exporter.decompose import decompose
 from vkc._exporter.model_file import write_model
+from vkc._exporter.observe import observe
 from vkc._exporter.record import record_graph
+from vkc._exporter.samples import calibration_samples, example_samples
 
 
 def export_model(
@@ -21,7 +23,11 @@ def export_model(
     example_inputs: Any,
     path: str | os.PathLike[str],
     dynamic_shapes: Any,
+    calibration: Any,
 ) -> None:
+    for source in model.values() if isinstance(model, Mapping) else [model]:
+        if isinstance(source, str | os.PathLike) and _is_same_file(source, path):
+            raise Error(f"{path} is the program that is being exported; write to a new .fb file")
     if isinstance(model, torch.nn.Module):
         methods = {"forward": capture(model, example_inputs, dynamic_shapes)}
     elif dynamic_shapes is not None:
@@ -34,7 +40,14 @@ def export_model(
         methods = {"forward": _as_program(model)}
     if not methods:
         raise Error("there is no method to export")
-    write_model(record_graph({name: decompose(program) for name, program in methods.items()}), path)
+    programs = {name: decompose(program) for name, program in methods.items()}
+    graph = record_graph(programs)
+    observe(graph, programs, example_samples(methods), calibration_samples(methods, calibration))
+    write_model(graph, path)
+
+
+def _is_same_file(a: str | os.PathLike[str], b: str | os.PathLike[str]) -> bool:
+    return os.path.exists(a) and os.path.exists(b) and os.path.samefile(a, b)
 
 
 def _as_program(model: Any) -> ExportedProgram:

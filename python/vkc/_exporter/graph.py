@@ -32,6 +32,15 @@ class ValueRef(NamedTuple):
     id: int
 
 
+class Statistics(NamedTuple):
+    largest: float
+    rms: float
+    spread: float
+    least: float
+    density: float
+    whole: bool
+
+
 @dataclass
 class Value:
     name: str
@@ -40,6 +49,7 @@ class Value:
     weight: int = -1
     state: int = -1
     bounds: tuple[int, int] | None = None
+    statistics: Statistics | None = None
 
 
 @dataclass

@@ -26,8 +26,19 @@ class NamedModel:
     inputs: dict[str, tuple[torch.dtype, list[Axis]]]
 
     def examples(self) -> dict[str, torch.Tensor]:
+        """Noise and random tokens, since the precision of each tensor is chosen from them."""
+        generator = torch.Generator().manual_seed(0)
+
+        def example(name: str, dtype: torch.dtype, shape: list[int]) -> torch.Tensor:
+            if dtype.is_floating_point:
+                return torch.randn(shape, generator=generator).to(dtype)
+            if name.endswith("input_ids"):
+                vocabulary = getattr(self.module.config, "vocab_size", 2)
+                return torch.randint(vocabulary, shape, generator=generator)
+            return torch.ones(shape, dtype=dtype)
+
         return {
-            name: torch.ones([axis.high for axis in axes], dtype=dtype)
+            name: example(name, dtype, [axis.high for axis in axes])
             for name, (dtype, axes) in self.inputs.items()
         }
 

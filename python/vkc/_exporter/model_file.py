@@ -2,17 +2,21 @@
 
 from __future__ import annotations
 
+import functools
+import math
 import os
 import secrets
 import struct
 import zlib
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 import flatbuffers
 import torch
 
+from vkc._cli import run_cli
 from vkc._error import Error
 from vkc._exporter.graph import Call, Graph, Method, Port, Value, ValueRef, bytes_of
 
@@ -20,7 +24,6 @@ _IDENTIFIER = b"VKCG"
 _VERSION = 1
 _DATA_ALIGNMENT = 256
 _WEIGHT_ALIGNMENT = 64
-_NONE, _BOOL, _INT, _FLOAT, _STRING, _TYPE, _VALUE, _LIST = range(8)
 _INT64_MAX = 2**63 - 1
 
 
@@ -50,7 +53,7 @@ def _write_to(graph: Graph, path: Path) -> None:
     for weight in graph.weights:
         end = offsets[-1] + weight.tensor.numel() * weight.tensor.element_size()
         offsets.append(end + -end % _WEIGHT_ALIGNMENT)
-    metadata = _Encoder().encode(graph, offsets)
+    metadata = _encode(graph, offsets)
     with open(path, "wb") as file:
         file.write(metadata + bytes(-len(metadata) % _DATA_ALIGNMENT))
         for weight in graph.weights:
@@ -65,153 +68,124 @@ def _type_name(dtype: torch.dtype) -> str:
     return str(dtype).removeprefix("torch.")
 
 
-# Puts one field into the slot of the table that is being built; None leaves it out.
-_Field = Callable[[int], None] | None
+@functools.cache
+def _schema() -> Any:
+    """The code that flatc made of the schema when the vkc command was built."""
+    module = ModuleType("graph_generated")
+    exec(run_cli("ops", "--graph-writer"), vars(module))
+    return module
 
 
-class _Encoder:
-    """Each `table` call lists the fields in the schema's order."""
+class _Builder(flatbuffers.Builder):
+    def CreateString(self, text: str, *_: Any) -> int:
+        """A graph repeats its names, operators and lines, so each is stored once."""
+        if text not in self.strings:
+            self.strings[text] = super().CreateString(text, errors="replace")
+        return self.strings[text]
 
-    def __init__(self) -> None:
-        self.builder = flatbuffers.Builder()
+    def PrependFloat64Slot(self, slot: int, number: float, default: float) -> None:
+        """A negative zero equals the default, but must not be left out."""
+        is_negative = math.copysign(1, number) < 0
+        super().PrependFloat64Slot(slot, number, None if is_negative else default)
 
-    def encode(self, graph: Graph, offsets: Sequence[int]) -> bytes:
-        weights = [
-            self.table(
-                self.text(weight.name),
-                self.text(_type_name(weight.tensor.dtype)),
-                self.packed("q", [(extent,) for extent in weight.tensor.shape]),
-                self.scalar("Uint64", offset),
-                self.scalar("Uint32", weight.crc),
-            )
-            for weight, offset in zip(graph.weights, offsets, strict=False)
-        ]
-        states = [
-            self.table(
-                self.text(state.name),
-                self.text(_type_name(state.dtype)),
-                self.packed("q", [(extent,) for extent in state.shape]),
-                self.scalar("Int32", state.initial, default=-1),
-            )
-            for state in graph.states
-        ]
-        root = self.table(
-            self.scalar("Uint32", _VERSION),
-            self.text(f"vkc.export with torch {torch.__version__}"),
-            self.tables(weights),
-            self.tables(states),
-            self.tables(map(self.method, graph.methods)),
+    @functools.cached_property
+    def strings(self) -> dict[str, int]:
+        return {}
+
+
+def _table(kind: str, /, **fields: Any) -> Any:
+    """A table or a struct of the schema, whose fields flatc spells in camel case."""
+    table = getattr(_schema(), f"{kind}T")()
+    assert fields.keys() <= vars(table).keys()
+    vars(table).update(fields)
+    return table
+
+
+def _encode(graph: Graph, offsets: Sequence[int]) -> bytes:
+    weights = [
+        _table(
+            "Weight",
+            name=weight.name,
+            dtype=_type_name(weight.tensor.dtype),
+            shape=weight.tensor.shape,
+            offset=offset,
+            crc=weight.crc,
         )
-        self.builder.Finish(root, file_identifier=_IDENTIFIER)
-        return bytes(self.builder.Output())
+        for weight, offset in zip(graph.weights, offsets, strict=False)
+    ]
+    states = [
+        _table("State", name=x.name, dtype=_type_name(x.dtype), shape=x.shape, initial=x.initial)
+        for x in graph.states
+    ]
+    root = _table(
+        "Graph",
+        version=_VERSION,
+        producer=f"vkc.export with torch {torch.__version__}",
+        weights=weights,
+        states=states,
+        methods=[_method(method) for method in graph.methods],
+    )
+    builder = _Builder()
+    builder.Finish(root.Pack(builder), file_identifier=_IDENTIFIER)
+    return bytes(builder.Output())
 
-    def method(self, method: Method) -> int:
-        symbols = [
-            self.table(self.text(name), self.scalar("Int64", low), self.scalar("Int64", high))
-            for name, low, high in method.symbols
-        ]
-        return self.table(
-            self.text(method.name),
-            self.tables(symbols),
-            self.tables(map(self.value, method.values)),
-            self.tables(map(self.port, method.inputs)),
-            self.tables(map(self.port, method.outputs)),
-            self.tables(map(self.call, method.calls)),
-            self.packed("II", method.state_updates),
-        )
 
-    def value(self, value: Value) -> int:
-        return self.table(
-            self.text(value.name),
-            None if value.dtype is None else self.text(_type_name(value.dtype)),
-            None if value.shape is None else self.packed("qii", value.shape),
-            self.scalar("Int32", value.weight, default=-1),
-            self.scalar("Int32", value.state, default=-1),
-            None if value.bounds is None else self.bounds(*value.bounds),
-        )
+def _method(method: Method) -> Any:
+    return _table(
+        "Method",
+        name=method.name,
+        symbols=[_table("Symbol", **symbol._asdict()) for symbol in method.symbols],
+        values=[_value(value) for value in method.values],
+        inputs=[_port(port) for port in method.inputs],
+        outputs=[_port(port) for port in method.outputs],
+        calls=[_call(call) for call in method.calls],
+        stateUpdates=[_table("StateUpdate", state=s, value=v) for s, v in method.state_updates],
+    )
 
-    def port(self, port: Port) -> int:
-        return self.table(
-            self.text(port.name),
-            self.scalar("Uint32", port.value),
-            self.text(port.alias) if port.alias else None,
-        )
 
-    def call(self, call: Call) -> int:
-        return self.table(
-            self.text(call.name),
-            self.text(call.op),
-            self.tables(map(self.argument, call.arguments)),
-            self.packed("I", [(result,) for result in call.results]),
-            self.text(call.module_path),
-            self.text(call.source_line),
-        )
+def _value(value: Value) -> Any:
+    return _table(
+        "Value",
+        name=value.name,
+        dtype=value.dtype and _type_name(value.dtype),
+        shape=value.shape and [_table("Extent", **extent._asdict()) for extent in value.shape],
+        weight=value.weight,
+        state=value.state,
+        bounds=value.bounds and _table("Bounds", min=value.bounds[0], max=value.bounds[1]),
+        statistics=value.statistics and _table("Statistics", **value.statistics._asdict()),
+    )
 
-    def argument(self, argument: Any) -> int:
-        integer, real, text, items = 0, 0.0, None, None
-        if argument is None:
-            kind = _NONE
-        elif isinstance(argument, ValueRef):
-            kind, integer = _VALUE, argument.id
-        elif isinstance(argument, bool):
-            kind, integer = _BOOL, int(argument)
-        elif isinstance(argument, int) and -_INT64_MAX - 1 <= argument <= _INT64_MAX:
-            kind, integer = _INT, argument
-        elif isinstance(argument, int | float):
-            kind, real = _FLOAT, float(argument)
-        elif isinstance(argument, torch.dtype):
-            kind, text = _TYPE, self.text(_type_name(argument))
-        elif isinstance(argument, list):
-            kind, items = _LIST, self.tables(map(self.argument, argument))
-        else:
-            kind, text = _STRING, self.text(str(argument))
-        return self.table(
-            self.scalar("Uint8", kind),
-            self.scalar("Int64", integer),
-            # With no default, a negative zero is not taken for one.
-            self.scalar("Float64", real, default=None) if kind == _FLOAT else None,
-            text,
-            items,
-        )
 
-    def table(self, *fields: _Field) -> int:
-        self.builder.StartObject(len(fields))
-        for slot, put in enumerate(fields):
-            if put is not None:
-                put(slot)
-        return self.builder.EndObject()
+def _port(port: Port) -> Any:
+    return _table("Port", name=port.name, value=port.value, alias=port.alias or None)
 
-    def scalar(self, kind: str, value: float, default: float | None = 0) -> _Field:
-        put = getattr(self.builder, f"Prepend{kind}Slot")
-        return lambda slot: put(slot, value, default)
 
-    def bounds(self, low: int, high: int) -> _Field:
-        def put(slot: int) -> None:
-            self.builder.PrependInt64(high)
-            self.builder.PrependInt64(low)
-            self.builder.PrependStructSlot(slot, self.builder.Offset(), 0)
+def _call(call: Call) -> Any:
+    return _table(
+        "Call",
+        name=call.name,
+        op=call.op,
+        arguments=[_argument(argument) for argument in call.arguments],
+        results=call.results,
+        modulePath=call.module_path,
+        sourceLine=call.source_line,
+    )
 
-        return put
 
-    def reference(self, offset: int) -> _Field:
-        return lambda slot: self.builder.PrependUOffsetTRelativeSlot(slot, offset, 0)
-
-    def text(self, text: str) -> _Field:
-        return self.reference(self.builder.CreateSharedString(text, errors="replace"))
-
-    def tables(self, tables: Iterable[int]) -> _Field:
-        offsets = list(tables)
-        self.builder.StartVector(4, len(offsets), 4)
-        for offset in reversed(offsets):
-            self.builder.PrependUOffsetTRelative(offset)
-        return self.reference(self.builder.EndVector())
-
-    def packed(self, layout: str, rows: Sequence[Sequence[int]]) -> _Field:
-        """A vector of scalars or of structs, each laid out as the `struct` module's `layout`."""
-        kinds = [{"q": "Int64", "i": "Int32", "I": "Uint32"}[code] for code in layout]
-        size, alignment = struct.calcsize(f"<{layout}"), struct.calcsize(f"<{layout[0]}")
-        self.builder.StartVector(size, len(rows), alignment)
-        for row in reversed(rows):
-            for kind, number in reversed(list(zip(kinds, row, strict=True))):
-                getattr(self.builder, f"Prepend{kind}")(number)
-        return self.reference(self.builder.EndVector())
+def _argument(argument: Any) -> Any:
+    kinds = _schema().ArgumentKind
+    if argument is None:
+        return _table("Argument")
+    if isinstance(argument, ValueRef):
+        return _table("Argument", kind=kinds.Value, integer=argument.id)
+    if isinstance(argument, bool):
+        return _table("Argument", kind=kinds.Bool, integer=int(argument))
+    if isinstance(argument, int) and -_INT64_MAX - 1 <= argument <= _INT64_MAX:
+        return _table("Argument", kind=kinds.Int, integer=argument)
+    if isinstance(argument, int | float):
+        return _table("Argument", kind=kinds.Float, real=float(argument))
+    if isinstance(argument, torch.dtype):
+        return _table("Argument", kind=kinds.Type, text=_type_name(argument))
+    if isinstance(argument, list):
+        return _table("Argument", kind=kinds.List, items=[_argument(item) for item in argument])
+    return _table("Argument", kind=kinds.String, text=str(argument))

@@ -1,5 +1,6 @@
 """Parakeet TDT as the programs `encoder`, `decoder_step` and `joint`."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import torch
@@ -8,6 +9,9 @@ from torch.export import Dim, ExportedProgram
 
 from vkc._error import Error
 from vkc._exporter.capture import capture
+
+_NOISE_FRAMES = 128
+_RANDOM_TOKENS = 7
 
 
 class _Method(nn.Module):
@@ -57,3 +61,27 @@ def capture_methods(model: Any, max_frames: int) -> dict[str, ExportedProgram]:
         "decoder_step": capture(_DecoderStep(model), (token, memory, memory), None),
         "joint": capture(_Joint(model), (memory[0], memory[0]), None),
     }
+
+
+@torch.no_grad()
+def samples_of(
+    model: Any, recordings: Iterable[tuple[Any, Any]] | None, max_frames: int
+) -> dict[str, list[Any]]:
+    """The app hands one method's outputs to the next, so here PyTorch does."""
+    config, generator = model.config, torch.Generator().manual_seed(0)
+    if recordings is None:
+        shape = 1, min(_NOISE_FRAMES, max_frames), config.encoder_config.num_mel_bins
+        recordings = [(torch.randn(shape, generator=generator), torch.ones(shape[:2]))]
+    heard = [(torch.as_tensor(x).float(), torch.as_tensor(mask).bool()) for x, mask in recordings]
+    samples: dict[str, list[Any]] = {"encoder": heard, "decoder_step": [], "joint": []}
+    if not heard:
+        return samples
+    frames = _Encoder(model)(*heard[0])["frames"]
+    hidden = cell = torch.zeros(config.num_decoder_layers, 1, config.decoder_hidden_size)
+    text = torch.randint(config.vocab_size, (_RANDOM_TOKENS,), generator=generator).tolist()
+    for i, token in enumerate([config.blank_token_id, *text]):
+        inputs = torch.tensor([[token]]), hidden, cell
+        prediction, hidden, cell = _DecoderStep(model)(*inputs).values()
+        samples["decoder_step"].append(inputs)
+        samples["joint"].append((frames[:, i % frames.shape[1]], prediction))
+    return samples

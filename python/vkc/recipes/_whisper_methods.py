@@ -1,5 +1,6 @@
 """Whisper as the programs `encode` and `decode`."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import torch
@@ -9,6 +10,8 @@ from transformers.cache_utils import EncoderDecoderCache
 
 from vkc._exporter.capture import capture
 from vkc.recipes._kv_cache import KeysAndValues, filled_cache, open_cache
+
+_RANDOM_TOKENS = 7
 
 
 class _Method(nn.Module):
@@ -65,4 +68,14 @@ def capture_methods(model: Any) -> dict[str, ExportedProgram]:
     return {
         "encode": capture(_Encode(model), (features,), None),
         "decode": capture(_Decode(model), (token, position), None),
+    }
+
+
+def samples_of(model: Any, recordings: Iterable[Any]) -> dict[str, list[Any]]:
+    config, generator = model.config, torch.Generator().manual_seed(0)
+    text = torch.randint(config.vocab_size, (_RANDOM_TOKENS,), generator=generator).tolist()
+    tokens = [config.decoder_start_token_id, *text][: config.max_target_positions]
+    return {
+        "encode": [(features,) for features in recordings],
+        "decode": [(torch.tensor([[token]]), torch.tensor(i)) for i, token in enumerate(tokens)],
     }

@@ -1,7 +1,7 @@
 """Causal language models, with a KV cache that stays on the GPU."""
 
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -17,19 +17,23 @@ def export(
     max_length: int = 1024,
     max_prompt: int | None = None,
     greedy: bool = False,
+    calibration: Iterable[Sequence[int]] | None = None,
 ) -> None:
     """Writes one of transformers' `...ForCausalLM` models as two methods that share a cache.
 
     Each takes `tokens`, of shape [1, n], and the `position` of the first of them. For `prefill`, n
     is 1 to `max_prompt` (by default `max_length`, the size of the cache); for `decode` it is 1.
     Each gives the last token's `logits`, [1, vocabulary]; or, if `greedy`, the likeliest `token`.
+    `calibration` lists the tokens of some texts, from which `--precision fp16` learns what must
+    stay in fp32. By default it is one text of random tokens.
     """
-    from vkc.recipes._causal_lm_methods import capture_methods
+    from vkc.recipes._causal_lm_methods import capture_methods, samples_of
 
     max_prompt = max_length if max_prompt is None else max_prompt
     if not 2 <= max_prompt <= max_length:
         raise vkc.Error(f"max_prompt must be from 2 to max_length ({max_length}), not {max_prompt}")
-    vkc.export(capture_methods(model, max_length, max_prompt, greedy), None, path)
+    methods = capture_methods(model, max_length, max_prompt, greedy)
+    vkc.export(methods, None, path, calibration=samples_of(model, calibration, max_prompt))
 
 
 def generate(

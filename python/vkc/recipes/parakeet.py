@@ -1,6 +1,7 @@
 """Parakeet TDT, for audio of any length up to a bound."""
 
 import os
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -8,7 +9,13 @@ import numpy as np
 import vkc
 
 
-def export(model: Any, path: str | os.PathLike[str], *, max_frames: int = 3001) -> None:
+def export(
+    model: Any,
+    path: str | os.PathLike[str],
+    *,
+    max_frames: int = 3001,
+    calibration: Iterable[tuple[Any, Any]] | None = None,
+) -> None:
     """Writes transformers' `ParakeetForTDT` as three methods.
 
     The audio may have from 9 frames of features, which encode to two, to `max_frames`.
@@ -18,10 +25,14 @@ def export(model: Any, path: str | os.PathLike[str], *, max_frames: int = 3001) 
     `frames` and their valid `length`. `decoder_step` takes a `token` and the LSTM's `hidden` and
     `cell`, and gives a `prediction` and the new two. `joint` takes a `frame` and a `prediction`,
     and gives the likeliest `token` and `duration_index`.
-    """
-    from vkc.recipes._parakeet_methods import capture_methods
 
-    vkc.export(capture_methods(model, max_frames), None, path)
+    `calibration` lists the features and mask of some recordings, from which `--precision fp16`
+    learns what must stay in fp32. By default it is a little noise.
+    """
+    from vkc.recipes._parakeet_methods import capture_methods, samples_of
+
+    methods = capture_methods(model, max_frames)
+    vkc.export(methods, None, path, calibration=samples_of(model, calibration, max_frames))
 
 
 def transcribe(

@@ -1,6 +1,7 @@
 """Whisper, with the encoded audio and the decoder's cache kept on the GPU."""
 
 import os
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -9,15 +10,17 @@ from numpy.typing import NDArray
 import vkc
 
 
-def export(model: Any, path: str | os.PathLike[str]) -> None:
+def export(model: Any, path: str | os.PathLike[str], *, calibration: Iterable[Any] = ()) -> None:
     """Writes transformers' `WhisperForConditionalGeneration` as two methods.
 
     `encode` takes the `features` of one window of audio, and keeps what the decoder needs of them.
     `decode` takes `tokens`, of shape [1, 1], and their `position`, and gives the next `logits`.
+    `calibration` lists the features of some recordings, from which `--precision fp16` learns what
+    must stay in fp32. Without them it has only noise to go by.
     """
-    from vkc.recipes._whisper_methods import capture_methods
+    from vkc.recipes._whisper_methods import capture_methods, samples_of
 
-    vkc.export(capture_methods(model), None, path)
+    vkc.export(capture_methods(model), None, path, calibration=samples_of(model, calibration))
 
 
 def transcribe(
