@@ -4,11 +4,14 @@
 
 #include "compiler/ir/core/rewrite.h"
 #include "compiler/ir/evaluator/evaluate.h"
+#include "compiler/passes/helpers/half_limits.h"
 #include "compiler/passes/passes.h"
 #include "llvm/ADT/STLExtras.h"
 
 namespace vkc {
 namespace {
+
+constexpr double kLargestFoldedWeight = 6e4;
 
 bool isConstantLoad(const Expr& expr) {
   return expr->kind == ExprKind::Load && expr->operands.empty() &&
@@ -57,9 +60,21 @@ Expr inWeightCoordinates(const Node& node, const Expr& weight, const Expr& scale
   return reindex(scale, mapped);
 }
 
-bool fitsInHalves(const Tensor& tensor) {
+/// Whether the weights of some channel would come near the subnormals of halves.
+bool wouldVanish(const Statistics& weights, const Statistics& scales) {
+  return scales.least < 1 && scales.least * weights.rms < kLeastRms;
+}
+
+PartialSums rescaled(const PartialSums& sums, const Statistics& before, const Statistics& after) {
+  const Statistics unit{.largest = 1};
+  return {
+      sums.largest * boundOnSum(unit, after, kLongestRun) / boundOnSum(unit, before, kLongestRun),
+      sums.typical * after.rms / before.rms};
+}
+
+bool allBelow(const Tensor& tensor, double limit) {
   for (int64_t i = 0; i < tensor.elementCount(); ++i) {
-    if (!(std::abs(tensor.get(i)) < 6e4)) return false;
+    if (!(std::abs(tensor.get(i)) < limit)) return false;
   }
   return true;
 }
@@ -80,11 +95,24 @@ void foldScale(Function& function, Node& node, ArrayRef<std::vector<Node*>> user
   Expr scale = inWeightCoordinates(node, weight, scaling->scale);
   if (!scale) return;
 
+  const Node& old = *weight->source;
+  // Under fp16, find_hazards has measured it.
+  std::optional<Statistics> before = old.evidence.values;
+  if (!before && old.dtype == DType::F16) before = Statistics::of(old.data);
+  const bool isHalf = before && (old.dtype == DType::F16 || old.evidence.hazard == Hazard::None);
+  if (isHalf && wouldVanish(*before, Statistics::of(scale->source->data))) return;
+
   Node scaled = makeMap(weight->source->shape, loadInPlace(weight->source) * scale);
   if (weight->source->dtype == DType::F16) scaled.dtype = DType::F16;
-  Tensor data = evaluateConstant(scaled);
-  if (!fitsInHalves(data)) return;
-  node.operands[1] = load(function.add(makeConstant(std::move(data))), weight->indices);
+  Node folded = makeConstant(evaluateConstant(scaled));
+  if (!allBelow(folded.data, kLargestFoldedWeight)) return;
+  folded.evidence.hazard = old.evidence.hazard;
+  if (std::optional<PartialSums>& sums = node.evidence.sums; sums && before) {
+    const PartialSums after = rescaled(*sums, *before, Statistics::of(folded.data));
+    if (fitsHalves(*sums) && !fitsHalves(after)) return;
+    sums = after;
+  }
+  node.operands[1] = load(function.add(std::move(folded)), weight->indices);
   Expr unscaled = accumulator(ScalarType::Float) + scaling->bias * scaling->scale;
   if (scaling->bias->kind == ExprKind::Literal) unscaled = accumulator(ScalarType::Float);
   node.result = rewrite(node.result, [&](const Expr& expr) {

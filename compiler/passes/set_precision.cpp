@@ -1,9 +1,10 @@
-// Arithmetic is always in fp32; precision is about what is stored. With fp16 that is halves, but
-// for what is small enough not to matter to speed, and what is known to need the range.
-#include <cmath>
-
-#include "compiler/ir/core/half.h"
-#include "compiler/ir/core/rewrite.h"
+// Decides what is stored as halves, and where a kernel may multiply in them. Under fp16 that is
+// everything but what find_hazards has marked, what the user has named, and what is too small to
+// matter to speed.
+#include "compiler/passes/helpers/half_limits.h"
+#include "compiler/passes/helpers/magnitudes.h"
+#include "compiler/passes/helpers/precision_note.h"
+#include "compiler/passes/helpers/submodules.h"
 #include "compiler/passes/helpers/views.h"
 #include "compiler/passes/passes.h"
 #include "llvm/ADT/STLExtras.h"
@@ -14,107 +15,121 @@ namespace {
 /// A reduction over more than this is a statistic, such as a sum of squares, and not a pooling.
 constexpr int64_t kLargestPoolingWindow = 25;
 
-bool overflowsHalf(double value) { return std::isfinite(value) && std::abs(value) > kLargestF16; }
+bool isFloat(DType dtype) { return scalarTypeOf(dtype) == ScalarType::Float; }
 
-bool overflowsHalf(const Tensor& tensor) {
-  if (tensor.dtype() == DType::F16) return false;
-  for (int64_t i = 0; i < tensor.elementCount(); ++i) {
-    if (overflowsHalf(tensor.get(i))) return true;
-  }
-  return false;
+/// A bias, a norm's scale and a statistic have nothing to save, and much to lose.
+bool isSlight(const Node& node) {
+  if (node.data) return llvm::count_if(node.shape, [](auto& extent) { return extent != 1; }) <= 1;
+  return node.primitive == Primitive::Reduce &&
+         (node.operands[0]->kind == ExprKind::Mul ||
+          elementCount(node.inner).max() > kLargestPoolingWindow);
 }
 
-/// Whether the result may hold an Int as a float, or a huge constant such as a mask's.
-bool needsRange(const Node& node, const std::vector<bool>& wide) {
-  bool needs = false;
-  walk(node.result, [&](const Expr& expr) {
-    needs |= expr->kind == ExprKind::Literal && expr->type == ScalarType::Float &&
-             overflowsHalf(expr->value);
-    needs |= expr->kind == ExprKind::Load && wide[expr->source->id];
-  });
-  const Expr& root = node.result;
-  return needs || (root->kind == ExprKind::ToFloat && root->operands[0]->type == ScalarType::Int);
-}
-
-/// Whether the result has an epsilon that a half would lose, as a divisor kept from zero has.
-bool hasEpsilon(const Node& node) {
-  constexpr double kSmallestNormalF16 = 0x1p-14;
-  bool found = false;
-  walk(node.result, [&](const Expr& expr) {
-    found |= expr->kind == ExprKind::Literal && expr->value != 0 &&
-             std::abs(expr->value) < kSmallestNormalF16;
-  });
-  return found;
-}
-
-bool isStatistic(const Node& node) {
-  if (node.primitive != Primitive::Reduce) return false;
-  return node.operands[0]->kind == ExprKind::Mul ||
-         elementCount(node.inner).max() > kLargestPoolingWindow;
-}
-
-/// The nodes that hold an angle, or a factor of one. A rotary embedding's reaches thousands of
-/// radians, where halves are more than a radian apart.
-std::vector<bool> findAngles(const Function& function) {
-  std::vector<bool> angles(function.nodes().size());
-  auto mark = [&](const Expr& root) {
-    for (const Expr& load : loadsOf(root)) angles[load->source->id] = true;
-  };
-  auto markArgument = [&](const Expr& expr) {
-    if (expr->kind >= ExprKind::Sin && expr->kind <= ExprKind::Tan) mark(expr);
-  };
-  for (const Node* node : llvm::reverse(function.nodes())) {
-    if (!node->isComputed()) continue;
-    if (angles[node->id] && node->primitive == Primitive::Map) mark(node->result);
-    for (const Expr& operand : node->operands) walk(operand, markArgument);
-    walk(node->result, markArgument);
-  }
-  return angles;
-}
-
-void narrow(Function& function, const PassOptions& options) {
-  std::vector<std::vector<Node*>> users = function.users();
-  std::vector<bool> wide(function.nodes().size());
-  const std::vector<bool> angles = findAngles(function);
-  auto exempt = [&](const Node* node) { return comesFrom(*node, options.keepFp32); };
-  for (Node* node : function.nodes()) {
-    if (scalarTypeOf(node->dtype) != ScalarType::Float) continue;
-    bool kept = angles[node->id] || llvm::any_of(users[node->id], exempt);
-    if (node->primitive == Primitive::Constant) {
-      wide[node->id] = overflowsHalf(node->data);
-      // A bias or a norm's scale is one vector: nothing to save, and much to lose.
-      bool matrix = llvm::count_if(node->shape, [](auto& extent) { return extent != 1; }) > 1;
-      if (matrix && !kept && !wide[node->id]) node->dtype = DType::F16;
-    } else if (node->isComputed()) {
-      kept |= exempt(node) || isStatistic(*node) || hasEpsilon(*node);
-      wide[node->id] = needsRange(*node, wide);
-      if (!kept && !wide[node->id]) node->dtype = DType::F16;
+class Narrowing {
+ public:
+  Narrowing(Module& module, const PassOptions& options)
+      : module_(module), options_(options), hazards_(module.states.size()) {
+    for (const State& state : module.states) {
+      exempt_.push_back(liesIn(state.name, options.keepFp32));
     }
   }
+
+  void run() {
+    for (const Function& function : module_.functions) findKeptStates(function);
+    for (size_t i = 0; i < module_.states.size(); ++i) {
+      State& state = module_.states[i];
+      if (!isFloat(state.dtype) || state.dtype == DType::F16 || exempt_[i]) continue;
+      if (hazards_[i] == Hazard::None) state.dtype = DType::F16;
+      note_.add(hazards_[i], state.name);
+    }
+    for (const Function& function : module_.functions) narrow(function);
+    if (const std::string text = note_.text(module_); !text.empty()) options_.note(text);
+  }
+
+ private:
+  /// For each id, whether --keep-fp32 names the node or one that reads it.
+  std::vector<bool> findExempt(const Function& function) const {
+    std::vector<bool> exempt(function.nodes().size());
+    for (const Node* node : function.nodes()) {
+      if (!node->isComputed() || !comesFrom(*node, options_.keepFp32)) continue;
+      exempt[node->id] = true;
+      for (const Node* input : node->inputs()) exempt[input->id] = true;
+    }
+    return exempt;
+  }
+
+  void findKeptStates(const Function& function) {
+    const std::vector<bool> exempt = findExempt(function);
+    const auto keepLike = [&](unsigned state, const Node& node) {
+      if (exempt[node.id]) exempt_[state] = true;
+      hazards_[state] = std::max(hazards_[state], node.evidence.hazard);
+    };
+    for (const Node* node : function.nodes()) {
+      if (node->primitive == Primitive::State) keepLike(node->index, *node);
+    }
+    for (const StateUpdate& update : function.stateUpdates) {
+      // A scatter writes into the tensor that it reads, so a chain of them has one type.
+      const Node* node = update.value;
+      for (; node->primitive == Primitive::Scatter; node = node->operands[0]->source) {
+        keepLike(update.state, *node);
+      }
+      keepLike(update.state, *node);
+    }
+  }
+
+  void narrow(const Function& function) {
+    std::vector<bool> kept = findExempt(function);
+    const std::vector<std::vector<Node*>> users = function.users();
+    for (const StateUpdate& update : function.stateUpdates) {
+      if (module_.states[update.state].dtype != DType::F16) kept[update.value->id] = true;
+    }
+    for (Node* node : llvm::reverse(function.nodes())) {
+      const Evidence& evidence = node->evidence;
+      if (node->primitive == Primitive::Scatter &&
+          (kept[node->id] || evidence.hazard != Hazard::None)) {
+        kept[node->operands[0]->source->id] = true;
+      }
+      if (kept[node->id] || !(node->isComputed() || node->data) || isSlight(*node)) continue;
+      if (evidence.unfitFactors) {
+        // Matrix units round the factors of any node that is stored as halves.
+        if (node->dtype == DType::F16) node->dtype = DType::F32;
+      } else if (evidence.hazard == Hazard::None) {
+        if (isFloat(node->dtype)) node->dtype = DType::F16;
+        node->fitsHalves = options_.halfArithmetic && evidence.sums && fitsHalves(*evidence.sums);
+      }
+      if (isFloat(node->dtype) && node->dtype != DType::F16) note_.add(*node, users[node->id]);
+    }
+  }
+
+  Module& module_;
+  const PassOptions& options_;
+  PrecisionNote note_;
+  /// For each state.
+  std::vector<Hazard> hazards_;
+  std::vector<bool> exempt_;
+};
+
+/// A scatter is stored as the tensor that it writes into, unless it keeps a total there.
+DType typeOfScatter(const Node& node) {
+  const DType base = node.operands[0]->source->dtype;
+  const bool isHalf = base == DType::F16 && (node.unique || !accumulates(node));
+  return isHalf ? base : dtypeOf(scalarTypeOf(base));
 }
 
 }  // namespace
 
 Error setPrecision(Module& module, const PassOptions& options) {
+  if (options.precision == Precision::Fp16) Narrowing(module, options).run();
+  const bool widens = options.precision == Precision::Fp32;
   for (State& state : module.states) {
-    const ScalarType type = scalarTypeOf(state.dtype);
-    bool half = options.precision == Precision::Graph ? state.dtype == DType::F16
-                                                      : options.precision == Precision::Fp16;
-    half &= type == ScalarType::Float && !(state.initial && overflowsHalf(state.initial));
     // It is stored as the node that updates it is.
-    state.dtype = half ? DType::F16 : dtypeOf(type);
+    if (widens || state.dtype != DType::F16) state.dtype = dtypeOf(scalarTypeOf(state.dtype));
   }
   for (Function& function : module.functions) {
-    if (options.precision == Precision::Fp16) narrow(function, options);
     for (Node* node : function.nodes()) {
-      if (options.precision == Precision::Fp32 && node->isComputed() && node->dtype == DType::F16) {
-        node->dtype = DType::F32;
-      }
+      if (widens && node->isComputed() && node->dtype == DType::F16) node->dtype = DType::F32;
       if (node->primitive == Primitive::State) node->dtype = module.states[node->index].dtype;
-      if (node->primitive == Primitive::Scatter) {
-        const Node& base = *node->operands[0]->source;
-        node->dtype = base.dtype == DType::F16 ? DType::F16 : dtypeOf(scalarTypeOf(base.dtype));
-      }
+      if (node->primitive == Primitive::Scatter) node->dtype = typeOfScatter(*node);
     }
   }
   return Error::success();

@@ -37,12 +37,13 @@ std::vector<StringRef> tailsOf(StringRef path) {
 /// A recipe or a user may have wrapped the model, so a pattern that matches no whole path is tried
 /// inside one wrapper, then inside two, and so on.
 std::vector<std::string> matchesOf(StringRef name, const std::set<StringRef>& paths) {
-  const llvm::Optional<llvm::GlobPattern> pattern =
-      llvm::expectedToOptional(llvm::GlobPattern::create(name));
+  Expected<llvm::GlobPattern> pattern = llvm::GlobPattern::create(name);
+  // What is no pattern may still be a name.
+  const bool isPattern = !llvm::errorToBool(pattern.takeError());
   std::map<size_t, std::vector<std::string>> byWrappers;
   for (const StringRef path : paths) {
     for (const auto& tail : llvm::enumerate(tailsOf(path))) {
-      if (tail.value() == name || (pattern && pattern->match(tail.value()))) {
+      if (tail.value() == name || (isPattern && pattern->match(tail.value()))) {
         byWrappers[tail.index()].push_back(path.str());
       }
     }
