@@ -4,13 +4,12 @@
 
 #include <cmath>
 
-#include "compiler/ir/core/half.h"
+#include "compiler/diagnose/deviation.h"
 #include "compiler/ir/core/rewrite.h"
 #include "compiler/ir/evaluator/evaluate.h"
 #include "compiler/passes/helpers/views.h"
 #include "llvm/ADT/DenseMap.h"
 #include "llvm/ADT/STLExtras.h"
-#include "llvm/Support/Format.h"
 
 namespace vkc {
 namespace {
@@ -23,45 +22,6 @@ constexpr double kByteTolerance = 1e-1;
 /// A tensor smaller than this is mostly rounding, and its error is taken against this instead.
 constexpr double kLeastScale = 1e-3;
 
-std::string number(double value) { return concat(llvm::format("%.3g", value)); }
-
-struct Deviation {
-  /// Infinite if an integer, a NaN or an infinity differs.
-  double error = 0;
-  /// The element that differs most.
-  std::string worst;
-};
-
-Deviation deviationOf(const Tensor& expected, const Tensor& actual) {
-  if (expected.shape() != actual.shape()) return {INFINITY, "the shapes differ"};
-  const bool isFloat = scalarTypeOf(expected.dtype()) == ScalarType::Float;
-  const int64_t count = expected.elementCount();
-  double squaredError = 0;
-  double squaredSize = 0;
-  double largestGap = 0;
-  int64_t worst = 0;
-  for (int64_t i = 0; i < count; ++i) {
-    const double want = expected.get(i);
-    const double got = actual.get(i);
-    if (std::isfinite(want)) squaredSize += want * want;
-    if (want == got || (std::isnan(want) && std::isnan(got))) continue;
-    const double gap = isFloat && !std::isnan(want - got) ? std::abs(want - got) : INFINITY;
-    squaredError += gap * gap;
-    if (gap > largestGap) worst = i;
-    largestGap = std::max(largestGap, gap);
-  }
-  if (largestGap == 0) return {};
-  const double least = kLeastScale * kLeastScale * static_cast<double>(count);
-  return {std::sqrt(squaredError / std::max(squaredSize, least)),
-          concat("element ", worst, " is ", llvm::format("%.7g", actual.get(worst)), ", not ",
-                 llvm::format("%.7g", expected.get(worst)))};
-}
-
-std::string textOf(const Deviation& deviation) {
-  if (std::isinf(deviation.error)) return deviation.worst;
-  return concat("relative error ", number(deviation.error), "; ", deviation.worst);
-}
-
 bool roundsToHalf(const Node& node) {
   bool found = node.dtype == DType::F16;
   auto visit = [&](const Expr& expr) {
@@ -71,23 +31,6 @@ bool roundsToHalf(const Node& node) {
   for (const Expr& operand : node.operands) walk(operand, visit);
   if (node.result) walk(node.result, visit);
   return found;
-}
-
-/// The largest finite magnitude.
-double largestIn(const Tensor& tensor) {
-  double largest = 0;
-  for (int64_t i = 0; i < tensor.elementCount(); ++i) {
-    if (std::isfinite(tensor.get(i))) largest = std::max(largest, std::abs(tensor.get(i)));
-  }
-  return largest;
-}
-
-std::string keepInFull(const Node& node) {
-  for (const Origin* origin : llvm::reverse(node.origins)) {
-    if (origin->modulePath.empty()) continue;
-    return concat("Compile with --keep-fp32 ", origin->modulePath);
-  }
-  return "It is in no submodule, so compile with --precision fp32";
 }
 
 /// What else the node's one dispatch computes, as a line of its own.
@@ -115,32 +58,148 @@ Error checkNode(const Node& node, const Tensor& actual,
   if (node.dtype == DType::F16) widened.dtype = DType::F32;
   Tensor expected = evaluateNode(widened, valueOf, symbols);
   if (node.computesBytes()) acceptNeighbours(expected, actual);
-  const Deviation deviation = deviationOf(expected, actual);
+  const Deviation deviation = deviationOf(expected, actual, kLeastScale);
   if (deviation.error <= (roundsToHalf(node) ? kHalfTolerance : kFullTolerance)) {
     return Error::success();
   }
-  if (node.dtype == DType::F16 && largestIn(expected) > kLargestF16) {
-    return fail(describe(node), " overflows fp16: it reaches ", number(largestIn(expected)),
-                ", and fp16 ends at 65504. ", keepInFull(node), ".", fusedWork(node));
-  }
+  const std::string remedy =
+      concat("Compile with ", flagToKeep(&node), "; if that does not help, it");
   return fail(describe(node),
-              " departs from the CPU evaluator, from the same inputs: ", textOf(deviation), ". ",
-              roundsToHalf(node) ? keepInFull(node) + "; if that does not help, it" : "It",
-              " is a fault in vkc or in the GPU's driver.", fusedWork(node));
-}
-
-void widen(Module& module) {
-  for (State& state : module.states) {
-    if (state.dtype == DType::F16) state.dtype = DType::F32;
-  }
-  for (Function& function : module.functions) {
-    for (Node* node : function.nodes()) {
-      if (node->dtype == DType::F16) node->dtype = node->data ? node->data.dtype() : DType::F32;
-    }
-  }
+              " departs from the CPU evaluator, from the same inputs: ", deviation.text(), ". ",
+              roundsToHalf(node) ? remedy : "It", " is a fault in vkc or in the GPU's driver.",
+              fusedWork(node));
 }
 
 }  // namespace
+
+class ProbedMethod::Comparison {
+ public:
+  Comparison(const ProbedMethod& probed, const Module& module, ArrayRef<Inputs> runs)
+      : probed_(probed),
+        module_(module),
+        method_(module.functions[probed.function_]),
+        runs_(runs),
+        states_(initialStates(module)) {
+    for (const auto& [node, output] : probed.probes_) {
+      isHalf_ |= roundsToHalf(*node);
+      if (node->computesBytes()) tolerance_ = kByteTolerance;
+    }
+    if (isHalf_) tolerance_ = std::max(tolerance_, kHalfTolerance);
+  }
+
+  /// The runs must come in order.
+  Error judge(size_t run, ArrayRef<Tensor> outputs, ArrayRef<Tensor> expected) {
+    if (Error error = checkNodes(run, outputs)) return error;
+    for (const Check& check : probed_.checks_) {
+      if (valueOf(*check.fault, run).get(0) == 0) continue;
+      return fail(during(run), "the bundle fails where the model does not: ", check.message);
+    }
+    for (size_t i = 0; i < expected.size(); ++i) {
+      if (Error error = checkOutput(run, method_.outputs[i].name, expected[i], outputs[i])) {
+        return error;
+      }
+    }
+    std::vector<Tensor> next = states_;
+    for (const StateUpdate& update : method_.stateUpdates) {
+      next[update.state] = valueOf(*update.value, run);
+    }
+    states_ = std::move(next);
+    return Error::success();
+  }
+
+  std::string summary() const {
+    return concat("all ", probed_.probes_.size(), " nodes agree with the CPU evaluator",
+                  runs_.size() > 1 ? concat(" in ", runs_.size(), " runs") : "",
+                  "; the outputs' largest relative error is ", roughly(largestError_));
+  }
+
+ private:
+  std::string during(size_t run) const {
+    return runs_.size() > 1 ? concat("in run ", run + 1, ", ") : "";
+  }
+
+  /// As the GPU had it.
+  Tensor valueOf(const Node& node, size_t run) const {
+    if (node.primitive == Primitive::Input) return runs_[run][node.index];
+    if (node.primitive == Primitive::State) return states_[node.index];
+    return node.isComputed() ? onGpu_.lookup(&node) : evaluateConstant(node);
+  }
+
+  /// The first overflow hides the others from the GPU, so a run in full precision lists them.
+  Error rangeFaultsOr(Error other, llvm::function_ref<bool(RangeFaults&)> explains) const {
+    Expected<RangeFaults> faults = RangeFaults::find(module_, method_, runs_);
+    if (faults && !explains(*faults)) return other;
+    llvm::consumeError(std::move(other));
+    return faults ? fail(faults->text()) : faults.takeError();
+  }
+
+  Error checkNodes(size_t run, ArrayRef<Tensor> outputs) {
+    Expected<std::vector<int64_t>> symbols = bindSymbols(method_, runs_[run]);
+    if (!symbols) return symbols.takeError();
+    const auto inputOf = [&](const Node& node) { return valueOf(node, run); };
+    for (const auto& probe : probed_.probes_) {
+      const Node* node = probe.first;
+      onGpu_[node] = outputs[probe.second];
+      Error error = checkNode(*node, outputs[probe.second], inputOf, *symbols);
+      if (!error) continue;
+      error = fail(during(run), toString(std::move(error)));
+      if (node->dtype != DType::F16) return error;
+      return rangeFaultsOr(std::move(error), [&](RangeFaults& faults) {
+        faults.underflows.clear();
+        return llvm::any_of(faults.overflows, [&](auto& fault) { return fault.node == node; });
+      });
+    }
+    return Error::success();
+  }
+
+  Error checkOutput(size_t run, llvm::StringRef name, const Tensor& expected,
+                    const Tensor& actual) {
+    const Deviation deviation = deviationOf(expected, actual, kLeastScale);
+    largestError_ = std::max(largestError_, deviation.error);
+    const bool departs = deviation.error > tolerance_;
+    // A small output may be mere rounding, but not if halves have lost what it is made of.
+    if (!departs && (!isHalf_ || deviationOf(expected, actual).error <= tolerance_)) {
+      return Error::success();
+    }
+    Error error =
+        departs ? fail(during(run), "output '", name,
+                       "' departs from full precision: ", deviation.text(), ". ", causeOfDrift(run))
+                : Error::success();
+    return rangeFaultsOr(std::move(error),
+                         [](RangeFaults& faults) { return !faults.underflows.empty(); });
+  }
+
+  std::string causeOfDrift(size_t last) const {
+    std::string cause;
+    const auto observe = [&](const Node& node, const Tensor& value, size_t run) {
+      if (run != last || !cause.empty() || onGpu_.count(&node) == 0 || node.computesBytes()) return;
+      const Deviation drift = deviationOf(value, onGpu_.lookup(&node), kLeastScale);
+      if (drift.error <= tolerance_) return;
+      cause = concat("Each node is right for its own inputs, but rounding has built up by ",
+                     describe(node), ": ", drift.text(), ". ",
+                     isHalf_ ? concat("Compile with --calibrate and these inputs, or with ",
+                                      flagToKeep(&node), " and the submodules that feed it.")
+                             : "The model magnifies the rounding of fp32 there.");
+    };
+    const ArrayRef<Inputs> runs = runs_.take_front(last + 1);
+    if (Error error = runInFullPrecision(module_, method_, runs, observe).takeError()) {
+      return toString(std::move(error));
+    }
+    return !cause.empty() ? cause
+                          : "The GPU computed the optimised graph rightly, so a pass has changed "
+                            "its meaning, which is a fault in vkc.";
+  }
+
+  const ProbedMethod& probed_;
+  const Module& module_;
+  const Function& method_;
+  ArrayRef<Inputs> runs_;
+  bool isHalf_ = false;
+  double tolerance_ = kFullTolerance;
+  double largestError_ = 0;
+  std::vector<Tensor> states_;
+  llvm::DenseMap<const Node*, Tensor> onGpu_;
+};
 
 Expected<ProbedMethod> ProbedMethod::addProbes(Module& module, unsigned function,
                                                const Target& target) {
@@ -148,7 +207,11 @@ Expected<ProbedMethod> ProbedMethod::addProbes(Module& module, unsigned function
   probed.function_ = function;
   Function& method = module.functions[function];
   // A check that fails only on the GPU would hide the outputs that show why.
-  method.checks.clear();
+  probed.checks_ = std::exchange(method.checks, {});
+  std::vector<std::pair<Node*, KernelRecord>> chosen;
+  for (const Function& each : module.functions) {
+    for (Node* node : each.nodes()) chosen.emplace_back(node, node->kernel);
+  }
   std::vector<Node*> order;
   for (Node* node : method.nodes().vec()) {
     order.push_back(node);
@@ -166,66 +229,25 @@ Expected<ProbedMethod> ProbedMethod::addProbes(Module& module, unsigned function
     probed.probes_.emplace_back(node, shown->placement.index);
   }
   method.setNodes(std::move(order));
-  for (Pass pass : {scheduleWaves, planMemory}) {
+  for (Pass pass : {selectKernels, scheduleWaves, planMemory}) {
     if (Error error = pass(module, {.target = target})) return error;
   }
+  // The choices that the pipeline made, perhaps from a tuning file, are the ones under test.
+  for (auto& [node, kernel] : chosen) node->kernel = std::move(kernel);
   return probed;
 }
 
-Expected<std::string> ProbedMethod::compare(Module module, ArrayRef<Tensor> inputs,
-                                            ArrayRef<Tensor> outputs,
-                                            ArrayRef<Tensor> expected) const {
-  const Function& method = module.functions[function_];
-  Expected<std::vector<int64_t>> symbols = bindSymbols(method, inputs);
-  if (!symbols) return symbols.takeError();
-  std::vector<Tensor> states = initialStates(module);
-  llvm::DenseMap<const Node*, Tensor> onGpu;
-  auto valueOf = [&](const Node& node) {
-    if (node.primitive == Primitive::Input) return inputs[node.index];
-    if (node.primitive == Primitive::State) return states[node.index];
-    return node.isComputed() ? onGpu.lookup(&node) : evaluateConstant(node);
-  };
-  bool isHalf = false;
-  double tolerance = kFullTolerance;
-  for (auto [node, output] : probes_) {
-    if (Error error = checkNode(*node, outputs[output], valueOf, *symbols)) return error;
-    onGpu[node] = outputs[output];
-    isHalf |= roundsToHalf(*node);
-    if (node->computesBytes()) tolerance = kByteTolerance;
+Expected<std::string> ProbedMethod::compare(const Module& module, ArrayRef<Inputs> runs,
+                                            Runner onGpu, Runner reference) const {
+  Comparison comparison(*this, module, runs);
+  for (size_t run = 0; run < runs.size(); ++run) {
+    Expected<std::vector<Tensor>> expected = reference(runs[run]);
+    if (!expected) return expected.takeError();
+    Expected<std::vector<Tensor>> outputs = onGpu(runs[run]);
+    if (!outputs) return outputs.takeError();
+    if (Error error = comparison.judge(run, *outputs, *expected)) return error;
   }
-  if (isHalf) tolerance = std::max(tolerance, kHalfTolerance);
-
-  Deviation worst;
-  std::string worstName;
-  for (size_t i = 0; i < expected.size(); ++i) {
-    Deviation deviation = deviationOf(expected[i], outputs[i]);
-    if (deviation.error <= worst.error) continue;
-    worst = deviation;
-    worstName = method.outputs[i].name;
-  }
-  if (worst.error <= tolerance) {
-    return concat("all ", probes_.size(),
-                  " nodes agree with the CPU evaluator; the outputs' largest relative error is ",
-                  number(worst.error));
-  }
-
-  widen(module);
-  states = initialStates(module);
-  std::string cause;
-  auto observe = [&](const Node& node, const Tensor& value) {
-    if (!cause.empty() || onGpu.count(&node) == 0 || node.computesBytes()) return;
-    const Deviation drift = deviationOf(value, onGpu[&node]);
-    if (drift.error <= tolerance) return;
-    cause = concat("Each node is right for its own inputs, but rounding has built up by ",
-                   describe(node), ": ", textOf(drift), ". ",
-                   isHalf ? keepInFull(node) + ", and likewise for the submodules that feed it."
-                          : "The model magnifies the rounding of fp32 there.");
-  };
-  if (Error error = evaluateFunction(method, inputs, states, observe).takeError()) return error;
-  return fail("output '", worstName, "' departs from the CPU evaluator: ", textOf(worst), ". ",
-              cause.empty() ? "The GPU computed the optimised graph rightly, so a pass has changed "
-                              "its meaning, which is a fault in vkc."
-                            : cause);
+  return comparison.summary();
 }
 
 }  // namespace vkc

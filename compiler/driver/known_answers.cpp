@@ -2,6 +2,8 @@
 
 #include <functional>
 
+#include "compiler/diagnose/deviation.h"
+#include "compiler/diagnose/full_precision.h"
 #include "compiler/ir/evaluator/evaluate.h"
 #include "llvm/ADT/STLExtras.h"
 
@@ -28,6 +30,25 @@ bool isNarrow(const Node* node) {
   return llvm::is_contained(kNarrow, node->dtype);
 }
 
+/// A device that repeated a ruined answer would pass.
+Error checkAgainstFullPrecision(const Module& module, const SelfTest& test,
+                                ArrayRef<Tensor> outputs, double tolerance) {
+  const Function& method = module.functions[test.method];
+  Expected<std::vector<Tensor>> exact = runInFullPrecision(module, method, test.inputs);
+  if (!exact) return exact.takeError();
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    const Deviation deviation = deviationOf(withType((*exact)[i], outputs[i].dtype()), outputs[i]);
+    if (deviation.error <= tolerance) continue;
+    Expected<RangeFaults> faults = RangeFaults::find(module, method, test.inputs);
+    if (!faults) return faults.takeError();
+    const std::string cause = faults->text();
+    return fail("fp16 ruins output '", method.outputs[i].name, "' for these inputs (",
+                deviation.text(), "); ",
+                cause.empty() ? "give them to --calibrate too, or to `vkc verify`" : cause);
+  }
+  return Error::success();
+}
+
 }  // namespace
 
 Error addKnownAnswer(const Module& module, const CompileOptions& options,
@@ -49,7 +70,9 @@ Error addKnownAnswer(const Module& module, const CompileOptions& options,
       llvm::any_of(function.nodes(), std::mem_fn(&Node::computesBytes))) {
     answer.tolerance = kByteTolerance;
   }
-  return Error::success();
+  if (options.passes.precision != Precision::Fp16) return Error::success();
+  Error error = checkAgainstFullPrecision(module, *test, *outputs, answer.tolerance);
+  return error ? fail("--self-test: ", toString(std::move(error))) : Error::success();
 }
 
 }  // namespace vkc

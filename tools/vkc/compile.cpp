@@ -23,17 +23,15 @@ cl::opt<std::string> glslFolder("dump-glsl", cl::value_desc("DIR"), cl::Hidden, 
 cl::list<std::string> testInputs("self-test", cl::value_desc("[name=]x.npy..."), cl::sub(command),
                                  cl::desc("Store the answer for these inputs, for a device to\n"
                                           "check itself against when it loads the bundle"));
-cl::list<std::string> moreTestInputs(cl::Positional, cl::Hidden, cl::sub(command));
 cl::opt<std::string> testMethod("method", cl::value_desc("name"), cl::sub(command),
-                                cl::desc("The method that --self-test runs"));
+                                cl::desc("The method that --self-test and --calibrate run"));
 CompileFlags flags(command);
 
 Expected<SelfTest> readSelfTest(const Module& module) {
   Expected<unsigned> method = findMethod(module, testMethod);
   if (!method) return method.takeError();
-  std::vector<std::string> arguments(testInputs.begin(), testInputs.end());
-  arguments.insert(arguments.end(), moreTestInputs.begin(), moreTestInputs.end());
-  Expected<std::vector<Tensor>> inputs = readInputs(module.functions[*method], arguments);
+  Expected<std::vector<Tensor>> inputs =
+      readInputs(module.functions[*method], flags.filesOf(testInputs));
   if (!inputs) return inputs.takeError();
   return SelfTest{*method, std::move(*inputs)};
 }
@@ -52,16 +50,12 @@ Error run() {
     return failUsage("-o names the model itself, ", inputPath.getValue(),
                      "; give the bundle another name");
   }
+  flags.addFileList(testInputs);
   Expected<CompileOptions> options = flags.options();
   if (!options) return options.takeError();
-  if (!moreTestInputs.empty() &&
-      (testInputs.empty() ||
-       moreTestInputs.getPosition(0) < testInputs.getPosition(testInputs.size() - 1) ||
-       inputPath.getPosition() > testInputs.getPosition(0))) {
-    return failUsage("what is ", moreTestInputs.front(),
-                     "? Give one model, and after it --self-test and its inputs");
+  if (testInputs.empty() && !flags.calibrates() && !testMethod.empty()) {
+    return failUsage("--method is for --self-test and --calibrate");
   }
-  if (testInputs.empty() && !testMethod.empty()) return failUsage("--method is for --self-test");
   if (!testInputs.empty()) options->selfTest = readSelfTest;
 
   llvm::StringSet<> dumped;
@@ -80,7 +74,8 @@ Error run() {
     progress.emplace();
     options->progress = std::bind_front(&ProgressLine::update, &*progress);
   }
-  Error error = compileToFile([] { return flags.loadModule(inputPath); }, *options, outputPath);
+  Error error =
+      compileToFile([] { return flags.loadModule(inputPath, testMethod); }, *options, outputPath);
   if (!error) return error;
   const std::string message = toString(std::move(error));
   const bool namesFile =

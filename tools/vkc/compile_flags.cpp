@@ -1,14 +1,27 @@
 #include "tools/vkc/compile_flags.h"
 
+#include <map>
+
 #include "compiler/target/target_file.h"
 #include "compiler/target/tuning_file.h"
 #include "llvm/Support/MathExtras.h"
+#include "llvm/Support/Path.h"
+#include "tools/vkc/model_inputs.h"
 #include "tools/vkc/native_target.h"
 
 namespace vkc {
 namespace {
 
 namespace cl = llvm::cl;
+
+namespace {
+
+bool isModel(llvm::StringRef path) {
+  const std::string extension = llvm::sys::path::extension(path).lower();
+  return extension == ".fb" || extension == ".pte" || extension == ".vkir";
+}
+
+}  // namespace
 
 constexpr unsigned kLargestGroup = 4096;
 
@@ -36,6 +49,10 @@ CompileFlags::CompileFlags(Command& command, llvm::StringRef fallbackTarget)
                          "alone, such as lm_head or 'layers.*.mlp'. May be repeated")),
       noHalfArithmetic_("no-fp16-arithmetic", cl::sub(command),
                         cl::desc("With --precision fp16, store halves but compute in fp32")),
+      calibration_("calibrate", cl::sub(command), cl::value_desc("[METHOD:][name=]x.npy..."),
+                   cl::desc("Sample inputs, from which --precision fp16 learns what to keep in\n"
+                            "fp32. Each sample is one file for each input")),
+      moreFiles_(cl::Positional, cl::Hidden, cl::sub(command)),
       quantize_("quantize", cl::sub(command), cl::init(Quantization::None),
                 cl::desc("Store the weights of linear layers and embeddings as integers"),
                 cl::values(clEnumValN(Quantization::Q8, "q8",
@@ -69,6 +86,12 @@ CompileFlags::CompileFlags(Command& command, llvm::StringRef fallbackTarget)
                   cl::desc("Verify the IR after each pass")) {}
 
 Expected<CompileOptions> CompileFlags::options() const {
+  for (size_t i = 0; i < moreFiles_.size(); ++i) {
+    if (fileListBefore(moreFiles_.getPosition(i)) == nullptr || isModel(moreFiles_[i])) {
+      return failUsage("what is ", moreFiles_[i],
+                       "? Give one model, and after it any flag that takes several files");
+    }
+  }
   CompileOptions options;
   if (subgroupSize_.getNumOccurrences() > 0) {
     const unsigned size = subgroupSize_;
@@ -114,6 +137,7 @@ Expected<CompileOptions> CompileFlags::options() const {
   if (precision_ != Precision::Fp16) {
     if (noHalfArithmetic_)
       passes.warn("--no-fp16-arithmetic changes nothing without --precision fp16");
+    if (calibrates()) passes.warn("--calibrate changes nothing without --precision fp16");
     if (!keepFp32_.empty() && quantize_ == Quantization::None) {
       passes.warn("--keep-fp32 changes nothing without --precision fp16 or --quantize");
     }
@@ -127,6 +151,68 @@ Expected<CompileOptions> CompileFlags::options() const {
     passes.packedDim = static_cast<unsigned>(packedDim_.getValue());
   passes.fuse = !noFuse_;
   return options;
+}
+
+const cl::list<std::string>* CompileFlags::fileListBefore(unsigned position) const {
+  const cl::list<std::string>* nearest = nullptr;
+  unsigned nearestPosition = 0;
+  for (const cl::list<std::string>* flag : fileLists_) {
+    for (size_t i = 0; i < flag->size(); ++i) {
+      if (flag->getPosition(i) < nearestPosition || flag->getPosition(i) > position) continue;
+      nearest = flag;
+      nearestPosition = flag->getPosition(i);
+    }
+  }
+  return nearest;
+}
+
+std::vector<std::string> CompileFlags::filesOf(const cl::list<std::string>& flag) const {
+  std::multimap<unsigned, std::string> byPosition;
+  for (size_t i = 0; i < flag.size(); ++i) byPosition.emplace(flag.getPosition(i), flag[i]);
+  for (size_t i = 0; i < moreFiles_.size(); ++i) {
+    const unsigned position = moreFiles_.getPosition(i);
+    if (fileListBefore(position) == std::addressof(flag))
+      byPosition.emplace(position, moreFiles_[i]);
+  }
+  const auto files = llvm::make_second_range(byPosition);
+  return {files.begin(), files.end()};
+}
+
+Expected<std::vector<Sample>> CompileFlags::readCalibration(const Module& module,
+                                                            std::string method) const {
+  std::vector<std::pair<std::string, std::vector<std::string>>> groups;
+  for (const std::string& word : filesOf(calibration_)) {
+    const llvm::StringRef prefix = llvm::StringRef(word).split(':').first;
+    const bool namesMethod =
+        prefix != word &&
+        llvm::any_of(module.functions, [&](const Function& each) { return each.name == prefix; });
+    if (namesMethod) method = prefix.str();
+    if (groups.empty() || groups.back().first != method) groups.emplace_back().first = method;
+    groups.back().second.push_back(word.substr(namesMethod ? prefix.size() + 1 : 0));
+  }
+  std::vector<Sample> samples;
+  for (const auto& [name, files] : groups) {
+    Expected<unsigned> function = findMethod(module, name);
+    if (!function) return function.takeError();
+    auto read = readSamples(module.functions[*function], files);
+    if (!read) return read.takeError();
+    for (std::vector<Tensor>& inputs : *read) samples.push_back({*function, std::move(inputs)});
+  }
+  return samples;
+}
+
+Expected<Module> CompileFlags::loadModule(llvm::StringRef path, const std::string& method) const {
+  Expected<Module> module = ImportFlags::loadModule(path);
+  if (!module || !calibrates()) return module;
+  if (!calibrated_) {
+    Expected<std::vector<Sample>> samples = readCalibration(*module, method);
+    Expected<Calibration> calibration =
+        samples ? Calibration::run(*module, *samples) : samples.takeError();
+    if (!calibration) return fail("--calibrate: ", toString(calibration.takeError()));
+    calibrated_ = std::move(*calibration);
+  }
+  calibrated_->addTo(*module);
+  return module;
 }
 
 }  // namespace vkc

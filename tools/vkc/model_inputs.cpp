@@ -26,6 +26,11 @@ Expected<std::vector<Tensor>> ModelInputFlags::readInputs(const Function& functi
   return vkc::readInputs(function, {inputs_.begin(), inputs_.end()});
 }
 
+Expected<std::vector<std::vector<Tensor>>> ModelInputFlags::readSamples(
+    const Function& function) const {
+  return vkc::readSamples(function, inputs_);
+}
+
 Expected<unsigned> findMethod(const Module& module, const std::string& name) {
   if (name.empty() && module.functions.size() == 1) return 0;
   const std::string wanted = name.empty() ? "forward" : name;
@@ -53,6 +58,21 @@ Expected<std::vector<Tensor>> readInputs(const Function& function,
                tensors.emplace_back(dtypeOf(array->dtype), array->shape).mutableBytes().begin());
   }
   return tensors;
+}
+
+Expected<std::vector<std::vector<Tensor>>> readSamples(const Function& function,
+                                                       ArrayRef<std::string> arguments) {
+  const size_t count = std::max<size_t>(function.inputs.size(), 1);
+  std::vector<std::vector<Tensor>> samples;
+  for (size_t first = 0; first < arguments.size(); first += count) {
+    auto inputs = readInputs(function, arguments.drop_front(first).take_front(count).vec());
+    if (!inputs) {
+      return fail(first == 0 ? "" : concat("sample ", samples.size() + 1, ": "),
+                  toString(inputs.takeError()));
+    }
+    samples.push_back(std::move(*inputs));
+  }
+  return samples;
 }
 
 }  // namespace vkc

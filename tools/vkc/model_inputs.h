@@ -15,14 +15,20 @@ Expected<unsigned> findMethod(const Module& module, const std::string& name);
 Expected<std::vector<Tensor>> readInputs(const Function& function,
                                          const std::vector<std::string>& arguments);
 
+/// The same for several runs: each takes as many files as `function` has inputs.
+Expected<std::vector<std::vector<Tensor>>> readSamples(const Function& function,
+                                                       ArrayRef<std::string> arguments);
+
 class ModelInputFlags {
  public:
   explicit ModelInputFlags(Command& command);
 
   const std::string& path() const { return path_; }
+  const std::string& method() const { return method_; }
   bool hasInputs() const { return !inputs_.empty(); }
   Expected<unsigned> findMethod(const Module& module) const;
   Expected<std::vector<Tensor>> readInputs(const Function& function) const;
+  Expected<std::vector<std::vector<Tensor>>> readSamples(const Function& function) const;
 
  private:
   llvm::cl::opt<std::string> path_;

@@ -14,11 +14,16 @@
 namespace vkc {
 namespace {
 
+constexpr unsigned kMostRepeats = 1'000'000;
+
 Error run();
 Command command("verify", "Name the first node whose GPU result departs from the CPU's", run);
 ModelInputFlags model(command);
 CompileFlags flags(command);
 DeviceFlag device(command);
+llvm::cl::opt<unsigned> repeat("repeat", llvm::cl::init(1), llvm::cl::value_desc("N"),
+                               llvm::cl::desc("Run the inputs N times, keeping the state"),
+                               llvm::cl::sub(command));
 
 /// Floats are random. Integers and bools are 1, which suits an index and a mask.
 std::vector<Tensor> inventInputs(const Function& function) {
@@ -48,25 +53,31 @@ std::vector<Tensor> inventInputs(const Function& function) {
   return inputs;
 }
 
-Expected<std::vector<Tensor>> runOnGpu(std::string bundle, const std::string& method,
-                                       ArrayRef<Tensor> inputs) {
+using Context = std::unique_ptr<vkc_context, void (*)(vkc_context*)>;
+
+Expected<Context> openDevice() {
   vkc_context_options options = vkc_context_options_default();
   if (!device.empty()) options.device = device.c_str();
   vkc_context* context = nullptr;
   if (Error error = errorOf(vkc_context_create(&options, &context))) return error;
-  const std::unique_ptr<vkc_context, void (*)(vkc_context*)> owner(context, vkc_context_destroy);
-  Expected<LoadedMethod> loaded = LoadedMethod::load(context, std::move(bundle), method);
-  if (!loaded) return loaded.takeError();
-  llvm::outs() << "program " << vkc_model_program_name(loaded->model()) << " on "
-               << vkc_context_device_name(context) << '\n';
-  llvm::outs().flush();
-  return loaded->run(inputs);
+  return Context(context, vkc_context_destroy);
+}
+
+Expected<std::vector<Inputs>> readRuns(const Function& function) {
+  Expected<std::vector<Inputs>> samples =
+      model.hasInputs() ? model.readSamples(function) : std::vector<Inputs>{inventInputs(function)};
+  if (!samples) return samples.takeError();
+  std::vector<Inputs> runs;
+  for (unsigned round = 0; round < repeat; ++round) llvm::append_range(runs, *samples);
+  return runs;
 }
 
 /// The model as it is imported, but with the rounding that the user has asked for.
 Expected<Module> loadReference(PassOptions options) {
-  Expected<Module> module = flags.loadModule(model.path());
+  Expected<Module> module = flags.ImportFlags::loadModule(model.path());
   if (!module || options.quantization == Quantization::None) return module;
+  // The compilation itself gives the warnings.
+  options.warn = PassOptions().warn;
   options.target.features = spirv::compilableFeatures(options.target.features);
   const NamedPass* last = llvm::find_if(
       pipeline(), [](const NamedPass& pass) { return pass.run == quantizeActivations; });
@@ -78,25 +89,27 @@ Error run() {
   Expected<CompileOptions> options = flags.options();
   if (!options) return options.takeError();
   if (options->targets.size() > 1) return failUsage("verify takes one --target at a time");
-  Expected<Module> module = flags.loadModule(model.path());
+  if (repeat == 0 || repeat > kMostRepeats) {
+    return failUsage("--repeat must be from 1 to ", kMostRepeats);
+  }
+  Expected<Module> module = flags.loadModule(model.path(), model.method());
   if (!module) return module.takeError();
   Expected<unsigned> method = model.findMethod(*module);
   if (!method) return method.takeError();
   const Function& function = module->functions[*method];
   const std::string methodName = function.name;
-  Expected<std::vector<Tensor>> inputs =
-      model.hasInputs() ? model.readInputs(function) : inventInputs(function);
-  if (!inputs) return inputs.takeError();
+  Expected<std::vector<Inputs>> runs = readRuns(function);
+  if (!runs) return runs.takeError();
 
   Expected<Module> reference = loadReference(options->passes);
   if (!reference) return reference.takeError();
   std::vector<Tensor> states = initialStates(*reference);
-  Expected<std::vector<Tensor>> expected =
-      evaluateFunction(reference->functions[*method], *inputs, states);
-  if (!expected) {
-    return fail(toString(expected.takeError()),
-                model.hasInputs() ? "" : "; the inputs were made up, so give real ones with -i");
-  }
+  const auto runReference = [&](ArrayRef<Tensor> inputs) -> Expected<std::vector<Tensor>> {
+    auto outputs = evaluateFunction(reference->functions[*method], inputs, states);
+    if (outputs || model.hasInputs()) return outputs;
+    return fail(toString(outputs.takeError()),
+                "; the inputs were made up, so give real ones with -i");
+  };
 
   ProbedMethod probed;
   Module compiled;
@@ -107,10 +120,17 @@ Error run() {
   options->afterCodegen = [&](Module lowered) { compiled = std::move(lowered); };
   Expected<std::string> bundle = compileToBytes([&] { return std::move(module); }, *options);
   if (!bundle) return bundle.takeError();
-  Expected<std::vector<Tensor>> outputs = runOnGpu(std::move(*bundle), methodName, *inputs);
-  if (!outputs) return outputs.takeError();
+  Expected<Context> context = openDevice();
+  if (!context) return context.takeError();
+  Expected<LoadedMethod> loaded =
+      LoadedMethod::load(context->get(), std::move(*bundle), methodName);
+  if (!loaded) return loaded.takeError();
+  llvm::outs() << "program " << vkc_model_program_name(loaded->model()) << " on "
+               << vkc_context_device_name(context->get()) << '\n';
+  llvm::outs().flush();
 
-  Expected<std::string> summary = probed.compare(std::move(compiled), *inputs, *outputs, *expected);
+  const auto runOnGpu = [&](ArrayRef<Tensor> inputs) { return loaded->run(inputs); };
+  Expected<std::string> summary = probed.compare(compiled, *runs, runOnGpu, runReference);
   if (!summary) return fail(model.path(), ": ", toString(summary.takeError()));
   llvm::outs() << *summary << '\n';
   return Error::success();

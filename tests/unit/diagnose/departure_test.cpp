@@ -38,9 +38,11 @@ std::string verdictWithFaultIn(llvm::StringRef name, double errorInReference = 0
       value.set(0, value.get(0) + 1);
     }
   };
-  const std::vector<Tensor> outputs =
-      must(evaluateFunction(module.functions[0], inputs, states, spoil));
-  Expected<std::string> verdict = probed.compare(std::move(module), inputs, outputs, expected);
+  const auto onGpu = [&](ArrayRef<Tensor> given) {
+    return evaluateFunction(module.functions[0], given, states, spoil);
+  };
+  const auto reference = [&](ArrayRef<Tensor>) { return Expected<std::vector<Tensor>>(expected); };
+  Expected<std::string> verdict = probed.compare(module, inputs, onGpu, reference);
   return verdict ? *verdict : "error: " + toString(verdict.takeError());
 }
 
