@@ -79,16 +79,19 @@ class HazardFinder {
     const auto runOver = [](ArrayRef<IntExpr> extents) {
       return std::clamp(pointsOf(extents), 1.0, kLongestRun);
     };
-    const bool mayVanish = sensitivities_.ofOperand(node, 0).influence <= kLeastInfluence;
+    // What vanishes of a product falls faster than its size grows, so the root is on the safe side.
+    const double influence = std::min(sensitivities_.ofOperand(node, 0).influence, 1.0);
+    const auto weighed = [&](double size) {
+      return influence <= kLeastInfluence ? 1 : size / std::sqrt(influence);
+    };
     if (node.primitive == Primitive::Contract) {
       return {boundOnSum(seen[0], seen[1], runOver(node.inner)),
-              mayVanish ? 1 : seen[0].rms * seen[1].rms};
+              weighed(seen[0].rms * seen[1].rms)};
     }
     // Scores that vanish change no weight. Each weight is up to 1, until their total divides it.
     const double scores =
         boundOnSum(seen[0], seen[1], runOver(node.inner[1])) * std::max(std::abs(node.scale), 1.0);
-    return {std::max(scores, seen[2].largest * runOver(node.inner[0]) / 4),
-            mayVanish ? 1 : seen[2].rms};
+    return {std::max(scores, seen[2].largest * runOver(node.inner[0]) / 4), weighed(seen[2].rms)};
   }
 
   const Feedback& feedback_;

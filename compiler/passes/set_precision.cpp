@@ -93,10 +93,12 @@ class Narrowing {
       if (evidence.unfitFactors) {
         // Matrix units round the factors of any node that is stored as halves.
         if (node->dtype == DType::F16) node->dtype = DType::F32;
-      } else if (evidence.hazard == Hazard::None) {
-        if (isFloat(node->dtype)) node->dtype = DType::F16;
-        node->fitsHalves = options_.halfArithmetic && evidence.sums && fitsHalves(*evidence.sums);
+      } else if (evidence.hazard == Hazard::None && isFloat(node->dtype)) {
+        node->dtype = DType::F16;
       }
+      // Sums that fit may be added to a residual stream that does not.
+      node->fitsHalves = options_.halfArithmetic && evidence.sums && fitsHalves(*evidence.sums) &&
+                         (evidence.hazard == Hazard::None || evidence.hazard == Hazard::Overflow);
       if (isFloat(node->dtype) && node->dtype != DType::F16) note_.add(*node, users[node->id]);
     }
   }

@@ -141,7 +141,12 @@ class Sensitivities::Step {
     const bool isWhole = expr.get() == node_.result.get();
     switch (expr->kind) {
       case ExprKind::Add:
-      case ExprKind::Sub:
+      case ExprKind::Sub: {
+        // A term's estimate is too large if its factors even each other out, as a batch norm's do.
+        const double other = rmsOf(expr->operands[1 - i]);
+        const double size = other > 0 ? std::min(rmsOf(side), rmsOf(expr) + other) : rmsOf(side);
+        return magnified(own, ratioOf(size, rmsOf(expr)));
+      }
       case ExprKind::Fmod:
       case ExprKind::Remainder:
         return magnified(own, ratioOf(rmsOf(side), rmsOf(expr)));
