@@ -24,11 +24,6 @@ constexpr unsigned kMostTensors = 8;
 /// The arithmetic, in operations, that takes as long as storing an element and fetching it again.
 constexpr double kElementCost = 8;
 
-bool isSlow(ExprKind op) {
-  return (op >= ExprKind::Div && op <= ExprKind::Atan2) ||
-         (op >= ExprKind::Sqrt && op <= ExprKind::Erf);
-}
-
 /// What an element costs beyond the one load that its user would make anyway.
 double recomputeCost(const Expr& root) {
   constexpr double kLoadCost = 2;
@@ -37,7 +32,7 @@ double recomputeCost(const Expr& root) {
     if (expr->kind == ExprKind::Load) {
       cost += kLoadCost;
     } else if (isScalarOp(expr->kind) || expr->kind == ExprKind::Select) {
-      cost += isSlow(expr->kind) ? 8 : 1;
+      cost += hasTrait(expr->kind, OpTrait::Slow) ? 8 : 1;
     }
   });
   return std::max(cost, 0.0);
@@ -71,7 +66,7 @@ bool isSmallEnough(const Node& node) {
   bool small = true;
   auto measure = [&](const Expr& expr) {
     ++size;
-    slowOps += isSlow(expr->kind);
+    slowOps += hasTrait(expr->kind, OpTrait::Slow);
     unsigned atoms = 0;
     for (const IntExpr& index : expr->indices) atoms += index.size();
     small &= atoms <= kMostIndexAtoms;

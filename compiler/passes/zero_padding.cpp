@@ -26,12 +26,6 @@ bool readsPadding(const Expr& load, const Atom& coordinate) {
          source.shape[packed] == coordinate.a && axisAlong(load, coordinate.id) == packed;
 }
 
-/// A GPU's exp(0) need not be exactly 1, so exp(0) - 1 proves nothing.
-bool isApproximate(ExprKind op) {
-  return op == ExprKind::Div || op == ExprKind::Pow || op == ExprKind::Atan2 ||
-         (op >= ExprKind::Sqrt && op <= ExprKind::Erf);
-}
-
 Known applyToKnown(const Expr& expr, ArrayRef<Known> operands) {
   if (expr->kind == ExprKind::Select) {
     if (operands[0]) return *operands[0] != 0 ? operands[1] : operands[2];
@@ -43,7 +37,9 @@ Known applyToKnown(const Expr& expr, ArrayRef<Known> operands) {
   if (!operands.front() || !operands.back()) return std::nullopt;
   double value =
       evaluateScalar(expr->kind, expr->operands[0]->type, *operands.front(), *operands.back());
-  bool exact = !isApproximate(expr->kind) || (value == 0 && *operands.front() == 0);
+  // A GPU's exp(0) need not be exactly 1, so exp(0) - 1 proves nothing.
+  bool exact =
+      !hasTrait(expr->kind, OpTrait::Approximate) || (value == 0 && *operands.front() == 0);
   return exact ? Known(value) : std::nullopt;
 }
 
@@ -62,7 +58,7 @@ bool needsMask(const Node& node, const Expr& root, unsigned axis) {
       value = expr->value;
     } else if (expr->kind == ExprKind::Load) {
       if (readsPadding(expr, *coordinate.asAtom())) value = 0;
-    } else if (expr->kind >= ExprKind::Select) {
+    } else if (expr->kind == ExprKind::Select || isScalarOp(expr->kind)) {
       std::vector<Known> operands;
       for (const Expr& operand : expr->operands) operands.push_back(known[operand.get()]);
       value = applyToKnown(expr, operands);
