@@ -1,7 +1,9 @@
 #include "compiler/passes/helpers/quantizer.h"
 
 #include <algorithm>
+#include <array>
 #include <atomic>
+#include <bit>
 #include <cmath>
 #include <cstring>
 #include <limits>
@@ -25,62 +27,61 @@ constexpr float kLeastTopScale = 0x1p-12F;
 /// on the negative side, where there is one value more.
 constexpr float kExtremes[] = {-8.0F, -7.0F, -7.5F, -8.5F};
 
-/// Spelled as vectors because no compiler may reorder a floating sum by itself.
-using Lanes = float __attribute__((vector_size(16)));
-constexpr size_t kLanes = 4;
+/// Loops over four lanes become vector instructions.
+constexpr size_t kLanes = std::size(kExtremes);
+using Lanes = std::array<float, kLanes>;
 
-Lanes lanesAt(ArrayRef<float> values, size_t first) {
-  Lanes lanes;
-  std::memcpy(&lanes, values.data() + first, sizeof lanes);
-  return lanes;
-}
-
-float sumOf(Lanes lanes) { return (lanes[0] + lanes[1]) + (lanes[2] + lanes[3]); }
-
-Lanes roundWithin(Lanes x, float least, float most) {
+float roundWithin(float x, float least, float most) {
   // Next to this, a float's last place is worth 1.
   constexpr float kRounder = 0x1.8p23F;
-  const Lanes low = Lanes{} + least;
-  const Lanes high = Lanes{} + most;
-  x = x > low ? x : low;
-  x = x < high ? x : high;
-  return (x + kRounder) - kRounder;
+  x = (x + kRounder) - kRounder;
+  x = x > least ? x : least;
+  return x < most ? x : most;
 }
 
-/// The value of the greatest magnitude, or NaN if any is not finite.
+/// The value of the greatest magnitude, or NaN if any is not finite. It compares bits, since a
+/// compiler makes vectors of a search among integers, but not of one among floats.
 float extremeOf(ArrayRef<float> values) {
-  Lanes least = {};
-  Lanes most = {};
-  Lanes zeros = {};
-  for (size_t i = 0; i < values.size(); i += kLanes) {
-    const Lanes x = lanesAt(values, i);
-    least = x < least ? x : least;
-    most = x > most ? x : most;
-    zeros += x * 0.0F;
+  int32_t mostPositive = 0;
+  int32_t mostNegative = 0;
+  for (const float value : values) {
+    const auto bits = std::bit_cast<int32_t>(value);
+    mostPositive = std::max(mostPositive, bits);
+    mostNegative = std::max(mostNegative, bits ^ INT32_MIN);
   }
-  const float low = std::min({least[0], least[1], least[2], least[3]});
-  const float high = std::max({most[0], most[1], most[2], most[3]});
-  return (-low > high ? low : high) + sumOf(zeros);
+  const auto size = std::bit_cast<float>(std::max(mostPositive, mostNegative));
+  if (!std::isfinite(size)) return std::numeric_limits<float>::quiet_NaN();
+  return mostNegative > mostPositive ? -size : size;
 }
 
-/// Rounds the group in a few ways, fits a scale to each by least squares, and gives the best.
+/// Rounds the group in a few ways, one in each lane, fits a scale to each by least squares, and
+/// gives the best.
 float fitScale(ArrayRef<float> group, float extreme) {
   if (!std::isnormal(extreme * extreme)) return extreme / kExtremes[0];
+  Lanes inverses{};
+  for (size_t way = 0; way < kLanes; ++way) inverses[way] = kExtremes[way] / extreme;
+  // Each sum is taken in four parts, of every fourth weight.
+  std::array<Lanes, kLanes> products{};
+  std::array<Lanes, kLanes> squares{};
+  for (size_t first = 0; first < kLanes; ++first) {
+    for (size_t i = first; i < group.size(); i += kLanes) {
+      const float weight = group.data()[i];
+      for (size_t way = 0; way < kLanes; ++way) {
+        const float rounded = roundWithin(weight * inverses[way], -8, 7);
+        products[first][way] += weight * rounded;
+        squares[first][way] += rounded * rounded;
+      }
+    }
+  }
   float best = 0;
   float mostExplained = 0;
-  for (const float target : kExtremes) {
-    const float inverse = target / extreme;
-    Lanes products = {};
-    Lanes squares = {};
-    for (size_t i = 0; i < group.size(); i += kLanes) {
-      const Lanes weights = lanesAt(group, i);
-      const Lanes rounded = roundWithin(weights * inverse, -8, 7);
-      products += weights * rounded;
-      squares += rounded * rounded;
-    }
-    const float scale = sumOf(products) / sumOf(squares);
-    if (scale * sumOf(products) > mostExplained) {
-      mostExplained = scale * sumOf(products);
+  for (size_t way = 0; way < kLanes; ++way) {
+    const auto total = [&](const std::array<Lanes, kLanes>& sums) {
+      return (sums[0][way] + sums[1][way]) + (sums[2][way] + sums[3][way]);
+    };
+    const float scale = total(products) / total(squares);
+    if (scale * total(products) > mostExplained) {
+      mostExplained = scale * total(products);
       best = scale;
     }
   }
@@ -89,9 +90,8 @@ float fitScale(ArrayRef<float> group, float extreme) {
 
 void roundAll(ArrayRef<float> values, float scale, float least, float most, int8_t* out) {
   const float inverse = std::isnormal(scale) ? 1 / scale : 0;
-  for (size_t i = 0; i < values.size(); i += kLanes) {
-    const Lanes rounded = roundWithin(lanesAt(values, i) * inverse, least, most);
-    for (size_t lane = 0; lane < kLanes; ++lane) out[i + lane] = static_cast<int8_t>(rounded[lane]);
+  for (const float value : values) {
+    *out++ = static_cast<int8_t>(roundWithin(value * inverse, least, most));
   }
 }
 
@@ -160,7 +160,7 @@ std::optional<QuantizedWeight> quantizeChannels(const Tensor& weight, unsigned c
   QuantizedWeight result{{DType::I8, rows.shape()}, {DType::F32, {rows.count()}}};
   uint8_t* bytes = result.values.mutableBytes().data();
   std::atomic<bool> finite = true;
-  rows.forEach(kLanes, [&](int64_t row, ArrayRef<float> values, int8_t* integers) {
+  rows.forEach(1, [&](int64_t row, ArrayRef<float> values, int8_t* integers) {
     const float scale = std::abs(extremeOf(values)) / 127;
     if (std::isnan(scale)) finite = false;
     roundAll(values, scale, -127, 127, integers);
