@@ -7,6 +7,7 @@
 #include "compiler/passes/helpers/views.h"
 #include "compiler/passes/passes.h"
 #include "llvm/ADT/STLExtras.h"
+#include "llvm/ADT/SetVector.h"
 
 namespace vkc {
 namespace {
@@ -31,14 +32,58 @@ std::optional<unsigned> outputAxis(const Node& reader, const Expr& weight) {
   return found;
 }
 
-/// Other tables that are read by data, such as a rotary embedding's, are not learned, and are far
-/// less forgiving.
-bool isEmbedding(const Node& reader, const Expr& table) {
-  return table->indices.size() == 2 && table->indices[0].hasLookups() &&
-         llvm::any_of(reader.origins, [](const Origin* origin) {
-           return llvm::StringRef(origin->op).contains("embedding");
-         });
+/// If `load` reads whole rows of a matrix that data chooses: the axis along which it chooses.
+std::optional<unsigned> lookedUpAxis(const Expr& load) {
+  if (!loadsWeight(load) || load->indices.size() != 2) return std::nullopt;
+  const unsigned axis = load->indices[0].hasLookups() ? 0 : 1;
+  const IntExpr& column = load->indices[1 - axis];
+  const bool readsRows = load->indices[axis].hasLookups() && !column.hasLookups();
+  return readsRows && !column.isConstant() ? std::optional(axis) : std::nullopt;
 }
+
+/// Tells an embedding from the other tables whose rows are looked up, which forgive rounding far
+/// less: a rotary embedding's, which multiply activations element by element, and those that are
+/// compared or turned into integers.
+class RowUses {
+ public:
+  explicit RowUses(const Function& function) : users_(function.users()) {}
+
+  bool areThoseOfAnEmbedding(const Node& rows) const {
+    // The rows, and the Maps that are made of nothing else.
+    llvm::SmallSetVector<const Node*, 8> derived;
+    derived.insert(&rows);
+    for (size_t i = 0; i < derived.size() && i < kMostDerived; ++i) {
+      for (const Node* user : users_[derived[i]->id]) {
+        if (user->primitive != Primitive::Map) continue;
+        if (scalarTypeOf(user->dtype) != ScalarType::Float) return false;
+        const auto isDerived = [&](const Node* input) { return derived.count(input) != 0; };
+        if (llvm::all_of(user->inputs(), isDerived)) {
+          derived.insert(user);
+        } else if (multipliesActivations(*user)) {
+          return false;
+        }
+      }
+    }
+    return true;
+  }
+
+ private:
+  static constexpr size_t kMostDerived = 64;
+
+  /// Not by one number for each row, as a padding mask does, nor by weights or other rows.
+  static bool multipliesActivations(const Node& map) {
+    if (map.result->kind != ExprKind::Mul || map.shape.empty()) return false;
+    const auto variesAlongRow = [&](const Expr& x) { return dependsOn(x, map.rank() - 1); };
+    const auto isActivation = [](const Expr& factor) {
+      const Expr value = throughMaps(factor);
+      return value->kind != ExprKind::Load || !value->source->data;
+    };
+    return llvm::all_of(map.result->operands, variesAlongRow) &&
+           llvm::any_of(map.result->operands, isActivation);
+  }
+
+  std::vector<std::vector<Node*>> users_;
+};
 
 /// The constants, in any method, that have the same bytes and shape.
 struct Weight {
@@ -52,6 +97,7 @@ class Quantizer {
   explicit Quantizer(const PassOptions& options) : options_(options) {}
 
   void collect(Function& function) {
+    const RowUses rowUses(function);
     for (Node* node : function.nodes()) {
       if (node->primitive == Primitive::Constant) {
         weightOf(*node).constants.emplace_back(&function, node);
@@ -62,7 +108,8 @@ class Quantizer {
         }
       } else if (node->primitive == Primitive::Map) {
         const Expr load = throughViews(node->result);
-        if (loadsWeight(load) && isEmbedding(*node, load)) addUse(*node, *load->source, 0);
+        const std::optional<unsigned> axis = isView(*node) ? std::nullopt : lookedUpAxis(load);
+        if (axis && rowUses.areThoseOfAnEmbedding(*node)) addUse(*node, *load->source, axis);
       }
     }
   }
