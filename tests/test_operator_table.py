@@ -13,9 +13,14 @@ TEMPLATE = """\
 <!-- Written by tests/test_operator_table.py from `vkc ops`. -->
 
 vkc lowers these {count} operators itself, and the exporter has PyTorch decompose others into them.
-Each means what it means in eager PyTorch; [conformance](conformance.md) says how that is checked.
+So an operator that is missing here may still work: `vkc compile` lists any that do not, each with
+its line in your model. `vkc ops` prints this table, and [adding an operator](adding-an-operator.md)
+shows how to extend it.
+
+Each operator gives eager PyTorch's result; [conformance](conformance.md) says how that is checked.
 An index that PyTorch would reject, or an integer division by zero, makes the run return an error.
-`sym` is arithmetic on sizes.
+[Integers](integers.md) explains how int64 runs on a 32-bit GPU. The `sym` operators are Python's
+arithmetic on dynamic sizes.
 
 ## Limits of every operator
 

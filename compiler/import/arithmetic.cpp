@@ -1,6 +1,7 @@
 #include "compiler/import/arithmetic.h"
 
 #include "compiler/import/value.h"
+#include "llvm/Support/MathExtras.h"
 
 namespace vkc::lowering {
 namespace {
@@ -39,12 +40,16 @@ ScalarType arithmeticType(DType dtype) {
   return dtype == DType::Bool ? ScalarType::Int : scalarTypeOf(dtype);
 }
 
-Expr lowest(ScalarType type) {
-  return type == ScalarType::Float ? floatLiteral(-kInfinity) : intLiteral(kMinInt);
+Expr lowest(DType dtype) {
+  if (scalarTypeOf(dtype) == ScalarType::Float) return floatLiteral(-kInfinity);
+  return indexValue(dtype == DType::Bool || dtype == DType::U8 ? 0
+                                                               : llvm::minIntN(bitWidth(dtype)));
 }
 
-Expr highest(ScalarType type) {
-  return type == ScalarType::Float ? floatLiteral(kInfinity) : intLiteral(kMaxInt);
+Expr highest(DType dtype) {
+  if (scalarTypeOf(dtype) == ScalarType::Float) return floatLiteral(kInfinity);
+  if (dtype == DType::Bool || dtype == DType::U8) return intLiteral(dtype == DType::U8 ? 255 : 1);
+  return indexValue(llvm::maxIntN(bitWidth(dtype)));
 }
 
 Expr wrapTo(const Expr& value, DType dtype) {

@@ -69,9 +69,9 @@ inline Expr floatOf(const IntExpr& index) { return toFloat(indexValue(index)); }
 
 /// The type in which to add, multiply and order elements of `dtype`: Int stands in for Bool.
 ScalarType arithmeticType(DType dtype);
-/// The least and the greatest value of an Int or a Float.
-Expr lowest(ScalarType type);
-Expr highest(ScalarType type);
+/// The least and the greatest value of `dtype`, in its arithmetic type.
+Expr lowest(DType dtype);
+Expr highest(DType dtype);
 /// `value` in the scalar type of `dtype`, wrapped around if that is a narrow integer.
 Expr wrapTo(const Expr& value, DType dtype);
 /// The same, and rounded if it is a narrow float.

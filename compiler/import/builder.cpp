@@ -7,7 +7,7 @@ namespace vkc::lowering {
 namespace {
 
 DType computedType(DType dtype) {
-  return dtype == DType::F16 ? dtype : dtypeOf(scalarTypeOf(dtype));
+  return dtype == DType::F16 || dtype == DType::I64 ? dtype : dtypeOf(scalarTypeOf(dtype));
 }
 
 void requireAddressable(const Shape& shape) {
@@ -22,8 +22,8 @@ void requireAddressable(const Shape& shape) {
 }
 
 Expr identityOf(Combiner combiner, ScalarType type) {
-  if (combiner == Combiner::Max) return lowest(type);
-  if (combiner == Combiner::Min) return highest(type);
+  if (combiner == Combiner::Max) return lowest(dtypeOf(type));
+  if (combiner == Combiner::Min) return highest(dtypeOf(type));
   if (combiner == Combiner::Sum) return literal(type, 0);
   return combiner == Combiner::Product ? literal(type, 1) : intLiteral(0);
 }
@@ -31,12 +31,15 @@ Expr identityOf(Combiner combiner, ScalarType type) {
 /// `budget` bounds the depth and the work.
 std::optional<IntExpr> closedFormWithin(const Expr& value, int& budget) {
   if (--budget < 0 || value->type != ScalarType::Int) return std::nullopt;
-  if (value->kind == ExprKind::Literal) return IntExpr(static_cast<int64_t>(value->value));
+  if (value->kind == ExprKind::Literal) return IntExpr(saturatedInteger(value->value));
   if (value->kind == ExprKind::Index && value->operands.empty()) return value->indices[0];
   if (value->kind == ExprKind::Load) {
     if (!value->operands.empty() || value->source->primitive != Primitive::Map) return std::nullopt;
     const std::optional<IntExpr> source = closedFormWithin(value->source->result, budget);
-    return source ? std::optional(source->at(value->indices)) : std::nullopt;
+    if (!source || (value->source->dtype != DType::I64 && !fitsInt(source->range()))) {
+      return std::nullopt;
+    }
+    return source->at(value->indices);
   }
   if (value->kind != ExprKind::Add && value->kind != ExprKind::Sub &&
       value->kind != ExprKind::Mul) {
@@ -44,7 +47,7 @@ std::optional<IntExpr> closedFormWithin(const Expr& value, int& budget) {
   }
   const std::optional<IntExpr> a = closedFormWithin(value->operands[0], budget);
   const std::optional<IntExpr> b = closedFormWithin(value->operands[1], budget);
-  if (!a || !b) return std::nullopt;
+  if (!a || !b || !fitsInt(a->range()) || !fitsInt(b->range())) return std::nullopt;
   IntExpr result = value->kind == ExprKind::Mul   ? *a * *b
                    : value->kind == ExprKind::Add ? *a + *b
                                                   : *a - *b;
@@ -196,19 +199,11 @@ void Builder::check(const Shape& shape, llvm::function_ref<Expr(const Indices&)>
   function_.checks.push_back({any.node, located(message)});
 }
 
-void Builder::checkFitsInt(const Shape& shape, llvm::function_ref<Expr(const Indices&)> estimate) {
-  check(
-      shape,
-      [&](const Indices& at) {
-        const Expr value = estimate(at);
-        return (value >= -static_cast<double>(kMinInt)) | (value < kMinInt);
-      },
-      "an int64 result does not fit in the 32 bits that the GPU computes with");
-}
-
 std::optional<IntExpr> closedForm(const Expr& value) {
   int budget = 64;
-  return closedFormWithin(value, budget);
+  const std::optional<IntExpr> formula = closedFormWithin(value, budget);
+  const bool isWideConstant = formula && formula->isConstant() && !fitsInt(formula->range());
+  return isWideConstant ? std::nullopt : formula;
 }
 
 IntExpr Lookups::index(const Expr& value, const IntExpr& extent) {

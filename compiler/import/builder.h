@@ -58,8 +58,6 @@ class Builder {
   /// Fails the run if `fault` is true anywhere in `shape`.
   void check(const Shape& shape, llvm::function_ref<Expr(const Indices&)> fault,
              llvm::StringRef message);
-  /// Fails the run where `estimate`, a Float, shows that an int64 result needs over 32 bits.
-  void checkFitsInt(const Shape& shape, llvm::function_ref<Expr(const Indices&)> estimate);
 
  private:
   std::string located(llvm::StringRef message) const;

@@ -40,9 +40,9 @@ std::vector<SupportedOperator> supportedOperators() {
 std::vector<std::string> generalLimits() {
   return {
       "Types: bool, uint8, int8, int16, int32, int64, float16, bfloat16, float32 and float64.",
-      "64-bit types are computed in 32 bits. A constant or an input that does not fit is an error.",
-      "An int64 product, power, shift or conversion from float that does not fit fails the run.",
-      "An int64 sum or difference that does not fit wraps.",
+      "float64 is computed in 32 bits. A constant or an input that does not fit is an error.",
+      "int64 is exact within a model. An input or an output beyond 32 bits fails the run.",
+      "An int64 prod, cumprod or multiplying scatter beyond 2^46 fails the run.",
       "A tensor has at most 8 dimensions and fewer than 2^31 elements.",
       "No shape may depend on computed data. `.item()` gives a size only when it reads an input.",
       "An operator that is not listed is refused, unless PyTorch can decompose it into these.",

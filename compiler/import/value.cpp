@@ -9,16 +9,16 @@ namespace vkc::lowering {
 namespace {
 
 bool fits(double value, ScalarType type) {
-  if (type == ScalarType::Int) return value >= kMinInt && value <= kMaxInt;
+  if (type == ScalarType::Int) return std::abs(value) <= 0x1p63;
   return !std::isfinite(value) || std::isfinite(static_cast<float>(value));
 }
 
 }  // namespace
 
 void requireFits32Bits(const Tensor& data) {
-  if (bitWidth(data.dtype()) <= 32) return;
+  if (data.dtype() != DType::F64) return;
   for (int64_t i = 0, count = data.elementCount(); i < count; ++i) {
-    refuseUnless(fits(data.get(i), scalarTypeOf(data.dtype())), "a constant holds ", data.get(i),
+    refuseUnless(fits(data.get(i), ScalarType::Float), "a constant holds ", data.get(i),
                  ", which does not fit in 32 bits");
   }
 }
@@ -70,13 +70,18 @@ std::optional<double> Number::constant() const {
 Expr Number::as(ScalarType wanted) const {
   if (const std::optional<double> value = constant()) {
     if (wanted == ScalarType::Bool) return boolLiteral(*value != 0);
-    refuseUnless(fits(*value, wanted), "the number ", *value, " does not fit in 32 bits");
-    return literal(wanted,
-                   wanted == ScalarType::Int ? std::trunc(*value) : static_cast<float>(*value));
+    refuseUnless(fits(*value, wanted), "the number ", *value, " does not fit in ",
+                 wanted == ScalarType::Int ? "64" : "32", " bits");
+    if (wanted == ScalarType::Float) return floatLiteral(*value);
+    return indexValue(type == ScalarType::Int && symbolic ? *symbolic : saturatedInteger(*value));
   }
   if (!symbolic) return convert(computed, wanted);
-  if (type == ScalarType::Bool) return convert(nonNegative(*symbolic), wanted);
   const Expr whole = indexValue(*symbolic);
+  if (type == ScalarType::Bool) {
+    return convert(fitsInt(symbolic->range()) ? nonNegative(*symbolic)
+                                              : apply(ExprKind::Le, {intLiteral(0), whole}),
+                   wanted);
+  }
   if (denominator == 1) return convert(whole, wanted);
   return convert(convert(whole, type) / floatLiteral(static_cast<double>(denominator)), wanted);
 }

@@ -17,7 +17,7 @@ constexpr int64_t kMinInt = std::numeric_limits<int32_t>::min();
 std::optional<DType> parseTorchType(llvm::StringRef name);
 
 inline bool fitsInt(const Range& range) { return range.min >= kMinInt && range.max <= kMaxInt; }
-/// Refuses 64-bit data that would change by more than rounding when narrowed.
+/// Refuses float64 data that would change by more than rounding when narrowed.
 void requireFits32Bits(const Tensor& data);
 
 /// A tensor. It is false if it stands for an optional argument that was left out.
@@ -56,7 +56,7 @@ struct Number {
   static Number ofExpr(const Expr& value) { return {value->type, {}, 1, {}, value}; }
 
   std::optional<double> constant() const;
-  /// Refuses a literal that does not fit in 32 bits.
+  /// Refuses a literal that is beyond float32, or beyond int64.
   Expr as(ScalarType wanted) const;
 };
 

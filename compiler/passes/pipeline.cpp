@@ -28,6 +28,7 @@ Error verifyAt(const Module& module, const llvm::Twine& moment) {
 ArrayRef<NamedPass> pipeline() {
   static const NamedPass kPasses[] = {
       {"eliminate_dead_code", eliminateDeadCode},
+      {"narrow_integers", narrowIntegers},
       {"merge_duplicates", mergeDuplicates},
       {"recognize_norms", recognizeNorms},
       {"recognize_attention", recognizeAttention},

@@ -12,7 +12,7 @@ PASSED = "passed"
 REFUSED = "refused"
 # torch.export cannot capture it, so it never reaches the compiler.
 NOT_CAPTURED = "not captured"
-# The run failed because an int64 result needs more than 32 bits, a limit that `vkc ops` states.
+# The run failed because an int64 output needs more than 32 bits, a limit that `vkc ops` states.
 OVERFLOWED = "overflowed"
 WRONG = "wrong"
 FAILED = "failed"
@@ -23,7 +23,7 @@ _STATED_LIMITS = re.compile(
             r"this operator is not supported",
             r"the element type \w+ is not supported",
             r"is not a tensor or a real number",
-            r"does not fit in 32 bits",
+            r"does not fit in (32|64) bits",
             r"dimensions; the limit is 8",
             r"depends on computed data",
             r"an index must be int64 or int32",

@@ -114,8 +114,7 @@ def test_one_error_lists_every_unsupported_node_with_its_line():
 @pytest.mark.parametrize(
     ("body", "message"),
     [
-        (lambda x: x.long() + 2**40, "does not fit in 32 bits"),
-        (lambda x: x.long() + torch.tensor([0, 2**31]), "does not fit in 32 bits"),
+        (lambda x: (x, torch.tensor([0, 2**31]) + 1), "does not fit in the 32 bits"),
         (lambda x: x.double() * torch.tensor([1e300, 1], dtype=torch.float64), "does not fit"),
         (lambda x: x.to(torch.complex64).real, "complex64 is not supported"),
         (lambda x: x[x > 0], "depends on data"),

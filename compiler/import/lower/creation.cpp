@@ -32,7 +32,7 @@ Results scalarTensor(Builder& b, const Arguments& args) {
 /// An integer, or a literal float with an integer's value.
 std::optional<IntExpr> wholeValue(const Number& number) {
   if (const std::optional<double> value = number.constant()) {
-    if (*value != std::trunc(*value) || std::abs(*value) > kMaxInt) return std::nullopt;
+    if (*value != std::trunc(*value) || std::abs(*value) > 0x1p53) return std::nullopt;
     return IntExpr(static_cast<int64_t>(*value));
   }
   return number.type != ScalarType::Bool && number.denominator == 1 ? number.symbolic
@@ -59,7 +59,7 @@ Results arange(Builder& b, const Arguments& args) {
     return {wholeRange(b, dtype, *wholeStart, *wholeEnd, static_cast<int64_t>(*stride))};
   }
   refuseUnless(scalarTypeOf(dtype) == ScalarType::Float,
-               "an integer range needs whole bounds that fit in 32 bits");
+               "an integer range needs whole bounds of at most 2^53");
   const double length = std::ceil((args.real(1) - args.real(0)) / *stride);
   refuseUnless(length >= 0 && length <= kMaxInt, "its length is out of range");
   return {b.map(dtype, {static_cast<int64_t>(length)}, [&](const Indices& at) {
@@ -72,7 +72,7 @@ Value wholeLinspace(Builder& b, DType dtype, double start, double end, int64_t c
   constexpr int64_t kMaxCount = 1 << 20;
   refuseUnless(count >= 0 && count <= kMaxCount, "its length is out of range");
   const double step = count > 1 ? (end - start) / static_cast<double>(count - 1) : 0;
-  Tensor values(DType::I32, {count});
+  Tensor values(DType::I64, {count});
   for (int64_t i = 0; i < count; ++i) {
     const bool fromStart = i < count / 2 || count == 1;
     values.set(i, std::trunc(fromStart ? start + step * static_cast<double>(i)

@@ -11,20 +11,6 @@ Formula scalarOp(ExprKind op) {
   return [op](const Point& x) { return binary(op, x[0], x[1]); };
 }
 
-/// PyTorch would give a 64-bit result where the GPU wraps, so the run checks an estimate of it.
-Lowering mayOverflow(Formula formula, Formula estimate) {
-  return [formula = std::move(formula), estimate = std::move(estimate)](
-             Builder& b, const Arguments& args) -> Results {
-    const Value result = mapPointwise(b, args, formula);
-    if (result.dtype == DType::I64 && !closedForm(result.node->result)) {
-      b.checkFitsInt(result.shape(), [&](const Indices& at) {
-        return estimate(Point(args, at, ScalarType::Float));
-      });
-    }
-    return {result};
-  };
-}
-
 Results divideBy(Builder& b, const Arguments& args, const Formula& formula) {
   const Item divisor = args.item(1);
   const Value result = mapPointwise(b, args, formula);
@@ -71,11 +57,20 @@ DType comparisonType(const Item& a, const Item& b) {
     const int dimensioned = item.number ? 0 : item.tensor.rank() == 0 ? 1 : 2;
     return std::pair(item.type(), dimensioned);
   };
-  const auto dtype = [](const Item& item) {
-    return item.tensor ? item.tensor.dtype : dtypeOf(item.type());
+  const auto widest = [](ScalarType type) {
+    return type == ScalarType::Int ? DType::I64 : dtypeOf(type);
+  };
+  const auto dtype = [&](const Item& item) {
+    return item.tensor ? item.tensor.dtype : widest(item.type());
   };
   if (weight(a) != weight(b)) return dtype(weight(a) > weight(b) ? a : b);
-  return dtype(a) == dtype(b) ? dtype(a) : dtypeOf(a.type());
+  return dtype(a) == dtype(b) ? dtype(a) : widest(a.type());
+}
+
+/// Operators on Ints wrap in a Bool node, but a comparison sees its operands whole.
+Expr lowWordOf(const Expr& x) {
+  const std::optional<IntExpr> formula = closedForm(x);
+  return formula && fitsInt(formula->range()) ? x : x | 0;
 }
 
 Lowering comparison(Expr (*relation)(const Term&, const Term&)) {
@@ -85,7 +80,8 @@ Lowering comparison(Expr (*relation)(const Term&, const Term&)) {
     const auto operand = [&](unsigned i) {
       const Value tensor = x.args().item(i).tensor;
       const bool isExact = common == DType::Bool || (tensor && tensor.dtype == common);
-      return isExact ? x.as(i, type) : castTo(x.as(i, type), common);
+      if (isExact) return x.as(i, type);
+      return common == DType::I32 ? lowWordOf(x.as(i, type)) : castTo(x.as(i, type), common);
     };
     return relation(operand(0), operand(1));
   });
@@ -114,12 +110,6 @@ Expr clampTo(const Point& x) {
 
 Value convertTensor(Builder& b, const Value& x, const Shape& shape, DType dtype) {
   if (x.dtype == dtype && x.shape() == shape) return x;
-  if (dtype == DType::I64 && x.type() == ScalarType::Float) {
-    // PyTorch leaves the conversion of an infinity undefined, and models discard it.
-    b.checkFitsInt(x.shape(), [&](const Indices& at) {
-      return where(abs(x.at(at)) < kInfinity, x.at(at), 0);
-    });
-  }
   return b.map(dtype, shape, [&](const Indices& at) {
     return x.dtype == dtype ? x.broadcastAt(at) : castTo(x.broadcastAt(at), dtype);
   });
@@ -153,8 +143,7 @@ void addArithmetic(OperatorTable& table) {
             pointwise([](const Point& x) { return x[0] + x[1] * x.valueOr(2, 1); }));
   table.add({"aten.sub.Tensor", "aten.sub.Scalar"},
             pointwise([](const Point& x) { return x[0] - x[1] * x.valueOr(2, 1); }));
-  table.add({"aten.mul.Tensor", "aten.mul.Scalar"},
-            mayOverflow(scalarOp(ExprKind::Mul), scalarOp(ExprKind::Mul)));
+  table.add({"aten.mul.Tensor", "aten.mul.Scalar"}, pointwise(scalarOp(ExprKind::Mul)));
   table.add({"aten.div.Tensor", "aten.div.Scalar"}, division(ExprKind::Div));
   table.add({"aten.div.Tensor_mode", "aten.div.Scalar_mode"}, divideAndRound);
   table.add({"aten.floor_divide"}, division(ExprKind::FloorDiv));
@@ -162,7 +151,7 @@ void addArithmetic(OperatorTable& table) {
   table.add({"aten.remainder.Tensor", "aten.remainder.Scalar", "aten.remainder.Scalar_Tensor"},
             division(ExprKind::Remainder));
   table.add({"aten.pow.Tensor_Tensor", "aten.pow.Tensor_Scalar", "aten.pow.Scalar"},
-            mayOverflow(power, [](const Point& x) { return where(x[1] < 0, 0, power(x)); }));
+            pointwise(power));
   table.add({"aten.minimum"}, pointwise(scalarOp(ExprKind::Min)));
   table.add({"aten.maximum"}, pointwise(scalarOp(ExprKind::Max)));
   table.add({"aten.fmin"}, pointwise([](const Point& x) {
@@ -226,9 +215,7 @@ void addLogic(OperatorTable& table) {
   table.add({"aten.bitwise_not"}, pointwise([](const Point& x) { return ~inResultType(x, 0); }));
   table.add({"aten.bitwise_left_shift.Tensor", "aten.bitwise_left_shift.Tensor_Scalar",
              "aten.__lshift__.Tensor", "aten.__lshift__.Scalar"},
-            mayOverflow(scalarOp(ExprKind::ShiftLeft), [](const Point& x) {
-              return where((x[1] >= 0) & (x[1] < 64), x[0] * binary(ExprKind::Pow, 2, x[1]), 0);
-            }));
+            pointwise(scalarOp(ExprKind::ShiftLeft)));
   table.add({"aten.bitwise_right_shift.Tensor", "aten.bitwise_right_shift.Tensor_Scalar",
              "aten.__rshift__.Tensor", "aten.__rshift__.Scalar"},
             pointwise(scalarOp(ExprKind::ShiftRight)));

@@ -92,7 +92,7 @@ Value average(Builder& b, const Pool& pool, const IntExpr& divisor) {
 Results largest(Builder& b, const Pool& pool) {
   const Expr element = convert(pool.element(), arithmeticType(pool.x.dtype));
   const Value values = b.reduce(Combiner::Max, pool.x.dtype, pool.space,
-                                select(pool.tap.isInside, element, lowest(element->type)));
+                                select(pool.tap.isInside, element, lowest(pool.x.dtype)));
   // PyTorch gives the last NaN, or else the first maximum: the least of these keys.
   const Expr position = indexValue(flatten(pool.tap.position, pool.extents));
   const Expr isLargest = equal(element, convert(values.at(pool.space.outer), element->type));

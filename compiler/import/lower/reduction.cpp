@@ -47,10 +47,6 @@ Lowering combine(Combiner combiner, Axes axes) {
     const Reduction over = axes(args);
     const DType dtype = args.resultType();
     const Expr element = elementAs(args.tensor(0), over.source, dtype);
-    if (combiner == Combiner::Product && dtype == DType::I64) {
-      const Value estimate = b.reduce(combiner, DType::F32, over.space, toFloat(element));
-      b.checkFitsInt(estimate.shape(), [&](const Indices& at) { return estimate.at(at); });
-    }
     return {
         b.reduce(combiner, dtype, over.space, element, wrapTo(accumulator(element->type), dtype))};
   };
@@ -166,10 +162,6 @@ Lowering cumulative(Combiner combiner) {
     const DType dtype = args.resultType();
     const Space space(x.shape());
     const Expr element = elementAs(x, space.outer, dtype);
-    if (combiner == Combiner::Product && dtype == DType::I64) {
-      const Value estimate = b.scan(combiner, DType::F32, space, axis, toFloat(element));
-      b.checkFitsInt(estimate.shape(), [&](const Indices& at) { return estimate.at(at); });
-    }
     const Value running = b.scan(combiner, dtype, space, axis, element);
     if (combiner == Combiner::Sum || combiner == Combiner::Product) return {running};
     // The position is the last at which the running extreme was met.

@@ -80,14 +80,8 @@ Combination combinationNamed(llvm::StringRef name, DType dtype) {
   if (name == "sum" || name == "add" || name == "mean") return {operator+, literal(type, 0)};
   if (name == "prod" || name == "multiply") return {operator*, literal(type, 1)};
   refuseUnless(name == "amax" || name == "amin", "there is no reduction '", name, "'");
-  const bool isMax = name == "amax";
-  if (type == ScalarType::Float || bitWidth(dtype) >= 32) {
-    return isMax ? Combination{maximum, lowest(type)} : Combination{minimum, highest(type)};
-  }
-  const int32_t count = dtype == DType::Bool ? 2 : 1 << bitWidth(dtype);
-  const int32_t least = dtype == DType::Bool || dtype == DType::U8 ? 0 : -count / 2;
-  return isMax ? Combination{maximum, intLiteral(least)}
-               : Combination{minimum, intLiteral(least + count - 1)};
+  return name == "amax" ? Combination{maximum, lowest(dtype)}
+                        : Combination{minimum, highest(dtype)};
 }
 
 Results scatterCombining(Builder& b, const Arguments& args, llvm::StringRef name,
@@ -96,16 +90,8 @@ Results scatterCombining(Builder& b, const Arguments& args, llvm::StringRef name
   const Value x = scatter.tensor();
   if (name.empty()) return {scatter.withGivenShape(scatter.writeSource(x, overwrite))};
   const Combination how = combinationNamed(name, x.dtype);
-  const auto combine = [&](const Value& start) {
-    return scatter.writeSource(includeSelf ? start : scatter.write(start, how.identity, overwrite),
-                               how.update);
-  };
-  Value result = combine(x);
-  if (how.update == Update(operator*) && x.dtype == DType::I64) {
-    const Value estimate =
-        combine(b.map(DType::F32, x.shape(), [&](const Indices& at) { return x.at(at); }));
-    b.checkFitsInt(x.shape(), [&](const Indices& at) { return estimate.at(at); });
-  }
+  Value result =
+      scatter.writeSource(includeSelf ? x : scatter.write(x, how.identity, overwrite), how.update);
   if (name == "mean") {
     const Value counts = scatter.write(
         b.full(DType::I32, x.shape(), intLiteral(includeSelf ? 1 : 0)), intLiteral(1), operator+);

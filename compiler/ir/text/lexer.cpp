@@ -59,10 +59,10 @@ void Lexer::expected(StringRef what) const {
 }
 
 int64_t Lexer::integer(int64_t least, int64_t most) {
-  bool negative = accept("-");
-  int64_t value = 0;
-  bool malformed = token_.getAsInteger(10, value);
-  if (negative) value = -value;
+  const bool negative = accept("-");
+  uint64_t size = 0;
+  const bool malformed = token_.getAsInteger(10, size) || size > uint64_t{INT64_MAX} + negative;
+  const auto value = static_cast<int64_t>(negative ? 0 - size : size);
   if (malformed || value < least || value > most) {
     expected(concat("an integer from ", least, " to ", most));
   }

@@ -166,7 +166,7 @@ class ExprParser {
     Lexer ahead = lexer_;
     ahead.accept("-");
     if (llvm::all_of(ahead.peek(), llvm::isDigit)) {
-      return intLiteral(static_cast<int32_t>(lexer_.integer(INT32_MIN, INT32_MAX)));
+      return indexValue(lexer_.integer(INT64_MIN, INT64_MAX));
     }
     return floatLiteral(lexer_.real());
   }

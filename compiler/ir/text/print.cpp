@@ -49,10 +49,17 @@ std::string valueText(double value, DType dtype) {
 
 void printData(raw_ostream& out, const Tensor& data, int64_t maxElements) {
   const int64_t count = data.elementCount();
-  auto text = [&](int64_t i) { return valueText(data.get(i), data.dtype()); };
-  auto isFirst = [&](double x) { return x == data.get(0) && (x != 0 || !std::signbit(x)); };
+  const bool isWide = data.dtype() == DType::I64;
+  auto text = [&](int64_t i) {
+    return isWide ? std::to_string(data.getInteger(i)) : valueText(data.get(i), data.dtype());
+  };
+  auto isFirst = [&](int64_t i) {
+    if (isWide) return data.getInteger(i) == data.getInteger(0);
+    const double x = data.get(i);
+    return x == data.get(0) && (x != 0 || !std::signbit(x));
+  };
   int64_t alike = 0;
-  while (alike < count && isFirst(data.get(alike))) ++alike;
+  while (alike < count && isFirst(alike)) ++alike;
   if (count > 0 && alike == count) {
     out << text(0);
   } else if (count > maxElements) {
@@ -164,6 +171,8 @@ class ExprPrinter {
       if (expr->value != 0) out_ << '[' << static_cast<unsigned>(expr->value) << ']';
     } else if (expr->kind == ExprKind::Load) {
       printLoad(expr);
+    } else if (expr->kind == ExprKind::Index && expr->indices[0].isConstant()) {
+      out_ << expr->indices[0].offset();
     } else if (!expr->indices.empty()) {
       out_ << (expr->kind == ExprKind::Index ? "index(" : "nonneg(");
       printIndex(expr->indices[0], expr);
