@@ -51,8 +51,7 @@ void run(int group, int invocation) {
     keyCount = max(keyCount, visibleKeys(batch, min(firstRow + i, ROWS - 1)));
   }
 
-  // Finite, so that a block of nothing but minus infinity leaves the sums at zero.
-  vec4 peak = vec4(-3.402823466e38);
+  vec4 peak = vec4(FIRST_PEAK);
   vec4 total = vec4(0.0);
   vec4 sums[COLUMNS_PER_MEMBER * QUERIES];
   [[unroll]] for (int i = 0; i < COLUMNS_PER_MEMBER * QUERIES; ++i) sums[i] = vec4(0.0);
@@ -77,16 +76,18 @@ void run(int group, int invocation) {
       int key = firstKey + k * TEAM_SIZE + member;
       [[unroll]] for (int q = 0; q < QUERIES; ++q) {
         int row = min(firstRow + team * QUERIES + q, ROWS - 1);
-        float score = safe_idx(scores[k], q) * SCALE + loadMask(batch, row, min(key, keyCount - 1));
-        scores[k] = safe_set(scores[k], q, mix(-INFINITY, score, key < visibleKeys(batch, row)));
+        int real = min(key, keyCount - 1);
+        float product = mix(safe_idx(scores[k], q), 0.0, isFilled(batch, row, real));
+        float score = product * SCALE + loadMask(batch, row, real);
+        scores[k] = safe_set(scores[k], q, mix(HIDDEN_SCORE, score, key < visibleKeys(batch, row)));
       }
       newPeak = max(newPeak, scores[k]);
     }
     newPeak = maxOfTeam(newPeak, invocation);
     [[unroll]] for (int k = 0; k < KEYS_PER_MEMBER; ++k) {
-      weights[team * BLOCK + k * TEAM_SIZE + member] = exponential(scores[k] - newPeak);
+      weights[team * BLOCK + k * TEAM_SIZE + member] = weightAt(scores[k] - newPeak);
     }
-    vec4 decay = exp(peak - newPeak);
+    vec4 decay = weightAt(peak - newPeak);
     peak = newPeak;
     total *= decay;
     [[unroll]] for (int i = 0; i < COLUMNS_PER_MEMBER * QUERIES; ++i) {

@@ -76,8 +76,11 @@ vec4 finishScores(uvec4 products, int batch, int row, int firstKey, int keyCount
   ivec4 real = min(key, keyCount - 1);
   vec4 mask = vec4(loadMask(batch, row, real.x), loadMask(batch, row, real.y),
                    loadMask(batch, row, real.z), loadMask(batch, row, real.w));
+  bvec4 filled = bvec4(isFilled(batch, row, real.x), isFilled(batch, row, real.y),
+                       isFilled(batch, row, real.z), isFilled(batch, row, real.w));
+  vec4 masked = mix(uintBitsToFloat(products), vec4(0.0), filled) * SCALE + mask;
   bvec4 visible = lessThan(key, ivec4(visibleKeys(batch, row)));
-  return mix(vec4(-INFINITY), uintBitsToFloat(products) * SCALE + mask, visible);
+  return mix(vec4(HIDDEN_SCORE), masked, visible);
 }
 
 void run(int group, int invocation) {
@@ -109,11 +112,10 @@ void run(int group, int invocation) {
 
   Sums sums[FRAGMENTS_DOWN * OWN_FRAGMENTS];
   [[unroll]] for (int i = 0; i < FRAGMENTS_DOWN * OWN_FRAGMENTS; ++i) sums[i] = Sums(0.0);
-  // The peak starts finite, so that a block of nothing but minus infinity leaves the sums at zero.
   float peak[ROWS_PER_TEAM];
   float total[ROWS_PER_TEAM];
   [[unroll]] for (int r = 0; r < ROWS_PER_TEAM; ++r) {
-    peak[r] = -3.402823466e38;
+    peak[r] = FIRST_PEAK;
     total[r] = 0.0;
   }
 
@@ -146,10 +148,10 @@ void run(int group, int invocation) {
       vec4 both = max(low, high);
       float best = max(max(both.x, both.y), max(max(both.z, both.w), peak[r]));
       best = maxOfTeam(vec4(best), invocation).x;
-      low = exponential(low - best);
-      high = exponential(high - best);
+      low = weightAt(low - best);
+      high = weightAt(high - best);
       weights[line * WEIGHT_PITCH + member] = uvec4(toHalves(low), toHalves(high));
-      float decay = exp(peak[r] - best);
+      float decay = weightAt(peak[r] - best);
       setFactor(line, member, decay);
       total[r] = total[r] * decay + dot(low + high, vec4(1.0));
       peak[r] = best;

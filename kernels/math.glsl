@@ -2,6 +2,7 @@
 //
 // GLSL leaves much undefined (pow of a negative base, % of a negative int, most things at NaN) and
 // asks little accuracy of the rest, so only exp2, log2, sqrt and division are taken on trust.
+// The minus infinity of a mask meets only selects, sums, products and comparisons.
 
 //===--- Tests and conversions ---===//
 
@@ -65,9 +66,8 @@ int op_mul_high(int a, int b) {
 }
 int op_neg(int x) { return -x; }
 int op_abs(int x) { return abs(x); }
-// NVIDIA's compiler for Hopper drops a negation when it makes one instruction of two minima or
-// maxima. Every dispatch is one workgroup deep, but no compiler can know that this changes nothing.
-int hidden(int x) { return x ^ int(gl_WorkGroupID.z); }
+// Every dispatch is one workgroup deep, but no compiler can know that this changes nothing.
+int hidden(int x) { return FUSES_INTEGER_EXTREMES != 0 ? x ^ int(gl_WorkGroupID.z) : x; }
 int op_min(int a, int b) { return min(hidden(a), hidden(b)); }
 int op_max(int a, int b) { return max(hidden(a), hidden(b)); }
 int op_shift_left(int a, int b) { return mix(a << (b & 31), 0, uint(b) > 31u); }
@@ -99,15 +99,27 @@ float op_floor(float x) { return floor(x); }
 float op_ceil(float x) { return ceil(x); }
 float op_trunc(float x) { return trunc(x); }
 float op_round(float x) { return roundEven(x); }
-float op_min(float a, float b) { return unlessNan(a, unlessNan(b, min(a, b))); }
-float op_max(float a, float b) { return unlessNan(a, unlessNan(b, max(a, b))); }
+// By comparison, since Vulkan never promises that the built-ins take infinities.
+float op_min(float a, float b) { return unlessNan(a, unlessNan(b, mix(a, b, b < a))); }
+float op_max(float a, float b) { return unlessNan(a, unlessNan(b, mix(a, b, b > a))); }
 
-// A GPU divides to within 2.5 ulp. One correction makes an exact quotient exact, so that it
-// survives a floor or a comparison.
+// The product of two such parts is exact.
+float first12Bits(float x) { return uintBitsToFloat(floatBitsToUint(x) & 0xfffff000u); }
+
+// A GPU divides to within 2.5 ulp, and an exact quotient must be exact to survive a floor or a
+// comparison. So only the first 12 bits are trusted, and what they leave of `a` is divided again.
+// The products in `rest` are exact, so fma need not be fused. Where a step overflows or underflows, the two
+// quotients are far apart and the first stands.
 float op_div(float a, float b) {
-  float quotient = a / b;
-  float corrected = quotient + fma(-quotient, b, a) / b;
-  return mix(quotient, corrected, all(bvec2(isFinite(corrected), quotient != 0.0)));
+  // A product keeps the infinity of a mask, which a division need not.
+  float reciprocal = 1.0 / b;
+  bool hasReciprocal = (floatBitsToUint(b) & 0x7fffffffu) - 0x00800000u < 0x7e000000u;
+  float quotient = mix(a / b, a * reciprocal, hasReciprocal);
+  float head = first12Bits(quotient);
+  float rest = fma(-head, b - first12Bits(b), fma(-head, first12Bits(b), a));
+  float corrected = fma(rest, reciprocal, head);
+  bool isNear = floatBitsToUint(corrected) - floatBitsToUint(quotient) + 16u <= 32u;
+  return mix(quotient, corrected, isNear);
 }
 
 // Exact, by long division of the mantissas.
@@ -139,8 +151,21 @@ float op_rsqrt(float x) {
   return mix(unlessNan(x, value), NOT_A_NUMBER, x < 0.0);
 }
 
-float op_exp(float x) { return unlessNan(x, exp2(x * 1.44269504089)); }
-vec4 exponential(vec4 x) { return vec4(op_exp(x.x), op_exp(x.y), op_exp(x.z), op_exp(x.w)); }
+// Raises what is below a negative `least`, a negative NaN included, with no float arithmetic.
+float atLeast(float x, float least) {
+  return uintBitsToFloat(min(floatBitsToUint(x), floatBitsToUint(least)));
+}
+vec4 atLeast(vec4 x, float least) {
+  return uintBitsToFloat(min(floatBitsToUint(x), floatBitsToUint(least)));
+}
+
+// The exponential of a score's distance below the greatest, however far that is.
+float weightAt(float distance) {
+  return unlessNan(distance, exp2(atLeast(distance, -128.0) * 1.44269504089));
+}
+vec4 weightAt(vec4 d) { return vec4(weightAt(d.x), weightAt(d.y), weightAt(d.z), weightAt(d.w)); }
+
+float op_exp(float x) { return mix(weightAt(x), x, floatBitsToUint(x) == 0x7f800000u); }
 float op_expm1(float x) {
   float series = 1.0 / 24.0 + x * (1.0 / 120.0 + x * (1.0 / 720.0 + x * (1.0 / 5040.0)));
   series = x + x * x * (0.5 + x * (1.0 / 6.0 + x * series));
@@ -179,7 +204,10 @@ float op_pow(float base, float exponent) {
   return odd ? withSignOf(magnitude, base) : magnitude;
 }
 
-float op_sigmoid(float x) { return 1.0 / (1.0 + op_exp(-x)); }
+float op_sigmoid(float x) {
+  float e = weightAt(-abs(x));
+  return mix(1.0, e, x < 0.0) / (1.0 + e);
+}
 
 // Drivers build tanh from an exp that overflows; beyond 10 the result is 1 anyway.
 float op_tanh(float x) {
@@ -194,7 +222,7 @@ float op_erf(float x) {
       -1.0 / 3.0 + z * (0.1 + z * (-1.0 / 42.0 + z * (1.0 / 216.0 - z * (1.0 / 1320.0))));
   float t = 1.0 / (1.0 + 0.3275911 * abs(x));
   float tail = 1.421413741 + t * (-1.453152027 + t * 1.061405429);
-  tail = t * (0.254829592 + t * (-0.284496736 + t * tail)) * exp2(z * -1.44269504089);
+  tail = t * (0.254829592 + t * (-0.284496736 + t * tail)) * exp2(atLeast(-z, -128.0) * 1.44269504089);
   return unlessNan(x,
                    mix(withSignOf(1.0 - tail, x), 1.1283791671 * x * (1.0 + z * series), z < 0.25));
 }

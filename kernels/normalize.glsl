@@ -20,6 +20,7 @@ vec4 rowMax(vec4 v, int invocation) {
 
 #if defined(SOFTMAX) || defined(LOG_SOFTMAX)
 #define FILLER vec4(-INFINITY)
+#define LEAST_FLOAT -3.402823466e38
 #else
 #define FILLER vec4(0.0)
 #endif
@@ -55,14 +56,17 @@ void run(int group, int invocation) {
 
   vec4 total = vec4(0.0);
 #if defined(SOFTMAX) || defined(LOG_SOFTMAX)
-  vec4 peak = FILLER;
-  FOR_EACH_STEP(peak = max(peak, x))
+  // The peak is finite, so minus infinity has no weight even in a row of nothing else. Such a row
+  // sums to zero, and gives NaN.
+  vec4 peak = vec4(LEAST_FLOAT);
+  FOR_EACH_STEP(peak = max(peak, atLeast(x, LEAST_FLOAT)))
   peak = rowMax(peak, invocation);
-  FOR_EACH_STEP(total += exponential(x - peak))
+  FOR_EACH_STEP(total += weightAt(x - peak))
   total = rowSum(total, invocation);
+  total = mix(total, vec4(NOT_A_NUMBER), equal(total, vec4(0.0)));
 #ifdef SOFTMAX
   vec4 share = 1.0 / total;
-#define NORMALIZED exponential(x - peak) * share
+#define NORMALIZED weightAt(x - peak) * share
 #else
   vec4 logTotal = vec4(op_log(total.x), op_log(total.y), op_log(total.z), op_log(total.w));
 #define NORMALIZED x - peak - logTotal
@@ -71,7 +75,9 @@ void run(int group, int invocation) {
   vec4 mean = vec4(0.0);
 #ifdef STANDARDIZE
   FOR_EACH_STEP(mean += x)
-  mean = rowSum(mean, invocation) / float(ROW_LENGTH);
+  // Exactly, so that equal elements are at no distance from it.
+  mean = rowSum(mean, invocation);
+  mean = vec4 LANEWISE(op_div, mean, vec4(ROW_LENGTH));
 #endif
   FOR_EACH_STEP(total += mix(vec4(0.0), square(x - mean), liveLanes(row, step)))
   total = rowSum(total, invocation) / float(ROW_LENGTH) + EPSILON;

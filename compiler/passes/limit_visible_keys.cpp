@@ -3,6 +3,7 @@
 // what the cache holds, not what it could hold.
 #include <cmath>
 
+#include "compiler/ir/core/attention_mask.h"
 #include "compiler/ir/core/rewrite.h"
 #include "compiler/passes/helpers/matching.h"
 #include "compiler/passes/passes.h"
@@ -66,6 +67,12 @@ Expr assuming(const Expr& root, const Expr& test, bool outcome) {
       root, [&](const Expr& expr) { return sameExpr(expr, test) ? boolLiteral(outcome) : Expr(); });
 }
 
+/// A mask of zeros fills no score either, since every fill is far below zero.
+void dropMask(Node& node) {
+  node.operands[3] = floatLiteral(0);
+  setFilledScores(node, boolLiteral(false));
+}
+
 /// Limits the keys if `test`, a part of the expanded `mask`, divides them into early and hidden.
 bool limitBy(Node& node, const Expr& mask, const Expr& test) {
   const IntExpr key = IntExpr::coordinate(node.rank(), node.inner[0]);
@@ -81,14 +88,14 @@ bool limitBy(Node& node, const Expr& mask, const Expr& test) {
                                  literalValue(late).value_or(0) <= kAsGoodAsHidden;
   if (!isHidden(late) && !lateAreOutweighed) return false;
   node.visibleKeys = min(max(limit, 0), node.visibleKeys.value_or(node.inner[0]));
-  if (earlyAreVisible) node.operands[3] = floatLiteral(0);
+  if (earlyAreVisible) dropMask(node);
   return true;
 }
 
 void limitKeys(Node& node, Triangles& triangles) {
   const Expr mask = rewrite(expandMaps(node.operands[3]),
                             [&](const Expr& expr) { return triangles.formulaOf(expr); });
-  if (literalValue(mask) == 0) node.operands[3] = floatLiteral(0);
+  if (literalValue(mask) == 0) dropMask(node);
   bool limited = false;
   walk(mask, [&](const Expr& expr) {
     if (!limited && expr->kind == ExprKind::NonNegative && expr->operands.empty() &&

@@ -3,6 +3,7 @@
 #include <cmath>
 #include <limits>
 
+#include "compiler/ir/core/attention_mask.h"
 #include "compiler/ir/core/rewrite.h"
 #include "compiler/passes/helpers/matching.h"
 #include "compiler/passes/helpers/views.h"
@@ -14,7 +15,7 @@ namespace vkc {
 namespace {
 
 constexpr double kInfinity = std::numeric_limits<double>::infinity();
-/// A score that is added to this leaves no trace, so adding it is the same as filling with it.
+/// A fill of at most this hides a key, so the kernels may treat it as they do a mask.
 constexpr double kAbsorbingFill = -1e20;
 /// The attention kernels hold a head in registers; wider ones are better off as matmuls.
 constexpr int64_t kWidestHead = 512;
@@ -28,6 +29,8 @@ struct Scores {
   Expr key;
   double scale = 1;
   Expr mask = floatLiteral(0);
+  /// Where the mask has taken the place of the product, which may be NaN there.
+  Expr filled = boolLiteral(false);
 };
 
 bool isLoadOf(const Expr& expr, Primitive primitive) {
@@ -76,6 +79,7 @@ class Matcher {
     node_.primitive = Primitive::Attention;
     node_.inner.push_back(scores_->product->inner[0]);
     node_.operands = {scores_->query, scores_->key, node_.operands[1], scores_->mask};
+    setFilledScores(node_, scores_->filled);
     node_.scale = scores_->scale;
     node_.origins = joinOrigins(softmax, node_);
     node_.origins = joinOrigins(*scores_->product, node_);
@@ -169,6 +173,8 @@ class Matcher {
     if (operation->kind == ExprKind::Select) {
       const Expr& keep = operation->operands[0];
       scores.mask = side == 0 ? select(keep, scores.mask, value) : select(keep, value, scores.mask);
+      scores.filled =
+          apply(ExprKind::Or, {scores.filled, side == 0 ? apply(ExprKind::Not, {keep}) : keep});
       return *number <= kAbsorbingFill;
     }
     scores.scale =
@@ -190,10 +196,11 @@ class Matcher {
     for (unsigned axis = 0; axis < rows.size(); ++axis) {
       if (!dependsOn(expanded, axis)) rows[axis] = 1;
     }
-    Node top = makeNode(Primitive::Reduce, ScalarType::Float, rows, node_.inner, {});
-    top.combiner = Combiner::Max;
-    top.operands = {reindex(expanded, coordinatesOf(top.iterationSpace()))};
-    top.result = apply(ExprKind::Eq, {top.result, floatLiteral(-kInfinity)});
+    Node top = makeNode(Primitive::Reduce, ScalarType::Int, rows, node_.inner, {});
+    top.combiner = Combiner::Min;
+    const Expr hides = isMinusInfinity(reindex(expanded, coordinatesOf(top.iterationSpace())));
+    top.operands = {convert(hides, ScalarType::Int)};
+    top.result = apply(ExprKind::ToBool, {top.result});
     top.dtype = DType::Bool;
     top.origins = node_.origins;
     const Expr isHidden = loadInPlace(function_.add(std::move(top)));

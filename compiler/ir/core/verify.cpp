@@ -1,5 +1,6 @@
 #include "compiler/ir/core/verify.h"
 
+#include "compiler/ir/core/attention_mask.h"
 #include "compiler/ir/core/rewrite.h"
 #include "llvm/ADT/STLExtras.h"
 #include "llvm/ADT/StringSet.h"
@@ -55,7 +56,7 @@ unsigned operandCountOf(const Node& node) {
   const Primitive primitive = node.primitive;
   if (primitive == Primitive::Dots) return 2 * std::clamp(node.accumulatorCount(), 1U, kMostDots);
   if (primitive <= Primitive::Map) return 0;
-  if (primitive == Primitive::Attention) return 4;
+  if (primitive == Primitive::Attention) return node.operands.size() > 4 ? 5 : 4;
   return primitive == Primitive::Contract || primitive == Primitive::Scatter ? 2 : 1;
 }
 
@@ -148,6 +149,7 @@ class NodeVerifier {
 
   void checkComputed() {
     rules_.require(node_.dtype == DType::F16 || node_.dtype == DType::I8 ||
+                       node_.dtype == DType::I64 ||
                        node_.dtype == dtypeOf(scalarTypeOf(node_.dtype)),
                    "a computed node cannot be ", nameOf(node_.dtype));
     rules_.require(node_.result->type == scalarTypeOf(node_.dtype), "its result is not ",
@@ -175,7 +177,7 @@ class NodeVerifier {
         [[fallthrough]];
       case Primitive::Contract:
       case Primitive::Dots:
-        checkFloatOperands();
+        checkFloatOperands(node_.operands.size());
         break;
       case Primitive::Attention:
         checkAttention();
@@ -196,14 +198,16 @@ class NodeVerifier {
     }
   }
 
-  void checkFloatOperands() {
-    for (const Expr& operand : node_.operands) {
+  void checkFloatOperands(size_t count) {
+    for (const Expr& operand : ArrayRef(node_.operands).take_front(count)) {
       rules_.require(operand->type == ScalarType::Float, "its operands must be floats");
     }
   }
 
   void checkAttention() {
-    checkFloatOperands();
+    checkFloatOperands(4);
+    rules_.require(filledScoresOf(node_)->type == ScalarType::Bool,
+                   "its fifth operand must be a bool");
     if (!rules_.require(node_.rank() >= 2 && node_.rank() <= kMaxRank && node_.inner.size() == 2,
                         "attention needs two inner axes, and a rank of at least two")) {
       return;
@@ -212,8 +216,9 @@ class NodeVerifier {
     const uint64_t width = query << 1;
     const uint64_t key = query << 2;
     const uint64_t depth = query << 3;
-    const std::array forbidden = {width | key, query | width, query | depth, width | depth};
-    for (size_t i = 0; i < forbidden.size(); ++i) {
+    const std::array forbidden = {width | key, query | width, query | depth, width | depth,
+                                  width | depth};
+    for (size_t i = 0; i < node_.operands.size(); ++i) {
       rules_.require((node_.operands[i]->axes & forbidden[i]) == 0, "operand ", i,
                      " depends on an axis that is not its own");
     }

@@ -5,6 +5,7 @@
 #include <limits>
 #include <numeric>
 
+#include "compiler/ir/core/attention_mask.h"
 #include "compiler/ir/core/combiner.h"
 #include "compiler/ir/core/evaluate_scalar.h"
 #include "compiler/ir/evaluator/evaluate.h"
@@ -339,12 +340,14 @@ class NodeEvaluator {
     ExprProgram keys(node_.operands[1], join(batch, {keyAxis, depthAxis}), environment_);
     ExprProgram values(node_.operands[2], join(batch, {valueAxis, keyAxis}), environment_);
     ExprProgram mask(node_.operands[3], join(batch, {queryAxis, keyAxis}), environment_);
+    ExprProgram fills(filledScoresOf(node_), join(batch, {queryAxis, keyAxis}), environment_);
     ExprProgram limits(indexValue(node_.visibleKeys.value_or(keyCount)), join(batch, {queryAxis}),
                        environment_);
     Values query(depth);
     Values key(keyCount * depth);
     Values value(width * keyCount);
     Values weights;
+    Values filled(keyCount);
     for (int64_t b = 0; b < pointCount(batch); ++b) {
       keys.run(b * keyCount * depth, key);
       values.run(b * width * keyCount, value);
@@ -354,8 +357,10 @@ class NodeEvaluator {
         int64_t visible = std::clamp<int64_t>(integerIn(limit), 0, keyCount);
         weights.resize(visible);
         mask.run(row * keyCount, weights);
+        fills.run(row * keyCount, filled);
         queries.run(row * depth, query);
         for (int64_t k = 0; k < visible; ++k) {
+          if (filled[k] != 0) continue;
           weights[k] += node_.scale * dot(query.data(), key.data() + k * depth, depth);
         }
         if (llvm::all_of(weights, [](double score) { return score == -kInfinity; })) continue;

@@ -1,6 +1,7 @@
 #include "compiler/codegen/families/shared/attention.h"
 
 #include "compiler/codegen/glsl/operands.h"
+#include "compiler/ir/core/attention_mask.h"
 #include "compiler/ir/core/rewrite.h"
 
 namespace vkc {
@@ -38,7 +39,12 @@ void defineAttention(ShaderBuilder& shader, const AttentionPlan& plan) {
   Accessor mask(shader, "loadMask");
   point = rowOf(mask);
   plan.keys.advance(point, mask.position("key", keys));
-  mask.returnScalar(reindex(node.operands[3], point));
+  mask.returnScalar(finiteMask(reindex(node.operands[3], point)));
+
+  Accessor filled(shader, "isFilled");
+  point = rowOf(filled);
+  plan.keys.advance(point, filled.position("key", keys));
+  filled.returnScalar(reindex(filledScoresOf(node), point));
 
   Accessor store(shader, "store");
   point = rowOf(store);
@@ -48,6 +54,10 @@ void defineAttention(ShaderBuilder& shader, const AttentionPlan& plan) {
   shader.define("ROWS", plan.rows.count());
   shader.define("COLUMNS", plan.valueWidth.count());
   shader.defineText("SCALE", glslLiteral(ScalarType::Float, node.scale));
+  shader.defineText("HIDDEN_SCORE", glslLiteral(ScalarType::Float, kHiddenScore));
+  // Far above a hidden score, which so has no weight even in a row of nothing else.
+  shader.defineText("FIRST_PEAK",
+                    glslLiteral(ScalarType::Float, (kHiddenScore + kLeastVisibleScore) / 2));
 }
 
 bool AttentionFamily::applies(const Node& node, unsigned /*packedAxis*/) const {
@@ -62,7 +72,7 @@ std::optional<Access> AttentionFamily::access(const Node& node, unsigned packedA
   access.add(node.operands[0], rank + 1, pointsOf(node.shape));
   access.add(node.operands[1], rank + 1, scores * pointsOf(node.inner[1]) / kTileReuse);
   access.add(node.operands[2], rank - 1, scores * pointsOf(node.shape.back()) / kTileReuse);
-  access.add(node.operands[3], {}, scores);
+  for (const Expr& mask : ArrayRef(node.operands).drop_front(3)) access.add(mask, {}, scores);
   access.addResult(node, packedAxis);
   return access;
 }
