@@ -22,6 +22,10 @@ class Workload:
     # To export with sizes that vary: other example inputs, and their dynamic dimensions.
     dynamic: tuple[tuple[torch.Tensor, ...], Any] | None = None
 
+    def export(self, path: Path) -> None:
+        examples, shapes = self.dynamic or (self.inputs, None)
+        vkc.export(self.module, examples, path, dynamic_shapes=shapes)
+
 
 class LastHiddenState(nn.Module):
     """A transformers encoder with positional inputs and one output."""
@@ -171,14 +175,11 @@ def llama_config(layers: int, vocabulary: int) -> Any:
     )
 
 
-def export(name: str, path: Path, batch: int = 1) -> None:
-    workload = build(name, batch)
-    examples, shapes = workload.dynamic or (workload.inputs, None)
-    vkc.export(workload.module, examples, path, dynamic_shapes=shapes)
-
-
-def export_llama_layer(path: Path) -> None:
-    """With so few tokens in its vocabulary that the layer is nearly all of the work."""
-    torch.manual_seed(0)
-    model = transformers.LlamaForCausalLM(llama_config(layers=1, vocabulary=32)).eval()
-    causal_lm.export(model, path, max_length=256, max_prompt=128)
+def export(name: str, path: Path) -> None:
+    """One of NAMES, or "llama_layer", whose vocabulary is so small that it takes no work."""
+    if name == "llama_layer":
+        torch.manual_seed(0)
+        model = transformers.LlamaForCausalLM(llama_config(layers=1, vocabulary=32)).eval()
+        causal_lm.export(model, path, max_length=256, max_prompt=128)
+    else:
+        build(name).export(path)

@@ -41,8 +41,7 @@ def prepare(name: str, folder: Path, options: argparse.Namespace) -> None:
         np.save(folder / f"input{index}.npy", tensor.numpy())
     with torch.no_grad():
         np.save(folder / "expected.npy", workload.module(*workload.inputs).numpy())
-    examples, shapes = workload.dynamic or (workload.inputs, None)
-    vkc.export(workload.module, examples, folder / "model.fb", dynamic_shapes=shapes)
+    workload.export(folder / "model.fb")
     for target in options.targets:
         bundle = folder / f"{target}.vkb"
         vkc.compile(folder / "model.fb", bundle, precision=options.precision, target=target)
