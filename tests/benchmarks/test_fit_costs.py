@@ -38,7 +38,7 @@ def fastest(times):
 def test_the_fit_learns_the_choices_of_a_gpu_with_other_costs(tmp_path):
     (tmp_path / "model.vkir").write_text(PRODUCTS)
     truth = tmp_path / "truth.json"
-    truth.write_text('{"costs": {"tiles": {"slice_slots": 3000, "fetch_slots": 3}}}')
+    truth.write_text('{"costs": {"tiles": {"slice_slots": 3000, "shared_fetch_slots": 40}}}')
     times = estimates(tmp_path, truth)
     (tmp_path / "times.json").write_text(json.dumps({"microseconds": times}))
 

@@ -5,6 +5,7 @@
 
 #include "compiler/codegen/selection.h"
 #include "compiler/support/output_file.h"
+#include "compiler/target/target_file.h"
 #include "compiler/target/tuning_file.h"
 #include "compiler/target/variants.h"
 #include "llvm/ADT/ScopeExit.h"
@@ -45,6 +46,9 @@ cl::opt<std::string> timed(
 
 cl::opt<bool> estimates("estimates", cl::sub(command),
                         cl::desc("Only print the estimated cost of each candidate, as JSON"));
+
+/// With every default filled in, for bench/fit_costs.py.
+cl::opt<bool> printTarget("print-target", cl::Hidden, cl::sub(command));
 
 std::string candidatePath(llvm::StringRef directory, unsigned number, llvm::StringRef extension) {
   return concat(directory, "/candidate", number, extension);
@@ -190,13 +194,17 @@ Error printEstimates(const CompileOptions& options) {
 }
 
 Error run() {
-  if (!estimates && emit.empty() == output.empty())
+  if (!estimates && !printTarget && emit.empty() == output.empty())
     return failUsage("give either -o tuning.json or --emit DIR");
   if (candidates == 0) return failUsage("--candidates must be at least 1");
   Expected<CompileOptions> options = flags.options();
   if (!options) return options.takeError();
   if (options->targets.size() != 1) return failUsage("tune one --target at a time");
 
+  if (printTarget) {
+    llvm::outs() << writeTarget(options->targets.front());
+    return Error::success();
+  }
   if (estimates) return printEstimates(*options);
   if (!emit.empty()) {
     if (std::error_code error = llvm::sys::fs::create_directories(emit)) {
