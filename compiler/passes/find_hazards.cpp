@@ -5,6 +5,7 @@
 
 #include "compiler/passes/helpers/half_limits.h"
 #include "compiler/passes/helpers/sensitivity.h"
+#include "compiler/passes/helpers/views.h"
 #include "compiler/passes/passes.h"
 #include "llvm/ADT/STLExtras.h"
 
@@ -18,10 +19,18 @@ constexpr double kMostGainOfSums = 8;
 /// An output would move by no more than this share if the value vanished altogether.
 constexpr double kLeastInfluence = 0x1p-9;
 
+/// A tensor has outliers if its largest value is this many times the usual one.
+constexpr double kOutlierRatio = 8;
+
+/// Outliers come and go with the input: one word can make those of a transformer 200 times larger.
+bool isLoud(const Statistics& seen) {
+  const bool hasOutliers = seen.largest > kOutlierRatio * seen.rms;
+  return seen.largest > (hasOutliers ? kLargestSample / kHeadroom : kLargestSample);
+}
+
 Hazard hazardOf(const Magnitude& magnitude, const ValueRange& proved, const Sensitivity& use) {
   const std::optional<Statistics>& seen = magnitude.seen;
-  if (proved.magnitude() > kLargestF16 &&
-      (magnitude.unbounded || (seen && seen->largest > kLargestSample))) {
+  if (proved.magnitude() > kLargestF16 && (magnitude.unbounded || (seen && isLoud(*seen)))) {
     return Hazard::Overflow;
   }
   if (proved.whole && proved.magnitude() <= kLargestExactInteger) return Hazard::None;
@@ -51,6 +60,7 @@ class HazardFinder {
       if (auto each = magnitudes_.of(node.operands[i], node).seen) seen.push_back(*each);
     }
     if (seen.size() == factors && !node.evidence.unfitFactors &&
+        node.evidence.hazard != Hazard::Overflow &&
         sensitivities_.gainOfSums(node) <= kMostGainOfSums) {
       node.evidence.sums = sumsOf(node, seen);
     }
@@ -99,6 +109,23 @@ class HazardFinder {
   Sensitivities sensitivities_;
 };
 
+/// A residual stream that is loud after one layer may, for other inputs, be so after an earlier
+/// one.
+void spreadOverflowsUpstream(const Function& function) {
+  for (const Node* node : llvm::reverse(function.nodes())) {
+    if (node->primitive != Primitive::Map || node->evidence.hazard != Hazard::Overflow ||
+        (node->result->kind != ExprKind::Add && !isView(*node))) {
+      continue;
+    }
+    for (Node* term : node->inputs()) {
+      if (term->isComputed() && scalarTypeOf(term->dtype) == ScalarType::Float &&
+          term->evidence.hazard == Hazard::None) {
+        term->evidence.hazard = Hazard::Overflow;
+      }
+    }
+  }
+}
+
 /// Methods share their weights, which are read once.
 void measureConstants(Module& module) {
   std::map<std::tuple<const uint8_t*, DType, std::vector<int64_t>>, Statistics> measured;
@@ -137,6 +164,7 @@ Error findHazards(Module& module, const PassOptions& options) {
   for (Function& function : module.functions) {
     HazardFinder finder(function, feedback);
     for (Node* node : function.nodes()) finder.judge(*node);
+    spreadOverflowsUpstream(function);
   }
   return Error::success();
 }

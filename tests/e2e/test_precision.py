@@ -252,6 +252,21 @@ def test_caches_stay_in_halves_unless_they_are_named():
         }
 
 
+def test_outliers_and_residual_streams_get_more_headroom():
+    spiky, even = R(4, 64), R(4, 64)
+    spiky[0, 0] = 400
+    case = Case(
+        lambda loud, x, y: (F.rms_norm(x * 2, (64,)), F.rms_norm(y * 2 + loud(y.tanh()), (64,))),
+        spiky,
+        even,
+        layers=[linear(64, 64, 1e4)],
+    )
+    louder = spiky * 100, even * 1e5
+    with exported(case, case.inputs) as graph:
+        actual = load(graph, precision="fp16", no_fuse=True, target="portable")(*louder)
+    assert not list(faults_of(actual, eager(case, louder), "louder inputs"))
+
+
 def test_a_sum_may_outgrow_its_example():
     case = Case(lambda x: (x.mT @ x).flip(0) * 2, 3 + U(4, 3))
     x = 3 + U(8000, 3)
