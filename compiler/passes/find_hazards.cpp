@@ -50,13 +50,14 @@ class HazardFinder {
         sensitivities_(function, magnitudes_, feedback) {}
 
   void judge(Node& node) {
+    const bool isMarked = node.evidence.hazard == Hazard::Magnified;
     if (scalarTypeOf(node.dtype) == ScalarType::Float) node.evidence.hazard = hazardOfNode(node);
     if (node.primitive != Primitive::Contract && node.primitive != Primitive::Attention) return;
     // An attention's mask is added in fp32.
     const size_t factors = node.primitive == Primitive::Contract ? 2 : 3;
     std::vector<Statistics> seen;
     for (size_t i = 0; i < factors; ++i) {
-      node.evidence.unfitFactors |= isUnfitFactor(node, i);
+      node.evidence.unfitFactors |= isMarked || isUnfitFactor(node, i);
       if (auto each = magnitudes_.of(node.operands[i], node).seen) seen.push_back(*each);
     }
     if (seen.size() == factors && !node.evidence.unfitFactors &&
@@ -66,8 +67,27 @@ class HazardFinder {
     }
   }
 
+  /// A residual stream that is loud after one layer may be so earlier, for other inputs.
+  void spreadOverflowsUpstream(const Function& function) const {
+    for (const Node* node : llvm::reverse(function.nodes())) {
+      if (node->primitive != Primitive::Map || node->evidence.hazard != Hazard::Overflow ||
+          magnitudes_.of(*node).unbounded ||
+          (node->result->kind != ExprKind::Add && !isView(*node))) {
+        continue;
+      }
+      for (Node* term : node->inputs()) {
+        if (term->isComputed() && scalarTypeOf(term->dtype) == ScalarType::Float &&
+            term->evidence.hazard == Hazard::None) {
+          term->evidence.hazard = Hazard::Overflow;
+        }
+      }
+    }
+  }
+
  private:
   Hazard hazardOfNode(const Node& node) {
+    // A lowering may know that its steps need every digit.
+    if (node.evidence.hazard != Hazard::None) return node.evidence.hazard;
     if (feedback_.nodes.contains(&node)) return Hazard::Feedback;
     if (accumulates(node)) return Hazard::Accumulation;
     return hazardOf(magnitudes_.of(node), magnitudes_.proved(node), sensitivities_.of(node));
@@ -109,23 +129,6 @@ class HazardFinder {
   Sensitivities sensitivities_;
 };
 
-/// A residual stream that is loud after one layer may, for other inputs, be so after an earlier
-/// one.
-void spreadOverflowsUpstream(const Function& function) {
-  for (const Node* node : llvm::reverse(function.nodes())) {
-    if (node->primitive != Primitive::Map || node->evidence.hazard != Hazard::Overflow ||
-        (node->result->kind != ExprKind::Add && !isView(*node))) {
-      continue;
-    }
-    for (Node* term : node->inputs()) {
-      if (term->isComputed() && scalarTypeOf(term->dtype) == ScalarType::Float &&
-          term->evidence.hazard == Hazard::None) {
-        term->evidence.hazard = Hazard::Overflow;
-      }
-    }
-  }
-}
-
 /// Methods share their weights, which are read once.
 void measureConstants(Module& module) {
   std::map<std::tuple<const uint8_t*, DType, std::vector<int64_t>>, Statistics> measured;
@@ -164,7 +167,7 @@ Error findHazards(Module& module, const PassOptions& options) {
   for (Function& function : module.functions) {
     HazardFinder finder(function, feedback);
     for (Node* node : function.nodes()) finder.judge(*node);
-    spreadOverflowsUpstream(function);
+    finder.spreadOverflowsUpstream(function);
   }
   return Error::success();
 }

@@ -346,6 +346,13 @@ def test_ordinary_models_keep_nothing_and_multiply_in_halves():
         layers = re.findall(r"= (?:contract|attention) .*", optimised(graph))
         assert len(layers) >= 8
         assert [layer for layer in layers if "fits_halves" not in layer] == []
+        quantised = ["--precision=fp16", "--quantize=dq8q4", "--target=nvidia"]
+        assert (
+            subprocess.run(
+                ["vkc", "opt", graph, "--passes=all", *quantised], capture_output=True, check=True
+            ).stderr
+            == b""
+        )
         assert "fits_halves" not in optimised(graph, "--no-fp16-arithmetic")
         assert "fits_halves" not in optimised(graph, "--keep-fp32=cases")
 

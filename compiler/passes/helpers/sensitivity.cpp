@@ -14,7 +14,8 @@ namespace {
 
 /// Sizes are rough, so a factor within this of 1 is taken as 1. It would compound over many layers.
 constexpr double kMildFactor = 4;
-/// For an angle, which may be thousands of radians, and for what a state is multiplied by each run.
+/// For an angle, which may be thousands of radians, and for what a state is multiplied by each
+/// run, and for what a lowering has marked.
 constexpr double kGreatFactor = 0x1p12;
 /// A divisor whose samples all stayed above this is taken to be far from the subnormals.
 constexpr double kLeastSafeElement = 4 * kHeadroom * kLeastNormalF16;
@@ -44,6 +45,13 @@ bool isLayer(const Node& node) {
   return node.sumsProducts() || node.primitive == Primitive::Attention;
 }
 
+/// Whether the result is the accumulator, but for a bias.
+bool showsItsSum(const Node& node) {
+  const auto isSum = [](const Expr& expr) { return expr->kind == ExprKind::Accumulator; };
+  return isSum(node.result) ||
+         (node.result->kind == ExprKind::Add && llvm::any_of(node.result->operands, isSum));
+}
+
 }  // namespace
 
 /// Takes the sensitivity of one node to those that it reads.
@@ -55,16 +63,16 @@ class Sensitivities::Step {
   /// `followsLayer`: something that it reads has been through a contraction or attention.
   void run(bool followsLayer) {
     Sensitivity& own = all_.nodes_[node_.id];
-    own.gain = std::max(own.gain, 1.0);
+    own.gain = std::max(own.gain, node_.evidence.hazard == Hazard::Magnified ? kGreatFactor : 1);
     own.decides &= !followsLayer && !isLayer(node_);
     if (!mayBeSmall(own.small)) own.small = Sensitivity::No;
     if (!node_.isComputed()) return;
-    isExact_ = !followsLayer;
+    isExact_ = !followsLayer && !node_.computesBytes();
     Sensitivity sum = descend(node_.result, own);
     if (node_.accumulatorType() != ScalarType::Float) sum = decision();
     for (size_t i = 0; i < node_.operands.size(); ++i) {
       const Sensitivity operand = ofOperand(i, sum);
-      if (isLayer(node_)) all_.operands_[node_.id][i] = operand;
+      if (isLayer(node_) && i < kMostFactors) all_.operands_[node_.id][i] = operand;
       descend(node_.operands[i], operand);
     }
   }
@@ -131,6 +139,7 @@ class Sensitivities::Step {
 
   Sensitivity ofSide(const Expr& expr, size_t i, Sensitivity own) const {
     const Expr& side = expr->operands[i];
+    if (expr->kind == ExprKind::FloatToBits) return magnified(decision(), kGreatFactor);
     if (expr->type != ScalarType::Float) return decision();
     if (hasTrait(expr->kind, OpTrait::GivesWhole)) merge(own, decision());
     if (hasTrait(expr->kind, OpTrait::Periodic)) {
@@ -184,7 +193,7 @@ class Sensitivities::Step {
   Sensitivity ofOperand(size_t i, Sensitivity sum) {
     const Expr& operand = node_.operands[i];
     // The small elements of a sum of terms of one sign are made of small terms.
-    const std::optional<Statistics>& seen = magnitudes_.of(node_).seen;
+    const std::optional<Statistics>& seen = node_.evidence.values;
     const bool passesSmall = sum.small != Sensitivity::No && seen &&
                              seen->least < kLeastSafeElement && isNonNegative(operand);
     sum.small = passesSmall ? Sensitivity::IfSeen : Sensitivity::No;
@@ -204,7 +213,7 @@ class Sensitivities::Step {
     const std::optional<Statistics> a = magnitudes_.of(node_.operands[0], node_).seen;
     const std::optional<Statistics> b = magnitudes_.of(node_.operands[1], node_).seen;
     double cancellation = 1;
-    if (a && b) {
+    if (a && b && showsItsSum(node_)) {
       const auto count = static_cast<double>(elementCount(node_.inner).range().min);
       const double terms = std::sqrt(count * a->density * b->density) * a->rms * b->rms;
       cancellation = std::max(ratioOf(terms, magnitudes_.of(node_).rms()), 1.0);

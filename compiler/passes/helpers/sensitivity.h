@@ -33,8 +33,10 @@ class Sensitivities {
  private:
   class Step;
 
+  static constexpr size_t kMostFactors = 3;
+
   std::vector<Sensitivity> nodes_;
-  std::vector<std::array<Sensitivity, 4>> operands_;
+  std::vector<std::array<Sensitivity, kMostFactors>> operands_;
   std::vector<double> gainsOfSums_;
 };
 

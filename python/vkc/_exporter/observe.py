@@ -156,7 +156,9 @@ class _Observer(Interpreter):
 
     def record(self, name: str, result: Any) -> None:
         for number, each in enumerate(result if isinstance(result, list | tuple) else [result]):
-            if self.recording and isinstance(each, torch.Tensor) and each.is_floating_point():
+            if not self.recording or not isinstance(each, torch.Tensor):
+                continue
+            if each.is_floating_point() or each.is_complex():
                 new = statistics.measure(each)
                 self.seen[name, number] = statistics.join(self.seen.get((name, number), new), new)
 
