@@ -196,8 +196,9 @@ std::string textOf(const Gpu& gpu) {
   const auto row = [&](const char* name, const std::string& value) {
     text += format("%-22s %s\n", name, value.empty() ? "none" : value.c_str());
   };
-  row("device", format("%s, Vulkan %s, vendor 0x%04x", gpu.properties.deviceName,
-                       versionOf(gpu).c_str(), gpu.properties.vendorID));
+  row("device",
+      format("%s, Vulkan %s, vendor 0x%04x, driver 0x%x", gpu.properties.deviceName,
+             versionOf(gpu).c_str(), gpu.properties.vendorID, gpu.properties.driverVersion));
   row("subgroup size",
       format("%u, range %s, compute %s be pinned", gpu.subgroups.subgroupSize,
              gpu.max_subgroup_size == 0

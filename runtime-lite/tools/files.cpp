@@ -58,4 +58,15 @@ Status createDirectories(const std::string& path) {
   return error ? cannot(path, "create the directory", error) : VKC_OK;
 }
 
+Status listFiles(const std::string& directory, const char* extension,
+                 std::vector<std::string>& stems) {
+  std::error_code error;
+  for (fs::directory_iterator at(fs::u8path(directory), error); at != fs::directory_iterator();
+       at.increment(error)) {
+    if (at->path().extension() == extension) stems.push_back(at->path().stem().u8string());
+  }
+  std::sort(stems.begin(), stems.end());
+  return error ? cannot(directory, "read the directory", error) : VKC_OK;
+}
+
 }  // namespace vkc::lite

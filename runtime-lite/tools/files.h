@@ -13,5 +13,8 @@ Status readFile(const std::string& path, std::string& contents, size_t limit = S
 /// Gives `path` the new contents whole, or leaves it as it was.
 Status writeFile(const std::string& path, std::string_view contents);
 Status createDirectories(const std::string& path);
+/// The files with `extension`, in order, by their names without it.
+Status listFiles(const std::string& directory, const char* extension,
+                 std::vector<std::string>& stems);
 
 }  // namespace vkc::lite

@@ -1,4 +1,4 @@
-// vkc-run: what `vkc run`, `vkc bench` and `vkc device` do, on runtime-lite alone, for a phone.
+// vkc-run: the commands that need only runtime-lite, for a phone.
 
 #include <charconv>
 #include <cstdio>
@@ -6,6 +6,7 @@
 #include <map>
 
 #include "runtime-lite/tools/benchmark.h"
+#include "runtime-lite/tools/check.h"
 #include "runtime-lite/tools/device_report.h"
 
 namespace vkc::lite {
@@ -19,6 +20,7 @@ constexpr const char* kUsage = R"(usage:
   vkc-run bench MODEL.vkb... [-i [NAME=]X.npy]...       time each bundle in turn
       [--runs N] [--budget MS] [--poll] [--json] [--profile [--sort run|time]] [--trace FILE]
   vkc-run device [--json]                               this GPU; as a target file with --json
+  vkc-run check DIR                                     run what `vkc device-tests` wrote
 
 options:
   --device INDEX|NAME     the GPU to use
@@ -88,11 +90,13 @@ Status parse(const std::vector<std::string>& words, Arguments& parsed) {
   }
   if (parsed.command == "bench") return bundles > 0 ? VKC_OK : invalid("bench needs a bundle");
   if (parsed.command == "device") return bundles == 0 ? VKC_OK : invalid("device takes no file");
+  if (parsed.command == "check") return bundles == 1 ? VKC_OK : invalid("check takes one folder");
   return invalid("there is no subcommand '" + parsed.command + "'");
 }
 
 Status execute(Arguments& arguments) {
   SessionOptions& session = arguments.options.session;
+  if (arguments.command == "check") return checkDevice(arguments.bundles[0], session.device);
   if (arguments.command == "device") {
     DeviceReport report;
     VKC_OR_RETURN(reportDevice(session.device, report));

@@ -98,7 +98,7 @@ def test_each_call_of_the_api(classes, mixed):
 
 
 def write_java_8_library(jar):
-    """ProGuard 6 cannot read a newer JDK's classes, but javac keeps the signatures of older ones."""
+    """ProGuard 6 cannot read a newer JDK's classes, but javac keeps older ones' signatures."""
     signatures = Path(shutil.which("javac")).resolve().parents[1] / "lib/ct.sym"
     with zipfile.ZipFile(signatures) as source, zipfile.ZipFile(jar, "w") as library:
         for name in source.namelist():

@@ -14,4 +14,7 @@ add_custom_command(
   VERBATIM)
 vkc_embed(vkc graphWriterFiles ${graph_writer})
 
+file(GLOB device_tests CONFIGURE_DEPENDS device_tests/*.vkir)
+vkc_embed(vkc deviceTestFiles ${device_tests})
+
 include(InstallCompiler)

@@ -12,4 +12,14 @@ Expected<Target> nativeTarget() {
   return parseTarget(report.targetFile);
 }
 
+Expected<std::vector<Target>> findTargets(llvm::ArrayRef<std::string> names) {
+  std::vector<Target> targets;
+  for (const std::string& name : names) {
+    Expected<Target> target = name == "native" ? nativeTarget() : loadTarget(name);
+    if (!target) return target.takeError();
+    targets.push_back(std::move(*target));
+  }
+  return targets;
+}
+
 }  // namespace vkc

@@ -98,10 +98,11 @@ void printDispatches(const vkb::Program& program, raw_ostream& out) {
                     [](const auto* a, const auto* b) { return a->flops() > b->flops(); });
   dispatches.resize(std::min(dispatches.size(), kLargestDispatches));
   for (const vkb::Dispatch* dispatch : dispatches) {
-    Items facts = {formatFlops(dispatch->flops()), noteOf(*dispatch, "module").str(),
-                   textOf(program.pipelines()->Get(dispatch->pipeline())->name()).str()};
-    llvm::erase_if(facts, [](const std::string& fact) { return fact.empty(); });
-    printList(dispatch == dispatches.front() ? "most work" : "", {llvm::join(facts, ", ")}, out);
+    const llvm::StringRef module = noteOf(*dispatch, "module");
+    const std::string line =
+        concat(formatFlops(dispatch->flops()), module.empty() ? "" : " in module ", module, ": ",
+               textOf(program.pipelines()->Get(dispatch->pipeline())->name()));
+    printList(dispatch == dispatches.front() ? "most work" : "", {line}, out);
   }
 }
 
