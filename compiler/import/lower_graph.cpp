@@ -1,6 +1,7 @@
 // Walks each method's calls through the operator table, and gathers every refusal.
 
 #include "compiler/import/import.h"
+#include "compiler/import/index_widths.h"
 #include "compiler/import/operator_table.h"
 #include "llvm/ADT/STLExtras.h"
 
@@ -90,6 +91,7 @@ class MethodLowering {
       attempt(concat("state '", module_.states[update.state].name, "'"),
               [&] { addStateUpdate(update); });
     }
+    requireNarrowIndices(function);
   }
 
  private:

@@ -8,6 +8,7 @@ import torch.nn.functional as F
 from torch import nn
 from torch.export import Dim
 
+import vkc
 from e2e.harness import RELATIVE_L2, Case, assert_matches, build, eager, relative_l2
 
 
@@ -68,12 +69,42 @@ def test_windows_of_a_padded_image_through_many_stages():
         assert_matches(model(x), eager(case, (x,)))
 
 
+def test_products_of_sizes_do_not_wrap():
+    def body(x):
+        n, m = x.shape
+        return (
+            x[0, 0] * (n * 48000 * 1000 / 22050),
+            x[0, 0] + n**4 * m,
+            x[0, 0] * (n * m * 100_000) ** 0.5,
+            torch.arange(3) + n**4 * m // 999_983,
+            torch.arange(3) + (n * 123_456_789) % 1000,
+            torch.arange(3) + min(n * m * 10**6, 10**9),
+            torch.arange(3) + math.ceil(n * 16_000_000 / 44100) + round(n * m / 8),
+            x[0, 0] > n**4 - 2**33,
+        )
+
+    case = Case(body)
+    model = build(case, (torch.ones(3, 4),), (({0: Dim("n", max=700), 1: Dim("m", max=50)},),))
+    for size in [(700, 50), (2, 2), (301, 4), (303, 4)]:
+        x = torch.randn(size)
+        assert_matches(model(x), eager(case, (x,)))
+
+
 def test_a_length_at_another_sample_rate():
     case = Case(lambda x: x[: x.shape[0] * 22051 // 44100].flip(0))
     model = build(case, (torch.ones(99),), (({0: Dim("samples", min=9, max=300_000)},),))
     for length in (300_000, 9, 176_399):
         x = torch.randn(length)
         assert_matches(model(x), eager(case, (x,)))
+
+
+def test_a_position_that_needs_over_32_bits_on_the_way_is_refused():
+    case = Case(lambda x: x[x.shape[0] ** 3 % 7 :] * 2)
+    model = build(case, (torch.ones(99),), (({0: Dim("n", min=9, max=2000)},),))
+    x = torch.randn(1200)
+    assert_matches(model(x), eager(case, (x,)))
+    with pytest.raises(vkc.Error, match="needs over 32 bits"):
+        model(torch.ones(1999))
 
 
 def check_model(module, example, dimension, sizes):

@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 import sympy
 from numpy.typing import NDArray
-from torch.utils._sympy.functions import FloorDiv, Identity
+from torch.utils._sympy.functions import FloorDiv, Identity, Max, Min, Mod, PythonMod
 from torch.utils._sympy.value_ranges import ValueRanges, bound_sympy
 
 # PyTorch's range for each symbol. Its ends are inclusive, and may be infinite.
@@ -163,11 +163,12 @@ def runs(condition: sympy.Basic, ranges: Ranges) -> list[tuple[int, int]] | None
 
 
 def shortened(size: sympy.Expr, ranges: Ranges) -> sympy.Expr:
-    """A formula of one symbol as `(n + b) // c`, if it is that, however it was spelled.
+    """A formula of one symbol as `a * ((n + b) // c) + d`, if it is that, however it was spelled.
 
     Otherwise each padded layer would triple the formula of an image's size.
     """
-    if len(size.free_symbols) != 1 or not is_bounded(size, ranges):
+    is_long = len(size.atoms(sympy.Function, Min, Max)) >= (1 if size.has(Mod, PythonMod) else 2)
+    if not is_long or len(size.free_symbols) != 1 or not is_bounded(size, ranges):
         return size
     [symbol] = size.free_symbols
     # PyTorch's ranges leave out 0.
@@ -178,11 +179,12 @@ def shortened(size: sympy.Expr, ranges: Ranges) -> sympy.Expr:
     steps = np.flatnonzero(np.diff(values)) + 1
     if len(steps) < 2:
         return size
-    divisor = int(steps[1] - steps[0])
-    shift = int(values[steps[0]]) * divisor - (first + int(steps[0]))
-    if ((np.arange(len(values)) + first + shift) // divisor != values).any():
+    divisor, scale = int(steps[1] - steps[0]), int(values[steps[0]] - values[0])
+    shift = -(first + int(steps[0])) % divisor
+    offsets = values - scale * ((np.arange(len(values)) + first + shift) // divisor)
+    if (offsets != offsets[0]).any():
         return size
-    return FloorDiv(symbol + shift % divisor, divisor) + shift // divisor
+    return scale * FloorDiv(symbol + shift, divisor) + int(offsets[0])
 
 
 def opaque(expr: sympy.Expr) -> sympy.Expr:

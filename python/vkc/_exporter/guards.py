@@ -55,6 +55,12 @@ def shape_environment(values: Iterable[Any]) -> ShapeEnv | None:
     return next((size.node.shape_env for size in sizes if isinstance(size, torch.SymInt)), None)
 
 
+def examples_of(environment: ShapeEnv) -> dict[sympy.Symbol, sympy.Expr]:
+    """The value that each symbol has in the example inputs."""
+    has_new_name = hasattr(environment, "backed_var_to_val")
+    return environment.backed_var_to_val if has_new_name else environment.var_to_val
+
+
 def environment_of(program: ExportedProgram) -> ShapeEnv | None:
     inputs = program.graph.find_nodes(op="placeholder")
     return shape_environment(node.meta.get("val") for node in inputs)

@@ -38,8 +38,12 @@ def file_and_line(file: str, line: int | str) -> str:
 @functools.cache
 def is_users_file(file: str) -> bool:
     """False for the code of PyTorch, of this exporter and of Python's library."""
-    is_standard = os.path.dirname(file) == os.path.dirname(os.__file__)
-    return not (is_standard or file.startswith((*_TRACER_FOLDERS, "<eval_with_key>", "<frozen")))
+    return not (is_pythons_file(file) or file.startswith((*_TRACER_FOLDERS, "<eval_with_key>")))
+
+
+@functools.cache
+def is_pythons_file(file: str) -> bool:
+    return os.path.dirname(file) == os.path.dirname(os.__file__) or file.startswith("<frozen")
 
 
 def input_spellings(program: ExportedProgram) -> list[str]:

@@ -75,7 +75,8 @@ class Sizes:
         return Extent(offset, scale, self._ids[root]) if root in self._ids else Extent(0, 1)
 
     def bounds(self, number: Any) -> tuple[int, int] | None:
-        if not isinstance(number, torch.SymInt):
+        """Those of an integer that is read from a tensor."""
+        if not isinstance(number, torch.SymInt) or not number.node.expr.is_Symbol:
             return None
         return self._bounds(number.node.expr, number)
 

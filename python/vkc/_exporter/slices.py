@@ -43,7 +43,7 @@ def slices_without_guards() -> Iterator[None]:
 
 def _sliced(x: Any, dim: int, start: Any, end: Any, step: Any, ranges: formulas.Ranges) -> Any:
     def at_most(a: Any, b: Any) -> bool:
-        return formulas.always(sympy.Le(sympy.sympify(a), sympy.sympify(b)), ranges)
+        return formulas.always(sympy.Le(a, b, evaluate=False), ranges)
 
     def least(a: Any, b: Any) -> Any:
         return a if at_most(a, b) else b if at_most(b, a) else torch.sym_min(a, b)

@@ -13,7 +13,7 @@ import sympy
 import torch
 from torch import nn
 from torch._export.non_strict_utils import _flatten_dynamic_shapes
-from torch.export import AdditionalInputs, ExportedProgram, ShapesCollection
+from torch.export import AdditionalInputs, Dim, ExportedProgram, ShapesCollection
 from torch.export.dynamic_shapes import _combine_args
 from torch.fx.experimental.symbolic_shapes import ShapeEnv
 from torch.utils import _pytree as pytree
@@ -22,7 +22,14 @@ from torch.utils._sympy.value_ranges import ValueRanges
 from vkc._error import Error
 from vkc._exporter import formulas
 from vkc._exporter.decompose import decompose
-from vkc._exporter.guards import Cause, Guard, attach_guards, guards_of, shape_environment
+from vkc._exporter.guards import (
+    Cause,
+    Guard,
+    attach_guards,
+    examples_of,
+    guards_of,
+    shape_environment,
+)
 from vkc._exporter.same_graph import agree_at_one, is_same_code
 from vkc._exporter.side_effects import SideEffects, following_data
 from vkc._exporter.slices import slices_without_guards
@@ -137,28 +144,42 @@ class _Trace:
         """The example's sizes, but for `ones` and the sizes that were found to equal them."""
         assert self.watcher is not None
         environment = self.watcher.environment
-        examples = getattr(environment, "backed_var_to_val", None) or environment.var_to_val
+        examples = examples_of(environment)
         sizes = examples | dict.fromkeys(ones, sympy.S.One)
         return {symbol: environment.replace(symbol).xreplace(sizes) for symbol in examples}
 
 
 def _declare_sizes(environment: ShapeEnv, inputs: Any, dynamic_shapes: Any) -> None:
-    """PyTorch starts every size at 2, and applies the bounds of Dim.DYNAMIC only afterwards."""
+    """Applies `dynamic_shapes` at the start. PyTorch would do so at the end, and until then take
+    each size to be 2 or more and unrelated to the others, which makes its formulas long."""
 
-    def declare(symbol: sympy.Expr | None, dim: Any) -> None:
-        if isinstance(symbol, sympy.Symbol):
-            high = environment.var_to_range[symbol].upper if dim.max is None else dim.max
-            environment.var_to_range[symbol] = ValueRanges(max(dim.min or 0, 1), high)
+    def bound(symbol: sympy.Expr, dim: Any) -> None:
+        high = environment.var_to_range[symbol].upper if dim.max is None else dim.max
+        environment.var_to_range[symbol] = ValueRanges(max(dim.min or 0, 1), high)
 
     if not isinstance(dynamic_shapes, dict):
         inputs = type(dynamic_shapes)(inputs.values())
     specs = _flatten_dynamic_shapes(inputs, dynamic_shapes)
-    for value, spec in zip(pytree.tree_leaves(inputs), specs, strict=True):
-        if isinstance(value, torch.Tensor) and spec is not None:
-            for axis, dim in spec.items() if isinstance(spec, dict) else enumerate(spec):
-                declare(sympy.sympify(value.shape[axis]), dim)
-                if hasattr(dim, "root"):
-                    declare(environment.source_to_var.get(dim.root.__name__), dim.root)
+    sizes = [
+        (value.shape[axis].node.expr, dim)
+        for value, spec in zip(pytree.tree_leaves(inputs), specs, strict=True)
+        if isinstance(value, torch.Tensor) and spec is not None
+        for axis, dim in (spec.items() if isinstance(spec, dict) else enumerate(spec))
+        if sympy.sympify(value.shape[axis]).is_Symbol
+    ]
+    # A root such as the `half` of `2 * half` has a symbol even if no input has its size.
+    named = dict(environment.source_to_var)
+    for symbol, dim in sizes:
+        bound(symbol, dim)
+        if type(dim) is Dim:
+            named.setdefault(dim.__name__, symbol)
+    for symbol, dim in sizes:
+        root = getattr(dim, "root", dim)
+        if isinstance(dim, Dim) and (same := named.get(root.__name__, symbol)) != symbol:
+            bound(same, root)
+            formula = same if root is dim else dim.fn(same)
+            if formula.xreplace(examples_of(environment)) == examples_of(environment)[symbol]:
+                environment._set_replacement(symbol, formula, "dynamic_shapes")
     environment._update_version_counter()
 
 

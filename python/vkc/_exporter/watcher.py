@@ -9,35 +9,21 @@ place, and tells by the call stack whether the result depends on the answer.
 from __future__ import annotations
 
 import contextlib
+import functools
 import re
-import sys
 import traceback
 from collections.abc import Callable, Iterator, Mapping
-from types import FrameType
 from typing import Any
 from unittest import mock
 
 import sympy
-import torch
-from torch.fx.experimental import recording, sym_node, symbolic_shapes
-from torch.fx.experimental.proxy_tensor import get_proxy_mode
 from torch.fx.experimental.sym_node import SymNode
 from torch.fx.experimental.symbolic_shapes import ShapeEnv, free_unbacked_symbols
 
 from vkc._exporter import formulas, names
-from vkc._exporter.guards import Cause, Guard
+from vkc._exporter.asker import Asker, is_about_layout
+from vkc._exporter.guards import Cause, Guard, examples_of
 
-# Files that only pass a question on.
-_RELAY_FILES = {each.__file__ for each in (torch, recording, sym_node, symbolic_shapes)} | {
-    __file__
-}
-_DECOMPOSITION_FOLDERS = (*torch._decomp.__path__, *torch._refs.__path__)
-# PyTorch's functions and C++ files that work out strides, or choose among kernels for one result.
-_LAYOUT_CODE = re.compile(
-    r"stride|contigu|memory_?format|channels_last|overlap|physical_perm|view_helper|cache_entry"
-    r"|tensor_metadata|should_fold|^conv$|TensorUtils\.cpp|SymbolicShapeMeta|TensorImpl",
-    re.IGNORECASE,
-)
 # PyTorch's functions that have no one path that is right for every size.
 _NEEDS_THE_TRUTH = re.compile(r"select|slice_forward|slice_index|narrow")
 # The methods of SymNode that sympy may settle by taking sizes to be positive.
@@ -78,7 +64,8 @@ class Watcher:
             stack.enter_context(mock.patch.object(self.environment, "evaluate_expr", self._answer))
             for name in _SETTLED:
                 stack.enter_context(mock.patch.object(SymNode, name, self._watched(name)))
-            stack.enter_context(mock.patch.object(SymNode, "int_floordiv", self._shortening()))
+            for name in ("add", "sub", "int_floordiv"):
+                stack.enter_context(mock.patch.object(SymNode, name, self._shortening(name)))
             yield
 
     def final_guards(self) -> list[Guard]:
@@ -100,9 +87,7 @@ class Watcher:
             if is_frame and names.is_users_file(asker.filename):
                 line = names.file_and_line(asker.filename, asker.lineno)
                 guards.append(Guard(condition, Cause.BRANCH, line))
-            elif condition not in self.harmless and not (
-                is_frame and _LAYOUT_CODE.search(asker.name)
-            ):
+            elif condition not in self.harmless and not (is_frame and is_about_layout(asker.name)):
                 guards.append(Guard(condition, Cause.OPERATOR, ""))
         return guards
 
@@ -127,16 +112,17 @@ class Watcher:
                 question, hint, fx_node, size_oblivious, fallback_value, **options
             )
 
-        if not question.free_symbols or ShapeEnv._suppress_guards_tls():
-            return ask_pytorch()
-        asker = _Asker(sys._getframe(1))
+        if question.is_Atom and not question.is_Symbol:
+            return question
         is_boolean = question.is_Boolean or question.is_Relational
         if not is_boolean or free_unbacked_symbols(question):
-            return self._taking_its_guards(ask_pytorch, asker)
-
+            return self._taking_its_guards(ask_pytorch, Asker())
         if hint is None:
-            with self.environment.suppress_guards():
-                hint = ask_pytorch()
+            hint = question.xreplace(examples_of(self.environment))
+        if ShapeEnv._suppress_guards_tls():
+            return sympy.sympify(bool(hint))
+
+        asker = Asker()
         answer = bool(hint)
         if asker.is_model and self.pretended:
             answer = bool(question.xreplace(self.pretended))
@@ -157,7 +143,7 @@ class Watcher:
         return sympy.sympify(answer)
 
     def _general_answer(
-        self, question: sympy.Basic, truth: bool, fallback: bool | None, asker: _Asker
+        self, question: sympy.Basic, truth: bool, fallback: bool | None, asker: Asker
     ) -> bool | None:
         """The answer that sends an operator down the path that is right for every size."""
         if asker.cause != Cause.OPERATOR or _NEEDS_THE_TRUTH.search(asker.function):
@@ -178,14 +164,14 @@ class Watcher:
                 return answer
         return None
 
-    def _is_news_to_pytorch(self, condition: sympy.Basic, asker: _Asker) -> bool:
+    def _is_news_to_pytorch(self, condition: sympy.Basic, asker: Asker) -> bool:
         """It merges equal sizes, and narrows their bounds, by what it is told."""
         narrows = asker.cause == Cause.REQUIREMENT or not formulas.is_bounded(
             condition, self.ranges
         )
         return (narrows or isinstance(condition, sympy.Eq)) and not self._always(condition)
 
-    def _taking_its_guards(self, ask_pytorch: Callable[[], Any], asker: _Asker | None) -> Any:
+    def _taking_its_guards(self, ask_pytorch: Callable[[], Any], asker: Asker | None) -> Any:
         """Leaves PyTorch no new guard, as it refuses to export with one that it cannot prove."""
         recorded = self.environment.guards
         count = len(recorded)
@@ -195,13 +181,14 @@ class Watcher:
         del recorded[count:]
         return answer
 
-    def _shortening(self) -> Any:
-        divide = SymNode.int_floordiv
+    def _shortening(self, name: str) -> Any:
+        method = getattr(SymNode, name)
+        shortened = functools.cache(lambda size: formulas.shortened(size, self.ranges))
 
         def shortening(left: SymNode, right: SymNode) -> SymNode:
-            result = divide(left, right)
-            if get_proxy_mode() is None and not left.expr.is_polynomial():
-                result._expr = formulas.shortened(result.expr, self.ranges)
+            result = method(left, right)
+            if result.is_int():
+                result._expr = shortened(result._expr)
             return result
 
         return shortening
@@ -213,18 +200,17 @@ class Watcher:
         def watched(left: SymNode, right: SymNode) -> SymNode:
             result = method(left, right)
             a, b, outcome = left.expr, right.expr, result.expr
-            symbols = a.free_symbols | b.free_symbols
-            if symbols and outcome in (a, b, sympy.true, sympy.false):
-                asker = _Asker(sys._getframe(1))
-                if asker.is_model and formulas.is_bounded(sympy.Tuple(a, b), self.ranges):
-                    for symbol in sorted(symbols, key=str):
+            if outcome in (a, b, sympy.true, sympy.false) and (asker := Asker()).is_model:
+                symbols = sympy.Tuple(a, b).free_symbols
+                for symbol in sorted(symbols, key=str):
+                    if symbol.is_positive:
                         self._guard_zero(symbol, _SETTLED[name], a, b, outcome, asker)
             return result
 
         return watched
 
     def _guard_zero(
-        self, symbol: sympy.Symbol, function: Any, a: Any, b: Any, outcome: Any, asker: _Asker
+        self, symbol: sympy.Symbol, function: Any, a: Any, b: Any, outcome: Any, asker: Asker
     ) -> None:
         try:
             a, b, outcome = (each.xreplace({symbol: sympy.S.Zero}) for each in (a, b, outcome))
@@ -244,71 +230,3 @@ def _size_above_one(condition: sympy.Basic) -> sympy.Expr | None:
     if isinstance(condition, sympy.Ge | sympy.Le) and condition.lts in (1, 2):
         return condition.gts
     return None
-
-
-class _Asker:
-    """Who asks a question, by the call stack."""
-
-    def __init__(self, frame: FrameType) -> None:
-        frames = [each for each, _ in traceback.walk_stack(frame)]
-        first = 0
-        for i, each in enumerate(frames):
-            if _is_relay(each):
-                first = i + 1
-            elif each.f_code.co_name not in ("__torch_function__", "handle_torch_function"):
-                break
-        self._relays = {each.f_code.co_name: each for each in frames[:first]}
-        self._frames = frames[first:]
-        # C++ has no frames, but says which file it asks from.
-        files = (each.f_locals.get("file") for each in reversed(frames[:first]))
-        self._cpp_file = next((file for file in files if file and not file.endswith(".py")), "")
-
-        self.function = self._frames[0].f_code.co_name
-        self.is_inherited = (_file_of(self._frames[0]), self.function) == ("<string>", "_")
-        self.is_model = not self.is_inherited and names.is_users_file(_file_of(self._frames[0]))
-        self.cause = Cause.BRANCH if self.is_model else Cause.OPERATOR
-        if any(
-            name.startswith(("expect_true", "produce_guards", "_assert")) for name in self._relays
-        ):
-            self.cause = Cause.REQUIREMENT
-
-    def is_about_layout(self) -> bool:
-        for frame in self._frames:
-            if names.is_users_file(_file_of(frame)):
-                break
-            if _LAYOUT_CODE.search(frame.f_code.co_name):
-                return True
-        return any(map(_LAYOUT_CODE.search, (self._cpp_file, *self._relays)))
-
-    def is_decomposition(self) -> bool:
-        """Whether the answer chooses which operators go into the graph."""
-        is_rule = not self._cpp_file and _file_of(self._frames[0]).startswith(
-            _DECOMPOSITION_FOLDERS
-        )
-        return is_rule and get_proxy_mode() is not None
-
-    def line(self) -> str:
-        """When a graph is traced again, the line is that of the node at hand."""
-        for frame in self._frames:
-            if frame.f_code.co_name == "run_node" and "n" in frame.f_locals:
-                return names.source_line(frame.f_locals["n"])
-            if frame.f_code.co_name in ("_export", "run_decompositions"):
-                break
-            if names.is_users_file(_file_of(frame)):
-                return names.file_and_line(_file_of(frame), frame.f_lineno)
-        return ""
-
-    def as_written(self, condition: sympy.Basic) -> sympy.Basic:
-        """Python turns `1 < n` into `n > 1`, and the order tells PyTorch's guard from a model's."""
-        check = self._relays.get("_assert")
-        is_turned = check is not None and re.search(r": \d+ [<>]", check.f_locals["message"])
-        return getattr(condition, "reversed", condition) if is_turned else condition
-
-
-def _is_relay(frame: FrameType) -> bool:
-    """During an export, Python's own min and max are functions of PyTorch's."""
-    return _file_of(frame) in _RELAY_FILES or frame.f_code.co_name == "_tensor_min_max"
-
-
-def _file_of(frame: FrameType) -> str:
-    return frame.f_code.co_filename
