@@ -139,14 +139,20 @@ class Parser {
     return shape;
   }
 
-  double parseElement(DType dtype) {
-    if (scalarTypeOf(dtype) == ScalarType::Float) return lexer_.real();
-    if (dtype == DType::Bool) {
-      return parseEnum(lexer_, true, [](bool value) { return value ? "true" : "false"; }) ? 1 : 0;
+  /// Reads one value, for the positions [first, end) of `data`.
+  void parseElement(Tensor& data, int64_t first, int64_t end) {
+    const DType dtype = data.dtype();
+    if (scalarTypeOf(dtype) == ScalarType::Float) {
+      for (const double value = lexer_.real(); first < end; ++first) data.set(first, value);
+      return;
     }
-    if (dtype == DType::U8) return static_cast<double>(lexer_.integer(0, UINT8_MAX));
-    unsigned bits = std::min(bitWidth(dtype), 32U);
-    return static_cast<double>(lexer_.integer(llvm::minIntN(bits), llvm::maxIntN(bits)));
+    const auto nameOfTruth = [](bool value) { return value ? "true" : "false"; };
+    const unsigned bits = bitWidth(dtype);
+    const int64_t value = dtype == DType::Bool ? parseEnum(lexer_, true, nameOfTruth)
+                          : dtype == DType::U8
+                              ? lexer_.integer(0, UINT8_MAX)
+                              : lexer_.integer(llvm::minIntN(bits), llvm::maxIntN(bits));
+    for (; first < end; ++first) data.setInteger(first, value);
   }
 
   Tensor parseData(DType dtype, const Shape& shape) {
@@ -164,12 +170,11 @@ class Parser {
     Tensor data(dtype, maxExtents(shape));
     int64_t filled = 0;
     if (where != "[") {
-      for (double value = parseElement(dtype); filled < count; ++filled) data.set(filled, value);
+      parseElement(data, 0, count);
       return data;
     }
     lexer_.list("[", "]", [&] {
-      double value = parseElement(dtype);
-      if (filled < count) data.set(filled, value);
+      parseElement(data, filled, std::min(filled + 1, count));
       ++filled;
     });
     if (filled != count) Lexer::reject(where, "expected ", count, " elements, not ", filled);
