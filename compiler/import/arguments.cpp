@@ -79,6 +79,16 @@ Item Arguments::itemOf(const Argument& argument) const {
   }
 }
 
+bool Arguments::hasComplex() const {
+  const auto isComplex = [&](int64_t id) { return method_.values[id].isComplex; };
+  for (unsigned i = 0; i < count(); ++i) {
+    for (const Argument& entry : list(i)) {
+      if (entry.kind == Argument::Value && isComplex(entry.integer)) return true;
+    }
+  }
+  return llvm::any_of(call_.results, isComplex);
+}
+
 Item Arguments::item(unsigned i) const {
   Item found = itemOf(at(i));
   refuseUnless(static_cast<bool>(found), "argument ", i, " should be a tensor or a number");

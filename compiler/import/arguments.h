@@ -18,6 +18,9 @@ class Arguments {
   unsigned count() const { return call_.arguments.size(); }
   bool has(unsigned i) const { return at(i).kind != aten::Argument::None; }
   bool isTensor(unsigned i) const { return at(i).kind == aten::Argument::Value && item(i).tensor; }
+  bool isText(unsigned i) const { return at(i).kind == aten::Argument::String; }
+  /// Whether an argument or a result is a complex tensor.
+  bool hasComplex() const;
 
   Item item(unsigned i) const;
   Value tensor(unsigned i) const;
@@ -56,6 +59,10 @@ class Arguments {
   const aten::Value& result(unsigned i = 0) const;
   /// PyTorch's type for a result, after promotion.
   DType resultType(unsigned i = 0) const;
+
+  /// What a value of the graph is, and the same call with other things in the values' place.
+  Item resolve(aten::ValueId id) const { return resolve_(id); }
+  Arguments resolvedBy(Resolver resolve) const { return {method_, call_, resolve}; }
 
  private:
   const aten::Argument& at(unsigned i) const;

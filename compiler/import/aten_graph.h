@@ -21,7 +21,9 @@ struct Value {
   std::string name;
   /// Absent for a number, such as a size.
   std::optional<DType> dtype;
-  /// The name of its element type if that is one that vkc lacks, such as "complex64".
+  /// Then `dtype` is that of each part, and a `constant` has a last axis that holds the two.
+  bool isComplex = false;
+  /// The name of its element type if that is one that vkc lacks, such as "uint32".
   std::string unsupportedType;
   /// Exact, in terms of Method::symbols. An input must have it. Lowering works out a result's shape
   /// itself, and uses this only to check that, and to go on past a call that it refuses.

@@ -2,6 +2,7 @@
 
 #include "compiler/import/import.h"
 #include "compiler/import/index_widths.h"
+#include "compiler/import/lower/complex.h"
 #include "compiler/import/operator_table.h"
 #include "llvm/ADT/STLExtras.h"
 
@@ -22,6 +23,11 @@ void requireSupported(const aten::Value& value) {
   if (value.shape && value.shape->size() > kMaxTensorRank) {
     refuse("a tensor has ", value.shape->size(), " dimensions; the limit is ", kMaxTensorRank);
   }
+}
+
+void requireReal(const aten::Value& port) {
+  refuseUnless(!port.isComplex, "the element type complex64 is not supported for an input or an ",
+               "output; pass pairs of floats, with torch.view_as_real and torch.view_as_complex");
 }
 
 /// Formulas nest from one call to the next, and everything after import recurses over them.
@@ -110,6 +116,7 @@ class MethodLowering {
   void addInput(const aten::Port& port) {
     const aten::Value& value = method_.values[port.value];
     requireSupported(value);
+    requireReal(value);
     if (!value.dtype || !value.shape) refuse("it is not a tensor of a known shape");
     Function& function = builder_.function();
     Node node;
@@ -125,6 +132,7 @@ class MethodLowering {
 
   void addOutput(const aten::Port& port) {
     const Item item = resolve(port.value);
+    requireReal(method_.values[port.value]);
     Value value = item.tensor;
     if (item.number) {
       const DType dtype = item.type() == ScalarType::Int ? DType::I64 : dtypeOf(item.type());
@@ -153,7 +161,8 @@ class MethodLowering {
     const aten::Value& value = method_.values[id];
     requireSupported(value);
     if (value.constant) {
-      items_[id] = builder_.constant(value.constant);
+      const Value constant = builder_.constant(value.constant);
+      items_[id] = value.isComplex ? fromPairs(builder_, constant) : constant;
     } else if (value.state) {
       const State& state = module_.states[*value.state];
       if (state.initial) requireFits32Bits(state.initial);
@@ -176,12 +185,14 @@ class MethodLowering {
     refuseUnless(entry != entries.end(), "this operator is not supported");
     for (const aten::ValueId id : call.results) requireSupported(method_.values[id]);
     const auto resolver = [&](aten::ValueId id) { return resolve(id); };
-    const Results results = entry->second.lower(builder_, Arguments(method_, call, resolver));
+    const Results results = entry->second.apply(builder_, Arguments(method_, call, resolver));
     for (const auto& [id, item] : llvm::zip(call.results, results)) {
+      if (!item) continue;
       requireShallow(item);
       requireAsRecorded(item, method_.values[id]);
       items_[id] = item;
       attachStatistics(item.tensor.node, method_.values[id]);
+      attachStatistics(item.tensor.imaginary, method_.values[id]);
     }
   }
 

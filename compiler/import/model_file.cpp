@@ -91,9 +91,12 @@ class Reader {
 
   /// A weight of a type that vkc lacks is absent; the calls that use it are refused by name.
   Tensor readWeight(const fb::Weight& weight) const {
-    const std::optional<DType> dtype = lowering::parseTorchType(weight.dtype()->str());
+    const std::optional<DType> part = lowering::parseComplexType(weight.dtype()->str());
+    const std::optional<DType> dtype =
+        part ? part : lowering::parseTorchType(weight.dtype()->str());
     if (!dtype) return {};
     std::vector<int64_t> shape = readStaticShape(*weight.shape(), *weight.name());
+    if (part) shape.push_back(2);
     uint64_t bits = bitWidth(*dtype);
     for (const int64_t extent : shape) bits *= extent;
     const uint64_t size = llvm::divideCeil(bits, 8);
@@ -146,7 +149,9 @@ class Reader {
   aten::Value readValue(const fb::Value& stored, ArrayRef<Symbol> symbols) const {
     aten::Value value{stored.name()->str()};
     if (stored.dtype() != nullptr) {
-      value.dtype = lowering::parseTorchType(stored.dtype()->str());
+      const std::optional<DType> part = lowering::parseComplexType(stored.dtype()->str());
+      value.isComplex = part.has_value();
+      value.dtype = part ? part : lowering::parseTorchType(stored.dtype()->str());
       if (!value.dtype) value.unsupportedType = stored.dtype()->str();
       value.shape = readShape(stored, symbols);
     }

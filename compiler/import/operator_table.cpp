@@ -4,14 +4,45 @@
 
 namespace vkc {
 namespace lowering {
+namespace {
+
+std::string fullName(llvm::StringRef name) {
+  const bool isDefault = name.count('.') == 1 && name.split('.').first != "sym";
+  return concat(name, isDefault ? ".default" : "");
+}
+
+}  // namespace
+
+Lowering inFullPrecision(Lowering lower) {
+  return [lower = std::move(lower)](Builder& b, const Arguments& args) {
+    const size_t before = b.function().nodes().size();
+    Results results = lower(b, args);
+    for (Node* node : b.function().nodes().drop_front(before)) {
+      if (node->dtype == DType::F32) node->evidence.hazard = Hazard::Magnified;
+    }
+    return results;
+  };
+}
+
+Results OperatorTable::Entry::apply(Builder& b, const Arguments& args) const {
+  if (!args.hasComplex()) {
+    refuseUnless(static_cast<bool>(lower), "it is not defined for these element types");
+    return lower(b, args);
+  }
+  refuseUnless(static_cast<bool>(lowerComplex),
+               "the element type complex64 is not supported by this operator");
+  return lowerComplex(b, args);
+}
 
 const OperatorTable& OperatorTable::get() {
   static const OperatorTable table = [] {
     OperatorTable all;
     for (auto* addFamily :
-         {addAttention, addConvolution, addCreation, addElementwise, addFunctions, addGather,
-          addJoining, addMatmul, addNormalization, addNumbers, addPooling, addQuantized,
-          addReduction, addResampling, addScatter, addSorting, addViews, addExecuTorch}) {
+         {addAttention,     addBitCasts,  addConvolution,   addCreation,   addDetection,
+          addElementwise,   addFourier,   addFunctions,     addGather,     addJoining,
+          addLinearAlgebra, addMatmul,    addNormalization, addNumbers,    addPooling,
+          addQuantized,     addReduction, addResampling,    addScatter,    addSignalWindows,
+          addSorting,       addSpecial,   addViews,         addExecuTorch, lowering::addComplex}) {
       addFamily(all);
     }
     return all;
@@ -22,9 +53,23 @@ const OperatorTable& OperatorTable::get() {
 void OperatorTable::add(std::initializer_list<llvm::StringRef> names, const Lowering& lower,
                         llvm::StringRef limits) {
   for (const llvm::StringRef name : names) {
-    const bool isDefault = name.count('.') == 1 && name.split('.').first != "sym";
-    entries_[concat(name, isDefault ? ".default" : "")] = {lower, limits};
+    Entry& entry = entries_[fullName(name)];
+    entry.lower = lower;
+    entry.limits = limits;
   }
+}
+
+void OperatorTable::addComplex(std::initializer_list<llvm::StringRef> names, const Lowering& lower,
+                               llvm::StringRef limits) {
+  for (const llvm::StringRef name : names) {
+    Entry& entry = entries_[fullName(name)];
+    entry.lowerComplex = lower;
+    if (!limits.empty()) entry.limits = limits;
+  }
+}
+
+const OperatorTable::Entry& OperatorTable::at(llvm::StringRef name) const {
+  return entries_.at(fullName(name));
 }
 
 }  // namespace lowering
@@ -40,6 +85,8 @@ std::vector<SupportedOperator> supportedOperators() {
 std::vector<std::string> generalLimits() {
   return {
       "Types: bool, uint8, int8, int16, int32, int64, float16, bfloat16, float32 and float64.",
+      "complex64 and complex128 work within a model, in FFTs, arithmetic, sums and views.",
+      "An input, an output or a state cannot be complex; use view_as_real and view_as_complex.",
       "float64 is computed in 32 bits. A constant or an input that does not fit is an error.",
       "int64 is exact within a model. An input or an output beyond 32 bits fails the run.",
       "An int64 prod, cumprod or multiplying scatter beyond 2^46 fails the run.",

@@ -11,16 +11,23 @@
 
 namespace vkc::lowering {
 
-/// The results of a call, in order. Any that are left off the end must be unused.
+/// The results of a call, in order. Any that are empty or left off the end must be unused.
 using Results = std::vector<Item>;
 using Lowering = std::function<Results(Builder&, const Arguments&)>;
+
+/// `lower`, with none of the tensors that it computes stored as halves.
+Lowering inFullPrecision(Lowering lower);
 
 class OperatorTable {
  public:
   struct Entry {
     Lowering lower;
+    /// For a call that takes or gives a complex tensor. Either lowering may be missing.
+    Lowering lowerComplex;
     /// What it refuses beyond the general limits.
     llvm::StringRef limits;
+
+    Results apply(Builder& b, const Arguments& args) const;
   };
 
   static const OperatorTable& get();
@@ -28,6 +35,9 @@ class OperatorTable {
   /// A name with no overload, such as "aten.relu", stands for "aten.relu.default".
   void add(std::initializer_list<llvm::StringRef> names, const Lowering& lower,
            llvm::StringRef limits = "");
+  void addComplex(std::initializer_list<llvm::StringRef> names, const Lowering& lower,
+                  llvm::StringRef limits = "");
+  const Entry& at(llvm::StringRef name) const;
   const std::map<std::string, Entry>& entries() const { return entries_; }
 
  private:
@@ -36,12 +46,18 @@ class OperatorTable {
 
 // Each is in the file of its name under lower/.
 void addAttention(OperatorTable& table);
+void addBitCasts(OperatorTable& table);
+/// It builds on the others, so it comes last.
+void addComplex(OperatorTable& table);
 void addConvolution(OperatorTable& table);
 void addCreation(OperatorTable& table);
+void addDetection(OperatorTable& table);
 void addElementwise(OperatorTable& table);
+void addFourier(OperatorTable& table);
 void addFunctions(OperatorTable& table);
 void addGather(OperatorTable& table);
 void addJoining(OperatorTable& table);
+void addLinearAlgebra(OperatorTable& table);
 void addMatmul(OperatorTable& table);
 void addNormalization(OperatorTable& table);
 void addNumbers(OperatorTable& table);
@@ -50,7 +66,9 @@ void addQuantized(OperatorTable& table);
 void addReduction(OperatorTable& table);
 void addResampling(OperatorTable& table);
 void addScatter(OperatorTable& table);
+void addSignalWindows(OperatorTable& table);
 void addSorting(OperatorTable& table);
+void addSpecial(OperatorTable& table);
 void addViews(OperatorTable& table);
 /// In executorch/custom_operators.cpp.
 void addExecuTorch(OperatorTable& table);

@@ -39,6 +39,11 @@ std::optional<DType> parseTorchType(llvm::StringRef name) {
       .Default(std::nullopt);
 }
 
+std::optional<DType> parseComplexType(llvm::StringRef name) {
+  if (name == "complex64") return DType::F32;
+  return name == "complex128" ? std::optional(DType::F64) : std::nullopt;
+}
+
 const IntExpr& Value::extent(unsigned axis) const {
   refuseUnless(axis < rank(), "a tensor of shape ", shape(), " has too few dimensions");
   return shape()[axis];

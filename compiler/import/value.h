@@ -15,6 +15,8 @@ constexpr int64_t kMinInt = std::numeric_limits<int32_t>::min();
 
 /// The type that PyTorch calls "float32", "int64" and so on.
 std::optional<DType> parseTorchType(llvm::StringRef name);
+/// The type of each part of "complex64" and so on.
+std::optional<DType> parseComplexType(llvm::StringRef name);
 
 inline bool fitsInt(const Range& range) { return range.min >= kMinInt && range.max <= kMaxInt; }
 /// Refuses float64 data that would change by more than rounding when narrowed.
@@ -25,8 +27,11 @@ struct Value {
   Node* node = nullptr;
   /// As PyTorch has it. The node may hold it in a wider or a narrower type.
   DType dtype = DType::F32;
+  /// Set for a complex tensor. Then `node` and `dtype` are those of its real part.
+  Node* imaginary = nullptr;
 
   explicit operator bool() const { return node != nullptr; }
+  bool isComplex() const { return imaginary != nullptr; }
   const Shape& shape() const { return node->shape; }
   unsigned rank() const { return node->rank(); }
   const IntExpr& extent(unsigned axis) const;

@@ -30,6 +30,7 @@ _STATED_LIMITS = re.compile(
             r"a mask must be the only index",
             r"an integer range needs whole bounds",
             r"dropout is random",
+            r"a static size of at most",
             r"it needs a floating type",
         )
     )

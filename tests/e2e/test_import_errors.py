@@ -93,7 +93,7 @@ def test_a_graph_that_is_wrong_under_a_right_checksum_never_crashes(model_bytes,
 class Unsupported(nn.Module):
     def forward(self, x):
         a = torch.special.zeta(x, x).relu()
-        b = torch.linalg.det(a) + 1
+        b = torch.linalg.matrix_exp(a) + 1
         return torch.rand_like(x) * b
 
 
@@ -105,7 +105,7 @@ def test_one_error_lists_every_unsupported_node_with_its_line():
     first = inspect.getsourcelines(Unsupported.forward)[1] + 1
     lines = [line for line in message.splitlines() if "not supported" in line]
     assert "3 nodes" in message
-    for offset, (line, op) in enumerate(zip(lines, ("zeta", "det", "rand"), strict=True)):
+    for offset, (line, op) in enumerate(zip(lines, ("zeta", "matrix_exp", "rand"), strict=True)):
         assert f"test_import_errors.py:{first + offset}:" in line
         assert op in line
         assert "layers.0" in line
@@ -116,7 +116,8 @@ def test_one_error_lists_every_unsupported_node_with_its_line():
     [
         (lambda x: (x, torch.tensor([0, 2**31]) + 1), "does not fit in the 32 bits"),
         (lambda x: x.double() * torch.tensor([1e300, 1], dtype=torch.float64), "does not fit"),
-        (lambda x: x.to(torch.complex64).real, "complex64 is not supported"),
+        (lambda x: x.to(torch.complex64), "complex64 is not supported for an input or an output"),
+        (lambda x: x.to(torch.complex64).sin().real, "complex64 is not supported by this"),
         (lambda x: x[x > 0], "depends on data"),
         (lambda x: torch.ones(x.sum().long().item()), "only when it reads an input"),
         (lambda x: x.view([2] + [1] * 8), "the limit is 8"),

@@ -67,10 +67,10 @@ class Blocks {
 
 /// The least and the greatest integer: arguments `first` and the next, or those of the type.
 std::pair<double, double> integerRange(const Arguments& args, unsigned first, DType dtype) {
-  refuseUnless(dtype == DType::I8 || dtype == DType::U8, "it quantises to int8 and uint8 only");
-  const double least = dtype == DType::I8 ? -128 : 0;
-  return {args.has(first) ? args.real(first) : least,
-          args.has(first + 1) ? args.real(first + 1) : least + 255};
+  refuseUnless(scalarTypeOf(dtype) == ScalarType::Int && bitWidth(dtype) <= 32,
+               "it quantises to integers of at most 32 bits");
+  return {args.has(first) ? args.real(first) : lowest(dtype)->value,
+          args.has(first + 1) ? args.real(first + 1) : highest(dtype)->value};
 }
 
 Results dequantizeAffine(Builder& b, const Arguments& args) {
@@ -144,6 +144,76 @@ Results quantizePerTensor(Builder& b, const Arguments& args) {
   })};
 }
 
+/// PT2E's dynamic quantisation: one scale and zero point, from the extremes of the whole tensor.
+Lowering chooseForTensor(bool isSymmetric) {
+  return [=](Builder& b, const Arguments& args) -> Results {
+    const Value x = args.tensor(0);
+    const std::pair<double, double> range = integerRange(args, 1, args.type(4));
+    const double levels = range.second - range.first;
+    const Space space({}, x.shape());
+    const auto extreme = [&](Combiner combiner) {
+      return b.reduce(combiner, DType::F32, space, toFloat(x.at(space.inner))).at({});
+    };
+    const Expr low = minimum(extreme(Combiner::Min), 0);
+    const Expr high = maximum(extreme(Combiner::Max), 0);
+    const Expr scale = maximum(
+        isSymmetric ? maximum(-low, high) / (levels / 2) : (high - low) / levels, args.real(3));
+    const Expr zeroPoint = isSymmetric ? floatLiteral(args.type(4) == DType::U8 ? 128 : 0)
+                                       : clamp(range.first - unary(ExprKind::Round, low / scale),
+                                               range.first, range.second);
+    return {b.full(args.resultType(0), {1}, scale), b.full(args.resultType(1), {1}, zeroPoint)};
+  };
+}
+
+Results quantizePerChannel(Builder& b, const Arguments& args) {
+  const Value x = args.tensor(0);
+  refuseUnless(x.rank() > 0, "it needs channels");
+  const Blocks blocks(x.shape(), replaced(x.shape(), args.axis(3, x.rank()), 1));
+  const std::pair<double, double> range = integerRange(args, 4, args.resultType());
+  return {b.map(args.resultType(), x.shape(), [&](const Indices& at) {
+    const Expr scaled = toFloat(x.at(at)) * (1 / blocks.parameter(b, args.tensor(1), at));
+    return clamp(unary(ExprKind::Round, scaled) + blocks.parameter(b, args.tensor(2), at),
+                 range.first, range.second);
+  })};
+}
+
+/// Quantises and dequantises, and tells what was not clipped. Arguments 1 and 2 are the scale and
+/// the zero point, which `parameter` reads, and the last two are the least and greatest integers.
+Results fakeQuantize(Builder& b, const Arguments& args, const Expr& isEnabled,
+                     llvm::function_ref<Expr(unsigned, const Indices&)> parameter) {
+  const Value x = args.tensor(0);
+  const double least = args.real(args.count() - 2);
+  const double greatest = args.real(args.count() - 1);
+  const auto levelAt = [&](const Indices& at) {
+    const Expr scaled = toFloat(x.at(at)) * (1 / parameter(1, at));
+    // Only a zero point that is learned may have a fraction.
+    return args.item(2).type() == ScalarType::Float
+               ? unary(ExprKind::Round, scaled + parameter(2, at))
+               : unary(ExprKind::Round, scaled) + parameter(2, at);
+  };
+  const Value rounded = b.map(x.dtype, x.shape(), [&](const Indices& at) {
+    const Expr level = clamp(levelAt(at), least, greatest);
+    return where(isEnabled, (level - parameter(2, at)) * parameter(1, at), x.at(at));
+  });
+  return {rounded, b.map(DType::Bool, x.shape(), [&](const Indices& at) {
+            return ~isEnabled | ((levelAt(at) >= least) & (levelAt(at) <= greatest));
+          })};
+}
+
+Results fakeQuantizePerTensor(Builder& b, const Arguments& args) {
+  return fakeQuantize(b, args, args.isTensor(3) ? tensorParameter(args, 3) >= 1 : boolLiteral(true),
+                      [&](unsigned i, const Indices&) { return tensorParameter(args, i); });
+}
+
+Results fakeQuantizePerChannel(Builder& b, const Arguments& args) {
+  const Value x = args.tensor(0);
+  refuseUnless(x.rank() > 0, "it needs channels");
+  const Blocks blocks(x.shape(), replaced(x.shape(), args.axis(3, x.rank()), 1));
+  return fakeQuantize(b, args, boolLiteral(true), [&](unsigned i, const Indices& at) {
+    return blocks.parameter(b, args.tensor(i), at);
+  });
+}
+
 Results dequantizePerTensor(Builder& b, const Arguments& args) {
   const Value x = args.tensor(0);
   return {b.map(args.resultType(), x.shape(), [&](const Indices& at) {
@@ -174,15 +244,23 @@ Value dequantize(Builder& b, DType dtype, const Value& values, const Value& scal
 void addQuantized(OperatorTable& table) {
   table.add({"quantized_decomposed.quantize_per_tensor",
              "quantized_decomposed.quantize_per_tensor.tensor"},
-            quantizePerTensor, "To int8 or uint8.");
+            quantizePerTensor);
+  table.add({"quantized_decomposed.quantize_per_channel"}, quantizePerChannel);
+  table.add({"quantized_decomposed.choose_qparams.tensor"},
+            inFullPrecision(chooseForTensor(false)));
+  table.add({"quantized_decomposed.choose_qparams_symmetric.tensor"},
+            inFullPrecision(chooseForTensor(true)));
+  table.add({"aten.fake_quantize_per_tensor_affine_cachemask",
+             "aten._fake_quantize_per_tensor_affine_cachemask_tensor_qparams"},
+            fakeQuantizePerTensor);
+  table.add({"aten.fake_quantize_per_channel_affine_cachemask"}, fakeQuantizePerChannel);
   table.add({"quantized_decomposed.dequantize_per_tensor",
              "quantized_decomposed.dequantize_per_tensor.tensor"},
             dequantizePerTensor);
   table.add({"quantized_decomposed.dequantize_per_channel"}, dequantizePerChannel);
   table.add({"torchao.dequantize_affine"}, dequantizeAffine);
-  table.add({"torchao.quantize_affine"}, quantizeAffine, "To int8 or uint8.");
-  table.add({"torchao.choose_qparams_affine"}, chooseParameters,
-            "Symmetric or asymmetric, for int8 or uint8.");
+  table.add({"torchao.quantize_affine"}, quantizeAffine);
+  table.add({"torchao.choose_qparams_affine"}, chooseParameters, "Symmetric or asymmetric.");
 }
 
 }  // namespace vkc::lowering

@@ -155,6 +155,32 @@ Results distancesWithin(Builder& b, const Arguments& args) {
   return {normOf(b, args.resultType(), space, elementOf(i) - elementOf(j), args.real(1))};
 }
 
+/// Equal bins from argument 2 to argument 3, or over all the elements if those are equal.
+Results histogram(Builder& b, const Arguments& args) {
+  const Value x = args.tensor(0);
+  const IntExpr bins = args.size(1);
+  b.require(bins - 1, "there must be a bin");
+  Expr low = args.number(2).as(ScalarType::Float);
+  Expr high = args.number(3).as(ScalarType::Float);
+  if (args.real(2) == args.real(3)) {
+    const Space all({}, x.shape());
+    low = b.reduce(Combiner::Min, DType::F32, all, toFloat(x.at(all.inner))).at({});
+    high = b.reduce(Combiner::Max, DType::F32, all, toFloat(x.at(all.inner))).at({});
+    const Expr margin = toFloat(equal(low, high));
+    low = low - margin;
+    high = high + margin;
+  }
+  const Value chosen = b.map(DType::I32, x.shape(), [&](const Indices& at) {
+    const Expr value = toFloat(x.at(at));
+    const Expr bin =
+        minimum(toInt((value - low) * floatOf(bins) / (high - low)), indexValue(bins - 1));
+    return where((value >= low) & (value <= high), bin, -1);
+  });
+  const Space space({bins}, x.shape());
+  return {b.reduce(Combiner::Sum, args.resultType(), space,
+                   equal(chosen.at(space.inner), indexValue(space.outer[0])))};
+}
+
 Lowering cumulative(Combiner combiner) {
   return [=](Builder& b, const Arguments& args) -> Results {
     const Value x = args.tensor(0);
@@ -221,6 +247,7 @@ void addReduction(OperatorTable& table) {
   table.add({"aten.linalg_vector_norm"}, vectorNorm);
   table.add({"aten._cdist_forward"}, distancesBetween);
   table.add({"aten._pdist_forward"}, distancesWithin);
+  table.add({"aten.histc"}, histogram);
   table.add({"aten.cumsum"}, cumulative(Combiner::Sum));
   table.add({"aten.cumprod"}, cumulative(Combiner::Product));
   table.add({"aten.cummax"}, cumulative(Combiner::Max));

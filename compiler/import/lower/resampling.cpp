@@ -1,5 +1,7 @@
 // Upsampling and grid sampling: each element is a weighted sum of a few neighbours along each axis.
 
+#include "compiler/import/lower/resampling.h"
+
 #include <cmath>
 
 #include "compiler/import/operator_table.h"
@@ -248,6 +250,18 @@ Results gridSample(Builder& b, const Arguments& args) {
 }
 
 }  // namespace
+
+Expr sampleBilinear(const Value& image, const Indices& leading, const Expr& y, const Expr& x,
+                    const Lookups& lookups) {
+  std::vector<Neighbours> axes;
+  for (const Expr& position : {y, x}) {
+    const Expr size = indexValue(image.extent(leading.size() + axes.size()));
+    for (Neighbour& one : axes.emplace_back(neighboursOf(position, Filter::Linear))) {
+      one.isInside = (one.position >= 0) & (one.position < size);
+    }
+  }
+  return blend(image, leading, axes, lookups);
+}
 
 void addResampling(OperatorTable& table) {
   const auto add = [&](const std::string& name, const Lowering& lower) {

@@ -171,6 +171,9 @@ class _MethodRecorder:
     def operator_and_arguments(self, node: Node) -> tuple[str, list[Any]]:
         target = node.target
         arguments = [self.argument(given) for given in node.args]
+        # PyTorch wraps a check that returns nothing, to keep it from being dropped.
+        if target is torch.ops.higher_order.with_effects and not node.args[1]._schema.returns:
+            target, arguments = node.args[1], arguments[2:]
         if isinstance(target, torch._ops.OpOverload):
             for formal in target._schema.arguments[len(arguments) :]:
                 arguments.append(self.argument(node.kwargs.get(formal.name, formal.default_value)))
