@@ -8,20 +8,19 @@ import pytest
 from vkc._cli import run_cli
 
 FIT_COSTS = Path(__file__).parents[2] / "bench" / "fit_costs.py"
-PRODUCTS = (
-    "".join(
-        f"""%x{n} = input f32[{rows}, {depth}]
-    %w{n} = input f32[{depth}, 64]
-    %y{n} = contract f32[{rows}, 64] over [{depth}] (%x{n}[d0, d2], %w{n}[d2, d1])
+MODEL = "".join(
+    f"""%x{n} = input f32[{rows}, {depth}]
+    %y{n} = contract f32[{rows}, {rows}] over [{depth}] (%x{n}[d0, d2], %x{n}[d1, d2])
+    %s{n} = reduce f32[{rows}] over [{depth}] sum(%x{n}[d0, d1])
+    output %y{n}
+    output %s{n}
     """
-        for n, (rows, depth) in enumerate([(32, 512), (200, 64), (1024, 128)])
-    )
-    + "output %y0 output %y1 output %y2"
+    for n, (rows, depth) in enumerate([(32, 512), (200, 64), (512, 128)])
 )
 
 
 def fit(folder, *flags):
-    (folder / "model.vkir").write_text(PRODUCTS)
+    (folder / "model.vkir").write_text(MODEL)
     (folder / "old.json").write_text('{"name": "mine"}', encoding="utf-8-sig")
     command = [sys.executable, FIT_COSTS, "old.json", "model.vkir", "-o", "new.json", *flags]
     return subprocess.run(command, cwd=folder, capture_output=True, text=True)
@@ -31,23 +30,27 @@ def estimates(folder, target):
     return json.loads(run_cli("tune", folder / "model.vkir", "--estimates", "--target", target))
 
 
-def fastest(times):
-    return {problem: min(row, key=row.get) for problem, row in times.items()}
+def loss(estimated, times):
+    """How much slower than the best configurations are those that the estimates choose."""
+    chosen = sum(times[problem][min(row, key=row.get)] for problem, row in estimated.items())
+    return chosen / sum(min(row.values()) for row in times.values()) - 1
 
 
 def test_the_fit_learns_the_choices_of_a_gpu_with_other_costs(tmp_path):
-    (tmp_path / "model.vkir").write_text(PRODUCTS)
-    truth = tmp_path / "truth.json"
-    truth.write_text('{"costs": {"tiles": {"slice_slots": 3000, "shared_fetch_slots": 40}}}')
-    times = estimates(tmp_path, truth)
+    (tmp_path / "model.vkir").write_text(MODEL)
+    costs = {"tiles": {"slice_slots": 3000}, "teams": {"shuffle_steps": 8, "barrier_steps": 10}}
+    (tmp_path / "truth.json").write_text(json.dumps({"costs": costs}))
+    times = estimates(tmp_path, tmp_path / "truth.json")
     (tmp_path / "times.json").write_text(json.dumps({"microseconds": times}))
 
     done = fit(tmp_path, "--timings", "times.json")
     assert done.returncode == 0, done.stderr
-    assert fastest(estimates(tmp_path, tmp_path / "old.json")) != fastest(times)
-    assert fastest(estimates(tmp_path, tmp_path / "new.json")) == fastest(times)
+    old, new = (loss(estimates(tmp_path, tmp_path / n), times) for n in ("old.json", "new.json"))
+    assert new < old / 4, done.stdout
     written = json.loads((tmp_path / "new.json").read_text())
-    assert (written["name"], list(written["costs"])) == ("mine", ["tiles"])
+    assert written["name"] == "mine"
+    assert written["costs"]["teams"]["shuffle_steps"] == pytest.approx(8, rel=0.5)
+    assert "attention" not in written["costs"]
 
 
 def test_times_of_other_problems_are_refused(tmp_path):
@@ -62,5 +65,5 @@ def test_times_of_other_problems_are_refused(tmp_path):
 def test_a_fitted_target_compiles(tmp_path, source):
     done = fit(tmp_path, "--candidates", "4", *source)
     assert done.returncode == 0, done.stderr
-    assert "3 problems" in done.stdout
+    assert "problems. The chosen" in done.stdout
     assert estimates(tmp_path, tmp_path / "new.json")

@@ -59,4 +59,4 @@ def test_metal_has_no_unoptimised_call_in_a_loop(builder, name):
 
 
 def test_unoptimised_calls_are_found_where_arithmetic_is_marked(builder):
-    assert metal.unoptimised_calls(builder.bundle(CASES["bert_layer"], "nvidia"))
+    assert metal.unoptimised_calls(builder.bundle(CASES["bert_layer"], "portable"))

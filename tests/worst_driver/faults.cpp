@@ -101,7 +101,15 @@ class Injector {
 
   Id flushed(Id x, const Format& format) {
     if (!faults_.subnormals) return x;
-    return select(isBelow(x, format.leastNormal), exact(apply(spv::OpFMul, x, 0)), x);
+    if (editor_.floatBits(x) == 16) {
+      return select(isBelow(x, format.leastNormal), exact(apply(spv::OpFMul, x, 0)), x);
+    }
+    // By the bits, so that the real driver cannot combine this with the arithmetic around it.
+    constexpr uint32_t kSign = 0x80000000;
+    const Id bits = bitsOf(x);
+    const Id magnitude = apply(spv::OpBitwiseAnd, bits, ~kSign);
+    const Id isSubnormal = compare(spv::OpULessThan, magnitude, format.leastNormal);
+    return fromBits(select(isSubnormal, apply(spv::OpBitwiseAnd, bits, kSign), bits), x);
   }
 
   Id saturated(Id x, const Format& format) {

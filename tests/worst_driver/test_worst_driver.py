@@ -99,15 +99,25 @@ def test_the_kernel_suite():
     run_gpu_tests("Quick/*")
 
 
-@pytest.mark.parametrize("storage", ["buffer", pytest.param("texture", marks=pytest.mark.full)])
-def test_mobilenet_v2_passes_its_self_test(storage, tmp_path):
+def run_mobilenet_v2(side, storage, folder):
+    """Gives its error. It does not load unless it passes its self-test."""
     torch.manual_seed(0)
-    module, inputs = torchvision.models.mobilenet_v2().eval(), (torch.randn(1, 3, 224, 224),)
+    module, inputs = torchvision.models.mobilenet_v2().eval(), (torch.randn(1, 3, side, side),)
     settle_batch_norms(module, inputs)
-    image, bundle = tmp_path / "image.npy", tmp_path / "model.vkb"
+    image, bundle = folder / "image.npy", folder / "model.vkb"
     np.save(image, as_array(inputs[0]))
     with exported(module, inputs) as graph:
         vkc.compile(graph, bundle, precision="fp16", storage=storage, self_test=[image])
-    on_worst_driver("vkc-run", "run", bundle, "-i", image, "-o", tmp_path)
-    [expected] = eager(module, inputs)
-    assert relative_l2(np.load(tmp_path / "output0.npy"), expected) <= RELATIVE_L2["fp16"]
+    on_worst_driver("vkc-run", "run", bundle, "-i", image, "-o", folder)
+    return relative_l2(np.load(folder / "output0.npy"), *eager(module, inputs))
+
+
+@pytest.mark.parametrize("storage", ["buffer", pytest.param("texture", marks=pytest.mark.full)])
+def test_mobilenet_v2_passes_its_self_test(storage, tmp_path):
+    # So small a picture averages few errors away, and truncated halves would fail the self-test.
+    run_mobilenet_v2(64, storage, tmp_path)
+
+
+@pytest.mark.full
+def test_mobilenet_v2_matches_pytorch(tmp_path):
+    assert run_mobilenet_v2(224, "auto", tmp_path) <= RELATIVE_L2["fp16"]
