@@ -12,7 +12,9 @@ pytestmark = pytest.mark.full
 
 RECORDED = json.loads(phone_table.COUNTS.read_text())
 # One case for each bundle.
-BUNDLES = list({(case.model, case.quantize): name for name, case in CASES.items()}.values())
+BUNDLES = list(
+    {(case.model, case.quantize): name for name, case in reversed(CASES.items())}.values()
+)
 
 
 @pytest.fixture(scope="module")
