@@ -97,6 +97,11 @@ def test_values_beyond_the_range_of_halves():
                 R(6, 16) * torch.logspace(0, -5, 6)[:, None],
                 layers=[linear(16, 8)],
             ),
+            "quiet rows under a norm": Case(
+                lambda a, x: F.rms_norm(a(x * 2), (8,), eps=1e-20),
+                R(6, 8) * torch.logspace(0, -8, 6)[:, None],
+                layers=[linear(8, 8)],
+            ),
             "small scale after a convolution": Case(
                 lambda conv, norm, x: norm(conv(x)),
                 R(1, 4, 6, 6) * 500,
@@ -132,6 +137,13 @@ def test_integers_and_near_neighbours():
             ),
             "norm of a large mean": Case(lambda x: F.layer_norm(x + 300, (16,)), R(3, 16)),
             "softmax of large scores": Case(lambda x: (x + 300).softmax(-1), R(3, 16)),
+            "sampling at a learnt flow": Case(
+                lambda a, image, x: F.grid_sample(image, a(x).tanh(), align_corners=False),
+                R(1, 2, 300, 300),
+                R(1, 4, 4, 8).half().float(),
+                layers=[linear(8, 2, 0.5).half().float()],
+            ),
+            "a steep function": Case(lambda x: (1 - x * 1e-4).acos(), U(5, 8)),
             "ranks": Case(lambda x: (x * 3).argsort(), 1 + torch.randperm(30) * 1e-4),
         }
     )

@@ -45,6 +45,15 @@ bool isLayer(const Node& node) {
   return node.sumsProducts() || node.primitive == Primitive::Attention;
 }
 
+/// Whether it has far smaller values than chance would give so many elements, as a silent row has.
+bool hasQuietPart(const Expr& expr) {
+  if (expr->source == nullptr || !expr->source->evidence.values) return false;
+  constexpr double kChance = 0x1p-12;
+  const Statistics& seen = *expr->source->evidence.values;
+  return seen.least < kLeastNormalF16 &&
+         seen.least * pointsOf(expr->source->shape) < kChance * seen.rms;
+}
+
 /// Whether the result is the accumulator, but for a bias.
 bool showsItsSum(const Node& node) {
   const auto isSum = [](const Expr& expr) { return expr->kind == ExprKind::Accumulator; };
@@ -69,6 +78,7 @@ class Sensitivities::Step {
     if (!node_.isComputed()) return;
     isExact_ = !followsLayer && !node_.computesBytes();
     Sensitivity sum = descend(node_.result, own);
+    measureFunction(own);
     if (node_.accumulatorType() != ScalarType::Float) sum = decision();
     for (size_t i = 0; i < node_.operands.size(); ++i) {
       const Sensitivity operand = ofOperand(i, sum);
@@ -88,6 +98,21 @@ class Sensitivities::Step {
     return seen ? seen->largest : 0;
   }
   bool isNonNegative(const Expr& expr) const { return magnitudes_.proved(expr, node_).min >= 0; }
+
+  /// For any function of one tensor, such as an arc cosine near 1, the samples show how much more
+  /// its result varies than its operand does.
+  void measureFunction(const Sensitivity& own) {
+    if (node_.primitive != Primitive::Map || node_.result->kind == ExprKind::Load) return;
+    const std::vector<Expr> loads = loadsOf(node_.result);
+    if (loads.size() != 1 || loads[0]->source->shape != node_.shape) return;
+    const std::optional<Statistics>& x = loads[0]->source->evidence.values;
+    const std::optional<Statistics>& y = node_.evidence.values;
+    if (!x || !y || x->spread == 0 || y->rms == 0) return;
+    const double condition = (y->spread / y->rms) / (x->spread / x->rms);
+    double& gain = all_.nodes_[loads[0]->source->id].gain;
+    // The spread of a tensor that is mostly zeros is small for another reason.
+    gain = std::max(gain, magnified(own, condition * std::sqrt(x->density)).gain);
+  }
 
   bool mayBeSmall(Sensitivity::Small small) const {
     if (small == Sensitivity::No) return false;
@@ -140,8 +165,13 @@ class Sensitivities::Step {
   Sensitivity ofSide(const Expr& expr, size_t i, Sensitivity own) const {
     const Expr& side = expr->operands[i];
     if (expr->kind == ExprKind::FloatToBits) return magnified(decision(), kGreatFactor);
-    if (expr->type != ScalarType::Float) return decision();
-    if (hasTrait(expr->kind, OpTrait::GivesWhole)) merge(own, decision());
+    // A coordinate that is cut into a place and a fraction needs its absolute digits.
+    const bool isCoordinate = (expr->kind == ExprKind::Floor || expr->kind == ExprKind::ToInt) &&
+                              !magnitudes_.proved(side, node_).whole;
+    const Sensitivity step =
+        magnified(decision(), isCoordinate ? std::max(largestOf(side), 1.0) : 1);
+    if (expr->type != ScalarType::Float) return step;
+    if (hasTrait(expr->kind, OpTrait::GivesWhole)) merge(own, step);
     if (hasTrait(expr->kind, OpTrait::Periodic)) {
       return magnified(own,
                        std::clamp(magnitudes_.proved(side, node_).magnitude(), 1.0, kGreatFactor));
@@ -195,8 +225,14 @@ class Sensitivities::Step {
     // The small elements of a sum of terms of one sign are made of small terms.
     const std::optional<Statistics>& seen = node_.evidence.values;
     const bool passesSmall = sum.small != Sensitivity::No && seen &&
-                             seen->least < kLeastSafeElement && isNonNegative(operand);
-    sum.small = passesSmall ? Sensitivity::IfSeen : Sensitivity::No;
+                             seen->least < kLeastSafeElement &&
+                             (isNonNegative(operand) || hasQuietPart(operand));
+    // A norm raises a quiet row to the size of the others.
+    const bool isNorm =
+        node_.primitive == Primitive::Normalize && (node_.normalizer == Normalizer::Standardize ||
+                                                    node_.normalizer == Normalizer::RootMeanSquare);
+    sum.small =
+        passesSmall || (isNorm && hasQuietPart(operand)) ? Sensitivity::IfSeen : Sensitivity::No;
     switch (node_.primitive) {
       case Primitive::Contract:
         return ofFactor(i, sum);
