@@ -99,7 +99,10 @@ class Narrowing {
       // Sums that fit may be added to a residual stream that does not.
       node->fitsHalves = options_.halfArithmetic && evidence.sums && fitsHalves(*evidence.sums) &&
                          (evidence.hazard == Hazard::None || evidence.hazard == Hazard::Overflow);
-      if (isFloat(node->dtype) && node->dtype != DType::F16) note_.add(*node, users[node->id]);
+      // An output that is a mere copy will not be made.
+      if (isFloat(node->dtype) && node->dtype != DType::F16 && !isCopy(*node)) {
+        note_.add(*node, users[node->id]);
+      }
     }
   }
 

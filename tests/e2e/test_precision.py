@@ -68,7 +68,6 @@ def residual_blocks(up, down, x):
 
 
 def test_values_beyond_the_range_of_halves():
-    conv = nn.Conv2d(4, 4, 3, bias=False)
     check_in_halves(
         {
             "loud residual stream": Case(
@@ -83,9 +82,9 @@ def test_values_beyond_the_range_of_halves():
                 lambda a, x: a(x).sigmoid(), R(3, 16) * 1e6, layers=[linear(16, 8, 1e-6)]
             ),
             "loud keys": Case(
-                lambda q, k: F.scaled_dot_product_attention(q * 1e-5, k * 1e5, k * 1e5),
-                R(1, 2, 5, 8),
-                R(1, 2, 5, 8),
+                lambda q, k: F.scaled_dot_product_attention(q * 1e-3, k * 1e3, k * 1e3),
+                R(1, 2, 5, 8) / 100,
+                R(1, 2, 5, 8) * 100,
             ),
             "quiet activations": Case(
                 lambda a, b, x: F.rms_norm(b(a(x * 1e-4)), (8,), eps=1e-30),
@@ -105,12 +104,12 @@ def test_values_beyond_the_range_of_halves():
             "small scale after a convolution": Case(
                 lambda conv, norm, x: norm(conv(x)),
                 R(1, 4, 6, 6) * 500,
-                layers=[conv, batch_norm(4, [1.0] * 4, 1e12)],
+                layers=[nn.Conv2d(4, 4, 3, bias=False), batch_norm(4, [1.0] * 4, 1e12)],
             ),
             "small scale of one channel": Case(
                 lambda conv, norm, x: norm(conv(x)).split(2, 1)[1] * 1e3,
                 R(1, 4, 6, 6) * 100,
-                layers=[copy.deepcopy(conv), batch_norm(4, [1.0, 1.0, 1e-6, 1e-6], 1.0)],
+                layers=[nn.Conv2d(4, 4, 3, bias=False), batch_norm(4, [1.0, 1.0, 1e-6, 1e-6], 1.0)],
             ),
         }
     )

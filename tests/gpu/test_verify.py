@@ -158,3 +158,21 @@ def test_an_input_of_the_wrong_shape_is_named(loud):
     done = cli("verify", loud / "model.fb", "-i", loud / "short.npy")
     assert done.returncode == 1
     assert "input 'x' has the shape [5, 7], but must have [5, 8]" in done.stderr
+
+
+def test_integers_are_judged_against_64_bits(tmp_path):
+    class Total(torch.nn.Module):
+        def forward(self, x):
+            total = (x * x).sum()
+            return total / 2, total // 3
+
+    x = torch.full((40,), 10_000)
+    vkc.export(Total().eval(), (x,), tmp_path / "model.fb")
+    np.save(tmp_path / "fits.npy", x.numpy())
+    np.save(tmp_path / "too_wide.npy", x.numpy() * 2)
+    command = ["verify", tmp_path / "model.fb", "-i", tmp_path / "fits.npy"]
+    done = cli(*command)
+    assert done.returncode == 0, done.stderr
+    done = cli(*command, "-i", tmp_path / "too_wide.npy")
+    assert done.returncode == 1
+    assert "in run 2, the bundle fails where the model does not" in done.stderr

@@ -25,17 +25,13 @@ bool isModel(llvm::StringRef path) {
 
 constexpr unsigned kLargestGroup = 4096;
 
-Expected<Target> findTarget(llvm::StringRef name) {
-  return name == "native" ? nativeTarget() : loadTarget(name);
-}
-
 }  // namespace
 
 CompileFlags::CompileFlags(Command& command, llvm::StringRef fallbackTarget)
     : ImportFlags(command),
       targets_("target", cl::sub(command), cl::value_desc("NAME|FILE.json"),
-               cl::desc("default (runs everywhere), portable, adreno, mali, powervr, apple,\n"
-                        "nvidia, native (this GPU) or a target file. May be repeated")),
+               cl::desc("default (runs everywhere), portable, adreno, mali, xclipse, powervr,\n"
+                        "apple, nvidia, native (this GPU) or a target file. May be repeated")),
       fallbackTarget_(fallbackTarget),
       tuning_("tuning", cl::sub(command), cl::value_desc("tuning.json"),
               cl::desc("Use the configurations that `vkc tune` found fastest")),
@@ -116,11 +112,7 @@ Expected<CompileOptions> CompileFlags::options() const {
 
   std::vector<std::string> names(targets_.begin(), targets_.end());
   if (names.empty() && !fallbackTarget_.empty()) names.push_back(fallbackTarget_.str());
-  for (const std::string& name : names) {
-    Expected<Target> target = findTarget(name);
-    if (!target) return target.takeError();
-    options.targets.push_back(std::move(*target));
-  }
+  if (Error error = findTargets(names).moveInto(options.targets)) return error;
   if (!tuning_.empty()) {
     Expected<Tuning> tuning = loadTuning(tuning_);
     if (!tuning) return tuning.takeError();
