@@ -14,16 +14,12 @@ namespace {
 
 namespace cl = llvm::cl;
 
-namespace {
+constexpr unsigned kLargestGroup = 4096;
 
 bool isModel(llvm::StringRef path) {
   const std::string extension = llvm::sys::path::extension(path).lower();
   return extension == ".fb" || extension == ".pte" || extension == ".vkir";
 }
-
-}  // namespace
-
-constexpr unsigned kLargestGroup = 4096;
 
 }  // namespace
 

@@ -63,7 +63,6 @@ def capture_methods(model: Any, max_frames: int) -> dict[str, ExportedProgram]:
     }
 
 
-@torch.no_grad()
 def samples_of(
     model: Any, recordings: Iterable[tuple[Any, Any]] | None, max_frames: int
 ) -> dict[str, list[Any]]:
@@ -76,12 +75,14 @@ def samples_of(
     samples: dict[str, list[Any]] = {"encoder": heard, "decoder_step": [], "joint": []}
     if not heard:
         return samples
-    frames = _Encoder(model)(*heard[0])["frames"]
+    with torch.no_grad():
+        frames = _Encoder(model)(*heard[0])["frames"]
     hidden = cell = torch.zeros(config.num_decoder_layers, 1, config.decoder_hidden_size)
     text = torch.randint(config.vocab_size, (_RANDOM_TOKENS,), generator=generator).tolist()
     for i, token in enumerate([config.blank_token_id, *text]):
         inputs = torch.tensor([[token]]), hidden, cell
-        prediction, hidden, cell = _DecoderStep(model)(*inputs).values()
+        with torch.no_grad():
+            prediction, hidden, cell = _DecoderStep(model)(*inputs).values()
         samples["decoder_step"].append(inputs)
         samples["joint"].append((frames[:, i % frames.shape[1]], prediction))
     return samples
