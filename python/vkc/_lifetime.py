@@ -81,7 +81,7 @@ def destroy_with(owner: object, destructor: Callable[[], None]) -> Callable[[], 
             if allowed and (found := _process.destructors.pop(key, None)):
                 found()
 
-    weakref.finalize(owner, destroy).atexit = False
+    weakref.finalize(owner, destroy).atexit = False  # type: ignore[misc]
     return destroy
 
 

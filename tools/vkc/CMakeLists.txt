@@ -9,7 +9,8 @@ set(graph_schema ${PROJECT_SOURCE_DIR}/schema/graph.fbs)
 set(graph_writer ${CMAKE_CURRENT_BINARY_DIR}/graph_generated.py)
 add_custom_command(
   OUTPUT ${graph_writer}
-  COMMAND ${VKC_FLATC} --python --gen-object-api --gen-onefile ${graph_schema}
+  COMMAND ${VKC_FLATC} --python --gen-object-api --gen-onefile -o ${CMAKE_CURRENT_BINARY_DIR}
+          ${graph_schema}
   DEPENDS ${graph_schema}
   VERBATIM)
 vkc_embed(vkc graphWriterFiles ${graph_writer})
