@@ -1,17 +1,34 @@
-"""Sampling at boxes and at offsets, and the linear algebra of small matrices."""
+"""Resizing, sampling at boxes and at offsets, and the linear algebra of small matrices."""
+
+import itertools
 
 import pytest
 import torch
+import torch.nn.functional as F
 from torch import linalg
 from torchvision import ops
 
 import vkc
-from e2e.harness import Case, build, check
+from e2e.harness import Case, build, check, eager
 
 # Within the image, over its edges, smaller than a pixel, and inside out.
 BOXES = torch.tensor(
     [[0, 3.3, 5, 40, 29], [1, -9, -7, 52, 44], [1, 20, 20, 21, 20.5], [0, 30, 25, 11, 9]]
 )
+
+
+def test_resizing_bytes():
+    def resized(x):
+        ways = itertools.product([(5, 31), (23, 7)], ["bilinear", "bicubic"], [False, True])
+        return [F.interpolate(x, size, mode=mode, antialias=smooth) for size, mode, smooth in ways]
+
+    case = Case(resized, torch.randint(256, (1, 3, 13, 17), dtype=torch.uint8))
+    outputs = build(case, case.inputs)(*case.inputs)
+    for actual, expected in zip(outputs, eager(case, case.inputs), strict=True):
+        # PyTorch rounds its weights to 16 bits, which moves a value that is next to a half.
+        gaps = (torch.from_numpy(actual).int() - expected).abs()
+        assert gaps.max() <= 1
+        assert gaps.count_nonzero() <= 0.03 * gaps.numel()
 
 
 def test_roi_align():

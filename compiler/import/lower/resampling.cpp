@@ -108,7 +108,8 @@ IntExpr scaledSize(const IntExpr& size, double factor) {
 std::vector<Stretch> readStretches(const Arguments& args, unsigned rank, bool interpolates) {
   const Value x = args.tensor(0);
   refuseUnless(x.rank() == rank + 2, "the input has the wrong number of dimensions");
-  refuseUnless(!interpolates || x.type() == ScalarType::Float, "it needs a floating type");
+  refuseUnless(!interpolates || x.type() == ScalarType::Float || x.dtype == DType::U8,
+               "it needs a floating type, or uint8");
   std::vector<double> factors;
   for (unsigned i = interpolates ? 3 : 2; i < args.count(); ++i) {
     const std::vector<double> given = args.has(i) ? args.reals(i) : std::vector<double>{0};
@@ -124,11 +125,32 @@ std::vector<Stretch> readStretches(const Arguments& args, unsigned rank, bool in
   return stretches;
 }
 
+/// A uint8 image is rounded after each axis, the last one first, as PyTorch does it.
+Expr asPixel(const Expr& value, DType dtype) {
+  return dtype == DType::U8 ? clamp(floor(value + 0.5), 0, 255) : value;
+}
+
+Value interpolateBytes(Builder& b, Value x, ArrayRef<Stretch> stretches, Filter filter,
+                       bool alignCorners) {
+  for (unsigned axis = x.rank() - 1; axis >= 2; --axis) {
+    const Stretch& stretch = stretches[axis - 2];
+    x = b.map(x.dtype, replaced(x.shape(), axis, stretch.to), [&](const Indices& at) {
+      std::vector<Neighbours> axes = {stretch.at(at[axis], filter, alignCorners)};
+      for (const IntExpr& index : removed(at, 0, axis + 1)) axes.push_back({{indexValue(index)}});
+      return asPixel(toFloat(blend(x, removed(at, axis, at.size() - axis), axes)), x.dtype);
+    });
+  }
+  return x;
+}
+
 Lowering upsample(unsigned rank, Filter filter) {
   return [=](Builder& b, const Arguments& args) -> Results {
     const Value x = args.tensor(0);
     const bool interpolates = filter == Filter::Linear || filter == Filter::Cubic;
     const std::vector<Stretch> stretches = readStretches(args, rank, interpolates);
+    if (interpolates && x.dtype == DType::U8) {
+      return {interpolateBytes(b, x, stretches, filter, args.flag(2))};
+    }
     Shape shape = {x.extent(0), x.extent(1)};
     for (const Stretch& stretch : stretches) shape.push_back(stretch.to);
     return {b.map(x.dtype, shape, [&](const Indices& at) {
@@ -168,9 +190,9 @@ Value resizeSmoothly(Builder& b, const Value& x, unsigned axis, const Stretch& s
   const Neighbour read = tap(space.outer[axis], space.inner[0]);
   Lookups lookups;
   const IntExpr position = lookups.index(read.position, stretch.from);
-  const Expr element = x.at(replaced(space.outer, axis, position), lookups.operands);
+  const Expr element = toFloat(x.at(replaced(space.outer, axis, position), lookups.operands));
   return b.reduce(Combiner::Sum, x.dtype, space, where(read.isInside, element * read.weight, 0),
-                  accumulator(ScalarType::Float) / total.at({space.outer[axis]}));
+                  asPixel(accumulator(ScalarType::Float) / total.at({space.outer[axis]}), x.dtype));
 }
 
 Lowering upsampleWithAntialiasing(Filter filter) {
@@ -266,8 +288,8 @@ Expr sampleBilinear(const Value& image, const Indices& leading, const Expr& y, c
 void addResampling(OperatorTable& table) {
   const auto add = [&](const std::string& name, const Lowering& lower) {
     table.add({name, name + ".vec"}, lower,
-              "Over a dynamic size, a scale factor is a multiple of 1/64. Only the nearest modes "
-              "take integers.");
+              "Over a dynamic size, a scale factor is a multiple of 1/64. Interpolation takes "
+              "floats or uint8, where a pixel may differ slightly from PyTorch's.");
   };
   for (unsigned rank = 1; rank <= 3; ++rank) {
     add(concat("aten.upsample_nearest", rank, "d"), upsample(rank, Filter::Nearest));
