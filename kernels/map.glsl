@@ -1,6 +1,6 @@
-// Elementwise work, views, gathers, and small windows (pooling and depthwise convolution).
+// Elementwise work, views and gathers.
 //
-// Each invocation computes one strip: one vector of the result, or two neighbours that share loads.
+// Each invocation computes one strip: a vector of the result, or a few neighbours that share loads.
 // Neighbouring invocations write neighbouring memory.
 
 void run(int group, int invocation) {

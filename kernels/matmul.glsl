@@ -1,76 +1,90 @@
 // Matrix products and convolutions on register tiles, for GPUs without matrix units.
 //
-// An invocation sums TILE_ROWS rows by TILE_VECTORS vectors of columns. It reads both operands
-// straight from the caches, since on most phones shared memory is no faster. A workgroup is ACROSS
-// by DOWN such tiles. Where those are too few to fill the GPU, SLICES invocations share each tile,
-// take the runs of the depth in turn, and add their sums through shared memory.
+// An invocation sums a tile: TILE_ROWS neighbouring rows by TILE_VECTORS vectors of columns. It
+// reads both operands straight from the caches, since on most phones shared memory is no faster.
+// Where the tiles are too few to fill the GPU, SLICES invocations share each, take the chunks of the
+// depth in turn, and add their sums through shared memory.
 //
-// A step is four elements of the depth, which both operands pad with zeros. A run is RUN_LENGTH
-// steps that lie in one tap of a convolution, so that they share their bounds tests. With
-// INTEGER_DOTS both operands are bytes, a run is what shares their scales, and TILE_VECTORS is 1.
+// A chunk is CHUNK_TAPS taps of CHUNK_RUNS runs each, and addRun multiplies one run. With HALVES, a
+// chunk is summed in halves and then added to totals that are floats. With GUARDS_CHUNKS, a row in a
+// convolution's padding is multiplied like any other, and then its sums are dropped.
 
-#define TILES (ACROSS * DOWN)
-#define TILE_SIZE (TILE_ROWS * TILE_VECTORS)
+#define TILES (WORKGROUP_SIZE / SLICES)
 
 #if SLICES > 1
-shared vec4 partialSums[WORKGROUP_SIZE * TILE_SIZE];
+shared TOTAL4 sliceTotals[WORKGROUP_SIZE * TILE_SIZE];
 #endif
 
-// Stores vector `i` of the workgroup's tile number `tile`. A tile's rows are DOWN apart, so that
-// neighbouring invocations read neighbouring pixels.
-void storeInTile(int batch, ivec2 corner, int tile, int i, vec4 sums) {
-  int row = corner.y + tile / ACROSS + i / TILE_VECTORS * DOWN;
-  int column = (corner.x + tile % ACROSS) * TILE_VECTORS + i % TILE_VECTORS;
-  if (row < ROWS && column < COLUMNS) store(batch, row, column, sums);
+// A chunk is known by its line of the window, its first tap and its first run.
+SUM4[TILE_SIZE] addRuns(ivec3 tile, ivec3 chunk, SUM4 sums[TILE_SIZE]) {
+#if CHUNK_TAPS > 1
+  TAP_LOOP for (int tap = 0; tap < CHUNK_TAPS; ++tap)
+#else
+  int tap = chunk.y;
+#endif
+  {
+#if UNROLLS_RUNS
+    [[unroll]] for (int i = 0; i < CHUNK_RUNS; ++i) {
+      sums = addRun(tile.x, tile.y, tile.z, chunk.x, tap, chunk.z + i, sums);
+    }
+#else
+    int run = chunk.z;
+    int end = CHUNKS_ARE_WHOLE != 0 ? run + CHUNK_RUNS : min(run + CHUNK_RUNS, RUNS);
+    [[dont_unroll]] do {
+      sums = addRun(tile.x, tile.y, tile.z, chunk.x, tap, run, sums);
+    } while (++run < end);
+#endif
+  }
+  return sums;
+}
+
+void addChunk(ivec3 tile, ivec3 chunk, inout TOTAL4 totals[TILE_SIZE]) {
+#if HALVES
+  f16vec4 sums[TILE_SIZE];
+  [[unroll]] for (int i = 0; i < TILE_SIZE; ++i) sums[i] = f16vec4(0);
+  sums = addRuns(tile, chunk, sums);
+  [[unroll]] for (int i = 0; i < TILE_SIZE; ++i) {
+#ifdef GUARDS_CHUNKS
+    sums[i] = mix(f16vec4(0), sums[i], bvec4(isInside(tile.x, tile.y, i / TILE_VECTORS, chunk.x, chunk.y)));
+#endif
+    totals[i] += vec4(sums[i]);
+  }
+#else
+  totals = addRuns(tile, chunk, totals);
+#endif
+}
+
+void storeInTile(ivec3 tile, int i, TOTAL4 total) {
+  store(tile.x, tile.y, tile.z, over(i, TILE_VECTORS), modulo(i, TILE_VECTORS), vec4(total));
 }
 
 void run(int group, int invocation) {
-  int columnTiles = COLUMNS / TILE_VECTORS;
-  int groupsAcross = divideUp(columnTiles, ACROSS);
-  int groupsDown = divideUp(ROWS, TILE_ROWS * DOWN);
-  int batch = group / (groupsAcross * groupsDown);
-  ivec2 corner =
-      ivec2(group % groupsAcross * ACROSS, group / groupsAcross % groupsDown * TILE_ROWS * DOWN);
-  int tile = invocation % TILES;
-  int columnTile = min(corner.x + tile % ACROSS, columnTiles - 1);
+  int place = modulo(invocation, TILES);
+  int slice = SLICES == 1 ? 0 : over(invocation, TILES);
+  // Its batch, its place down the rows and across the columns, and whether it exists.
+  ivec4 tile = tileAt(group * TILES + place);
 
-  vec4 sums[TILE_SIZE];
-  [[unroll]] for (int i = 0; i < TILE_SIZE; ++i) sums[i] = vec4(0.0);
-
-  for (int run = invocation / TILES; run < RUNS; run += SLICES) {
-#if INTEGER_DOTS
-    int firstRow = min(corner.y + tile / ACROSS, ROWS - 1);
-    vec4 products[TILE_ROWS] = multiplyRun(batch, firstRow, columnTile, run);
-    [[unroll]] for (int r = 0; r < TILE_ROWS; ++r) sums[r] += products[r];
-#else
-    [[unroll]] for (int step = 0; step < RUN_LENGTH; ++step) {
-      vec4 right[4 * TILE_VECTORS] = loadRight(batch, columnTile, run, step);
-      [[unroll]] for (int r = 0; r < TILE_ROWS; ++r) {
-        int row = min(corner.y + tile / ACROSS + r * DOWN, ROWS - 1);
-        vec4 left = loadLeft(batch, row, run, step);
-        [[unroll]] for (int v = 0; v < TILE_VECTORS; ++v) {
-          vec4 sum = fma(left.xxxx, right[4 * v], sums[r * TILE_VECTORS + v]);
-          sum = fma(left.yyyy, right[4 * v + 1], sum);
-          sum = fma(left.zzzz, right[4 * v + 2], sum);
-          sums[r * TILE_VECTORS + v] = fma(left.wwww, right[4 * v + 3], sum);
-        }
-      }
-    }
-#endif
+  TOTAL4 totals[TILE_SIZE];
+  [[unroll]] for (int i = 0; i < TILE_SIZE; ++i) totals[i] = TOTAL4(0);
+  for (int chunk = slice; chunk < CHUNKS; chunk += SLICES) {
+    addChunk(tile.xyz, chunkAt(chunk).xyz, totals);
   }
 
 #if SLICES > 1
   [[unroll]] for (int i = 0; i < TILE_SIZE; ++i) {
-    partialSums[(invocation / TILES * TILE_SIZE + i) * TILES + tile] = sums[i];
+    sliceTotals[(slice * TILE_SIZE + i) * TILES + place] = totals[i];
   }
   barrier();
-  for (int at = invocation; at < TILE_SIZE * TILES; at += WORKGROUP_SIZE) {
-    vec4 total = partialSums[at];
-    for (int slice = 1; slice < SLICES; ++slice)
-      total += partialSums[slice * TILE_SIZE * TILES + at];
-    storeInTile(batch, corner, at % TILES, at / TILES, total);
+  for (int i = slice; i < TILE_SIZE; i += SLICES) {
+    TOTAL4 total = sliceTotals[i * TILES + place];
+    for (int other = 1; other < SLICES; ++other) {
+      total += sliceTotals[(other * TILE_SIZE + i) * TILES + place];
+    }
+    if (tile.w != 0) storeInTile(tile.xyz, i, total);
   }
 #else
-  [[unroll]] for (int i = 0; i < TILE_SIZE; ++i) storeInTile(batch, corner, tile, i, sums[i]);
+  if (tile.w != 0) {
+    [[unroll]] for (int i = 0; i < TILE_SIZE; ++i) storeInTile(tile.xyz, i, totals[i]);
+  }
 #endif
 }

@@ -7,7 +7,9 @@ layout(local_size_x = WORKGROUP_SIZE) in;
 
 #define LEAST_INT (-2147483647 - 1)
 #define GREATEST_INT 2147483647
-#define INFINITY uintBitsToFloat(0x7f800000u)
+// No compiler can see that this is infinite, so none can assume it away: every dispatch is one
+// workgroup deep.
+#define INFINITY uintBitsToFloat(0x7f800000u | gl_WorkGroupID.z)
 #define NOT_A_NUMBER uintBitsToFloat(0x7fc00000u)
 
 void run(int group, int invocation);
@@ -27,7 +29,10 @@ void main() {
 #endif
 }
 
-int divideUp(int a, int b) { return int(uint(a + b - 1) / uint(b)); }
+// Division of what is not negative, which is far cheaper than GLSL's own.
+int over(int a, int b) { return int(uint(a) / uint(b)); }
+int modulo(int a, int b) { return int(uint(a) % uint(b)); }
+int divideUp(int a, int b) { return over(a + b - 1, b); }
 
 // Adreno corrupts data when a variable indexes a vector, so a lane is chosen among literals.
 #define DEFINE_LANE_ACCESS(Vector, Scalar)                               \
@@ -78,3 +83,12 @@ float fieldAsFloat(uint word, int offset, int bits) {
   uint frame = (uint(150 - place) << 23) | (1u << (place + bits - 1));
   return uintBitsToFloat(field ^ frame) - uintBitsToFloat(frame);
 }
+
+#if HALVES
+// The same for two fields at once, the second 16 bits after the first, in halves from 1024 up.
+f16vec2 fieldsAsHalves(uint word, int offset, int bits) {
+  uint fields = (word >> offset) & (((1u << bits) - 1u) * 0x10001u);
+  uint frames = (0x6400u | (1u << (bits - 1))) * 0x10001u;
+  return unpackFloat2x16(fields ^ frames) - unpackFloat2x16(frames);
+}
+#endif

@@ -5,9 +5,9 @@
 #define TEAMS (WORKGROUP_SIZE / TEAM_SIZE)
 
 int teamOf(int invocation) {
-  return TEAM_STRIDE == 1 ? invocation / TEAM_SIZE : invocation % TEAMS;
+  return TEAM_STRIDE == 1 ? over(invocation, TEAM_SIZE) : modulo(invocation, TEAMS);
 }
-int memberOf(int invocation) { return (invocation / TEAM_STRIDE) % TEAM_SIZE; }
+int memberOf(int invocation) { return modulo(over(invocation, TEAM_STRIDE), TEAM_SIZE); }
 
 #define LANEWISE(op, a, b) (op(a.x, b.x), op(a.y, b.y), op(a.z, b.z), op(a.w, b.w))
 

@@ -2,6 +2,7 @@
 
 #include <cstring>
 
+#include "compiler/spirv/hoist.h"
 #include "llvm/ADT/DenseSet.h"
 #include "spirv-tools/optimizer.hpp"
 
@@ -140,7 +141,10 @@ Expected<Words> optimize(const Words& original, const Quirks& quirks, bool keepL
     if (Error error = runPasses(module, kUnroll)) return error;
   }
   if (Error error = runPasses(module, kFinish)) return error;
-  return withExactArithmetic(withPreamble(module, preambleOf(original)), quirks);
+  module = withExactArithmetic(withPreamble(module, preambleOf(original)), quirks);
+  Expected<Binary> binary = Binary::parse(module);
+  if (!binary) return binary.takeError();
+  return withInvariantsHoisted(*binary);
 }
 
 Error validate(const Words& module) {

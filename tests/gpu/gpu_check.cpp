@@ -3,11 +3,14 @@
 #include <array>
 #include <map>
 
+#include "compiler/codegen/selection.h"
+#include "compiler/driver/calibration.h"
 #include "compiler/driver/compile.h"
 #include "compiler/ir/core/geometry.h"
 #include "compiler/ir/evaluator/evaluate.h"
 #include "compiler/passes/helpers/arena.h"
 #include "compiler/target/target_file.h"
+#include "compiler/target/variants.h"
 #include "llvm/Support/MathExtras.h"
 #include "schema/bundle_generated.h"
 #include "tests/runtime/hooks/hooks.h"
@@ -115,8 +118,12 @@ CompileOptions optionsFor(const GpuCheck& check) {
     target.features.integerDotProduct = true;
     return target;
   }();
-  options.targets = {check.native ? kNative : must(loadTarget("portable"))};
-  const std::vector<uint32_t>& sizes = options.targets[0].subgroupSizes;
+  Target& target = options.targets.emplace_back(
+      check.target == "native" ? kNative : must(loadTarget(check.target)));
+  target.tuning.candidate = check.candidate;
+  target.subgroupSizes =
+      target.subgroupSizes.empty() ? target.subgroupSizes : kNative.subgroupSizes;
+  const std::vector<uint32_t>& sizes = target.subgroupSizes;
   options.subgroupSize = sizes.empty() ? 0 : sizes.front();
   options.afterPasses = [&check](Module& module) {
     if (check.readPadding) separateTensors(module.functions[0]);
@@ -126,15 +133,38 @@ CompileOptions optionsFor(const GpuCheck& check) {
   return options;
 }
 
+Module prepared(Module module, const GpuCheck& check) {
+  if (!check.calibrate) return module;
+  const Sample sample{0, randomInputs(module.functions[0], 0, 1.0)};
+  must(Calibration::run(module, sample)).addTo(module);
+  return module;
+}
+
 }  // namespace
+
+size_t candidateCount(llvm::function_ref<Module()> makeModule, const GpuCheck& check) {
+  const CompileOptions options = optionsFor(check);
+  PassOptions passes = options.passes;
+  passes.target = options.targets[0];
+  Module module = prepared(makeModule(), check);
+  llvm::cantFail(runPasses(module, pipeline(), passes));
+  size_t count = 0;
+  for (const Node* node : module.functions[0].nodes()) {
+    if (!node->isComputed()) continue;
+    for (const Ranking& ranking :
+         rankKernels(*node, passes.target, variantsOf(passes.target).front())) {
+      count = std::max(count, ranking.entries.size());
+    }
+  }
+  return count;
+}
 
 std::string GpuCheck::name() const {
   constexpr std::array kDims = {"width", "height", "channels"};
   const char* storage = passes.storage == Storage::Texture ? "texture" : "buffer";
   return concat(passes.storage ? storage : "auto", '_',
                 passes.packedDim ? kDims.at(*passes.packedDim) : "auto", '_',
-                passes.precision == Precision::Fp16 ? "fp16" : "fp32", '_',
-                native ? "native" : "portable");
+                passes.precision == Precision::Fp16 ? "fp16" : "fp32", '_', target);
 }
 
 GpuCheck layoutChoice(unsigned number) {
@@ -144,7 +174,9 @@ GpuCheck layoutChoice(unsigned number) {
   return {.passes = {.precision = precision == 0 ? Precision::Fp32 : Precision::Fp16,
                      .storage = storage == 0 ? Storage::Buffer : Storage::Texture,
                      .packedDim = dim},
-          .native = (storage + precision + dim + number / kLayoutChoices) % 2 == 1};
+          .target = (storage + precision + dim + number / kLayoutChoices) % 2 == 1 ? "native"
+                                                                                   : "portable",
+          .calibrate = precision == 1 && dim != 1};
 }
 
 std::string faultOnGpu(vkc_context* context, llvm::function_ref<Module()> makeModule,
@@ -155,7 +187,7 @@ std::string faultOnGpu(vkc_context* context, llvm::function_ref<Module()> makeMo
   CompileOptions options = optionsFor(check);
   options.afterCodegen = [&](Module module) { compiled = std::move(module); };
   Expected<std::string> bundle =
-      compileToBytes([&]() -> Expected<Module> { return makeModule(); }, options);
+      compileToBytes([&]() -> Expected<Module> { return prepared(makeModule(), check); }, options);
   if (!bundle) return toString(bundle.takeError());
   Expected<LoadedMethod> loaded = LoadedMethod::load(context, *bundle, function.name);
   if (!loaded) return toString(loaded.takeError());

@@ -12,8 +12,12 @@ namespace vkc {
 struct GpuCheck {
   /// Their target is ignored.
   PassOptions passes;
-  /// The best program for this GPU, or else the portable one that uses no optional feature.
-  bool native = false;
+  /// "native" or a built-in target, of which the best program is run.
+  std::string target = "portable";
+  /// Each kernel takes the candidate with this place in its ranking, as under `vkc tune`.
+  unsigned candidate = 0;
+  /// Gives the compiler statistics of the values, without which it does not multiply in halves.
+  bool calibrate = false;
   /// Gives each tensor memory of its own, and afterwards reads its padding back. Otherwise memory
   /// is reused as the planner decides.
   bool readPadding = true;
@@ -26,9 +30,12 @@ struct GpuCheck {
 
 /// Storages, times packed dimensions, times precisions.
 constexpr unsigned kLayoutChoices = 12;
-/// Each of the choices has `native` one way below kLayoutChoices, and the other way up to twice
-/// that.
+/// Each of the choices has the native target one way below kLayoutChoices, and the other way up to
+/// twice that.
 GpuCheck layoutChoice(unsigned number);
+
+/// The most candidates that any of the module's kernels has.
+size_t candidateCount(llvm::function_ref<Module()> makeModule, const GpuCheck& check);
 
 /// Says what is wrong with the module's first method, or nothing. A method with dynamic sizes is
 /// run large, small and in between.

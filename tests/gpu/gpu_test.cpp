@@ -41,11 +41,11 @@ Module enclosedCases(llvm::StringRef text, llvm::StringRef fileName) {
   return module;
 }
 
-std::vector<std::string> caseFiles() {
+std::vector<std::string> caseFiles(llvm::StringRef folder) {
   std::vector<std::string> paths;
   std::error_code error;
-  for (llvm::sys::fs::directory_iterator each(VKC_KERNEL_CASES, error), end; !error && each != end;
-       each.increment(error)) {
+  for (llvm::sys::fs::directory_iterator each(VKC_GPU_TESTS "/" + folder, error), end;
+       !error && each != end; each.increment(error)) {
     paths.push_back(each->path());
   }
   llvm::sort(paths);
@@ -70,13 +70,58 @@ TEST_P(Kernels, MatchTheEvaluatorAndKeepPaddingZero) {
 }
 
 INSTANTIATE_TEST_SUITE_P(Quick, Kernels,
-                         testing::Combine(testing::ValuesIn(caseFiles()),
+                         testing::Combine(testing::ValuesIn(caseFiles("kernels")),
                                           testing::Range(0U, kLayoutChoices)),
                          Kernels::nameOf);
 INSTANTIATE_TEST_SUITE_P(Full, Kernels,
-                         testing::Combine(testing::ValuesIn(caseFiles()),
+                         testing::Combine(testing::ValuesIn(caseFiles("kernels")),
                                           testing::Range(kLayoutChoices, 2 * kLayoutChoices)),
                          Kernels::nameOf);
+
+/// A file of cases, a target, and the first of the places in the ranking that are tried.
+class Candidates : public testing::TestWithParam<std::tuple<std::string, std::string, unsigned>> {
+ public:
+  static constexpr unsigned kStride = 12;
+
+  static std::string nameOf(const testing::TestParamInfo<ParamType>& info) {
+    const auto& [path, target, first] = info.param;
+    return concat(llvm::sys::path::stem(path), "__", target, "_", first);
+  }
+
+ protected:
+  void check(Precision precision, bool toTheEnd) {
+    const auto& [path, target, first] = GetParam();
+    const auto file = must(llvm::errorOrToExpected(llvm::MemoryBuffer::getFile(path)));
+    const auto cases = [&] { return enclosedCases(file->getBuffer(), "cases"); };
+    GpuCheck check{.passes = {.precision = precision}, .target = target, .calibrate = true};
+    check.passes.fuse = false;
+    const size_t end = toTheEnd ? candidateCount(cases, check) : first + 1;
+    for (check.candidate = first; check.candidate < end; check.candidate += kStride) {
+      EXPECT_EQ(faultOnGpu(context, cases, check), "") << "candidate " << check.candidate;
+    }
+  }
+};
+
+class FirstCandidates : public Candidates {};
+
+/// Those that `vkc tune` tries unless it is asked for more.
+TEST_P(FirstCandidates, MatchTheEvaluator) { check(Precision::Fp16, /*toTheEnd=*/false); }
+
+TEST_P(Candidates, AllMatchTheEvaluator) {
+  for (const Precision precision : {Precision::Fp16, Precision::Fp32})
+    check(precision, /*toTheEnd=*/true);
+}
+
+INSTANTIATE_TEST_SUITE_P(Quick, FirstCandidates,
+                         testing::Combine(testing::ValuesIn(caseFiles("candidates")),
+                                          testing::Values("default"),
+                                          testing::Range(0U, Candidates::kStride)),
+                         Candidates::nameOf);
+INSTANTIATE_TEST_SUITE_P(Full, Candidates,
+                         testing::Combine(testing::ValuesIn(caseFiles("candidates")),
+                                          testing::Values("native", "mali", "adreno"),
+                                          testing::Range(0U, Candidates::kStride)),
+                         Candidates::nameOf);
 
 /// The fault that is found if `drop` is applied to each node of the text after zero_padding.
 std::string faultWithout(llvm::StringRef text, unsigned choice, void (*drop)(Node&)) {

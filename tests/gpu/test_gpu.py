@@ -11,6 +11,7 @@ KERNELS = [
     pytest.param(path.stem, marks=[pytest.mark.full] if path.stem == "large" else [])
     for path in sorted((Path(__file__).parent / "kernels").glob("*.vkir"))
 ]
+CANDIDATES = sorted(path.stem for path in (Path(__file__).parent / "candidates").glob("*.vkir"))
 SUITES = ["Quick", pytest.param("Full", marks=pytest.mark.full)]
 
 
@@ -25,6 +26,12 @@ def run(pattern):
 @pytest.mark.parametrize("kernel", KERNELS)
 def test_kernel_in_every_layout(kernel, suite):
     run(f"{suite}/Kernels.*/{kernel}__*")
+
+
+@pytest.mark.parametrize("suite", SUITES)
+@pytest.mark.parametrize("cases", CANDIDATES)
+def test_each_configuration_that_tuning_may_pick(cases, suite):
+    run(f"{suite}/*Candidates.*/{cases}__*")
 
 
 def test_a_dropped_mask_is_caught():

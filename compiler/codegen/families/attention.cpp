@@ -2,6 +2,7 @@
 #include "compiler/codegen/families/shared/attention.h"
 #include <bit>
 #include <cmath>
+#include "compiler/codegen/families/shared/teams.h"
 #include "compiler/codegen/glsl/operands.h"
 #include "compiler/codegen/plans/typical_size.h"
 
@@ -80,7 +81,7 @@ class Attention : public AttentionFamily {
     const AttentionPlan plan = planAttention(node);
     const auto [queries, keys, team, workgroup] = numbersIn<4>(choice.configuration);
     const AttentionTiling tiling{queries, team, keys, workgroup};
-    shader.useSubgroups();
+    if (shufflesPay(shader.target)) shader.useSubgroups();
 
     // Keys are read two vectors at a time where that comes out even, which is 16 bytes of halves.
     int64_t span = mod(plan.keyWidth.count(), 2) == 0 ? 2 : 1;

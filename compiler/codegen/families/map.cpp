@@ -1,105 +1,89 @@
-// A Map, or a reduction over a window that is small enough to write out, as those of pooling and
-// depthwise convolution are: kernels/map.glsl.
-#include "compiler/codegen/family.h"
+// Elementwise work, views and gathers: kernels/map.glsl.
+#include "compiler/codegen/families/shared/strips.h"
 #include "compiler/codegen/glsl/operands.h"
-#include "compiler/codegen/plans/matmul_plan.h"
-#include "compiler/ir/core/combiner.h"
 #include "compiler/ir/core/rewrite.h"
 
 namespace vkc {
-
 namespace {
 
-/// Longer unrolling has exhausted the memory of PowerVR's shader compiler.
-constexpr int64_t kLargestUnrolledWindow = 25;
+constexpr int64_t kLongestStrip = 4;
+/// The instructions for one vector, roughly, and the share that it adds to a strip of each kind.
+constexpr double kVectorSlots = 40;
+constexpr double kWideShare = 0.7;
+constexpr double kPeriodicShare = 0.3;
 
-/// The whole of a small reduction at one point of the result, written out.
-Expr unrollWindow(const Node& node, Indices point) {
-  Expr term = reducedTerm(node);
-  std::vector<Expr> terms;
-  for (int64_t tap = 0; tap < elementCount(node.inner).max(); ++tap) {
-    llvm::copy(unflatten(tap, node.inner), point.begin() + node.rank());
-    terms.push_back(reindex(term, point));
-  }
-  return terms.empty() ? identityOf(node.combiner, term->type) : combineAll(node.combiner, terms);
+/// The n such that the choices in `node.result` are the same for each aligned run of n along
+/// `axis`, and so fold away in a strip of that length. It is 1 if they have no short period.
+int64_t periodOf(const Node& node, unsigned axis) {
+  const IntExpr coordinate = IntExpr::coordinate(axis, node.shape[axis]);
+  int64_t period = 1;
+  walk(node.result, [&](const Expr& expr) {
+    if (expr->kind != ExprKind::NonNegative || expr->axes != uint64_t{1} << axis) return;
+    if (node.shape[axis].isConstant() && node.shape[axis].max() <= kLongestStrip)
+      period = node.shape[axis].max();
+    for (const IntExpr::Term& term : expr->indices[0].terms()) {
+      const Atom& atom = *term.factors[0];
+      if (atom.kind == Atom::Mod && atom.a == coordinate && atom.b.isConstant())
+        period = atom.b.offset();
+    }
+  });
+  return period;
 }
 
-const char* kernelName(const Node& node) {
-  return node.primitive == Primitive::Map ? "map" : "window";
+std::vector<Strips::Side> periodicSides(const Node& node, unsigned packedAxis) {
+  std::vector<Strips::Side> sides;
+  int64_t length = 1;
+  for (unsigned axis = node.rank(); axis-- > 0;) {
+    const int64_t period = axis == packedAxis ? 1 : periodOf(node, axis);
+    if (period <= 1 || length * period > kLongestStrip) continue;
+    sides.insert(sides.begin(), {period, axis});
+    length *= period;
+  }
+  return sides;
 }
 
 class Map : public KernelFamily {
  public:
   bool applies(const Node& node, unsigned /*packedAxis*/) const override {
-    if (node.primitive == Primitive::Map) return true;
-    return (node.primitive == Primitive::Reduce || node.primitive == Primitive::Contract) &&
-           isStatic(node.inner) && pointsOf(node.inner) <= kLargestUnrolledWindow &&
-           !findsPosition(node.combiner);
+    return node.primitive == Primitive::Map;
   }
 
   std::optional<Access> access(const Node& node, unsigned packedAxis) const override {
-    return untiledAccess(node, packedAxis);
+    return pointwiseAccess(node, packedAxis);
   }
 
-  /// Each is "VECTORS along AXIS by WORKGROUP_SIZE". Two vectors along the packed axis make halves
-  /// into 16-byte accesses; two along another share the overlap of their windows. Either pays only
-  /// while there is work enough to go round.
   std::vector<Candidate> candidates(const KernelContext& context) const override {
-    if (context.runs != KernelContext::All) return {};
     const Node& node = context.node;
-    const AxisGroup vectors = resultVectors(node);
-    const bool plenty =
-        vectors.count().max() >= 2 * int64_t{context.target.preferences.busyInvocations};
     std::vector<Candidate> candidates;
-    const auto add = [&](int64_t strip, unsigned axis, double cost) {
-      candidates.push_back(
-          {concat(strip, " along ", axis, " by ", context.workgroupSize(plenty ? 256 : 128)),
-           cost});
+    const auto add = [&](const std::vector<Strips::Side>& sides, double share) {
+      double more = 1;
+      for (const Strips::Side& side : sides) more *= static_cast<double>(side.length);
+      const Strips strips(context, sides);
+      candidates.push_back({strips.name(), strips.cost(kVectorSlots * (1 + share * (more - 1)))});
     };
-    add(1, 0, 1);
-    if (!vectors.axes.empty() && mod(vectors.axes.back().extent, 8) == 0 &&
-        node.dtype == DType::F16) {
-      add(2, vectors.vectorAxis(), plenty ? 0.6 : 2);
-    }
-    if (node.primitive != Primitive::Map && vectors.axes.size() > 1) {
-      const Axis& axis = vectors.axes[vectors.axes.size() - 2];
-      if (mod(axis.extent, 2) == 0) add(2, axis.id, plenty ? 0.5 : 2);
-    }
+    add({}, 0);
+    // Two vectors of halves are one access of 16 bytes.
+    if (node.rank() > 0 && mod(node.shape[context.packedAxis()], 8) == 0 &&
+        node.dtype == DType::F16)
+      add({{2, context.packedAxis()}}, kWideShare);
+    if (const auto sides = periodicSides(node, context.packedAxis()); !sides.empty())
+      add(sides, kPeriodicShare);
     return candidates;
   }
 
   ShaderSource generate(ShaderBuilder& shader, const KernelChoice& choice) const override {
-    const Node& node = shader.node;
-    const auto [length, along, workgroup] = numbersIn<3>(choice.configuration);
-    AxisGroup strips = resultVectors(node);
-    // From one vector of a strip to the next.
-    int64_t step = 1;
-    if (length > 1 && along == strips.vectorAxis()) {
-      step = 4;
-      strips.width *= length;
-    } else if (length > 1) {
-      Axis& axis = strips.axes[strips.axes.size() - 2];
-      axis = {axis.id, floorDiv(axis.extent, length), length};
-    }
-
+    const Strips strips(shader, choice.configuration);
     Accessor compute(shader, "computeStrip");
-    Indices point = pointAt(node, {{strips, compute.position("strip", strips.count())}});
-    for (int64_t i = 0; i < length; ++i) {
-      if (i != 0) point[along] = point[along] + step;
-      storeResult(compute, node, point, [&](size_t, const Indices& lane) {
-        return std::vector{unrollWindow(node, lane)};
-      });
+    for (const auto& [point, exists] :
+         strips.vectorsOf(compute.position("strip", strips.count()))) {
+      storeResult(compute, shader.node, point, {}, exists);
     }
     compute.returnNothing();
-
-    shader.define("STRIPS", strips.count());
-    return shader.finish(concat(kernelName(node), " ", choice.configuration), {"map.glsl"},
-                         workgroup, ceilDiv(strips.count(), workgroup));
+    return strips.finish(shader, "map", "map.glsl");
   }
 
   std::string versionOneKey(const KernelContext& context) const override {
-    const Node& node = context.node;
-    return concat(kernelName(node), " ", node.iterationSpace(), " ", nameOf(node.dtype));
+    return concat("map ", context.node.shape, " ", nameOf(context.node.dtype));
   }
 };
 

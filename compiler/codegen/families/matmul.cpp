@@ -1,169 +1,57 @@
-// Matrix products (GEMM) and convolutions on register tiles: kernels/matmul.glsl.
-#include "compiler/codegen/families/shared/matmul.h"
-#include <bit>
-#include <cmath>
-#include "compiler/codegen/glsl/integer_product.h"
+// Matrix products (GEMM) and convolutions on register tiles, in floats or in halves:
+// kernels/float_products.glsl.
+#include "compiler/codegen/families/shared/register_tiles.h"
 #include "compiler/codegen/glsl/operands.h"
+#include "compiler/ir/core/dequantization.h"
+#include "compiler/ir/core/geometry.h"
 #include "compiler/ir/core/rewrite.h"
 
 namespace vkc {
 namespace {
 
-struct RegisterTiling {
-  /// An invocation's sums: rows by vectors of columns.
-  int64_t rows = 4;
-  int64_t vectors = 1;
-  /// The workgroup's invocations along the rows, the columns and the depth.
-  int64_t down = 1;
-  int64_t across = 1;
-  int64_t slices = 1;
+/// In steps. Their conversions to floats take registers.
+constexpr int64_t kLongestFloatRun = 4;
+/// Each ends as a float, with an epilogue of its own.
+constexpr int64_t kMostHalfSums = 32;
+/// To make a float, and a half, of a quantised weight.
+constexpr double kUnpackFloatSlots = 4;
+constexpr double kUnpackHalfSlots = 2.5;
 
-  std::string name() const {
-    return concat(rows, "x", vectors * 4, " by ", down, "x", across, "x", slices);
-  }
-  int64_t workgroupSize() const { return down * across * slices; }
-  IntExpr groups(const MatmulPlan& plan) const {
-    return plan.batches.count() * ceilDiv(plan.rows.count(), rows * down) *
-           ceilDiv(plan.columns.count(), vectors * across);
-  }
-};
-
-/// What an invocation does in one round of its loop over the depth.
-struct Run {
-  /// In steps of four elements.
-  int64_t length = 1;
-  /// Set if it is a block of bytes.
-  std::optional<IntegerProduct> integers;
-};
-
-Run runOf(const KernelContext& context, const MatmulPlan& plan) {
-  if (auto integers = IntegerProduct::match(context))
-    return {integers->blocks().width / 4, integers};
-  // As many steps as stay within one tap of a convolution.
-  IntExpr vectors = ceilDiv(plan.depth.axes.back().extent, 4);
-  for (int64_t length : {4, 3, 2}) {
-    if (length <= context.target.preferences.unrolledSteps && mod(vectors, length) == 0)
-      return {length};
-  }
-  return {};
+/// The bits of an element of the largest tensor that an operand reads.
+unsigned bitsOf(const Node& node, unsigned operand) {
+  const Expr load = largestLoad(node.operands[operand]);
+  return load ? bitWidth(storedTypeOf(*load->source)) : 32;
 }
 
-/// In instructions of one invocation, times the rounds that it takes to run them all.
-double estimate(const RegisterTiling& tiling, const MatmulPlan& plan, const Run& run,
-                const Target& target, TypicalSize size) {
-  double steps = size(ceilDiv(plan.depth.count(), run.length * tiling.slices) * run.length);
-  // An instruction, and a fetch, take four times as many bytes as floats.
-  if (run.integers) steps /= 4;
-  auto sums = static_cast<double>(tiling.rows * tiling.vectors * 4);
-  auto fetches = static_cast<double>(tiling.rows + 4 * tiling.vectors);
-  // Invocations that are neighbours along the columns share their fetches of the left operand.
-  double fetchCost = tiling.across >= 8 ? 8 : 12;
-  double finishing = tiling.slices > 1 ? 100 + 4 * sums : 2 * sums;
-  double invocations = size(tiling.groups(plan) * tiling.workgroupSize());
-  double rounds = std::max(1.0, invocations / target.preferences.busyInvocations);
-  return rounds * (steps * (4 * sums + fetchCost * fetches) + finishing);
+/// As many steps as stay within one tap of a convolution.
+int64_t runLengthOf(const KernelContext& context, const MatmulPlan& plan, DType arithmetic) {
+  const IntExpr steps = ceilDiv(plan.depth.axes.back().extent, 4);
+  int64_t length =
+      std::min<int64_t>(context.target.preferences.unrolledSteps,
+                        arithmetic == DType::F16 ? kLongestHalfSum / 4 : kLongestFloatRun);
+  // An odd run cannot fetch two steps at once.
+  while (mod(steps, length) != 0 || (length > 3 && length % 2 != 0 && mod(steps, 2) == 0)) --length;
+  return length;
 }
 
-std::vector<Candidate> tilingsOf(const KernelContext& context, const MatmulPlan& plan,
-                                 const Run& run) {
-  const Target& target = context.target;
-  int64_t workgroup = context.workgroupSize(128);
-  int64_t runs = floorDiv(plan.depth.count(), run.length).max();
-  std::vector<Candidate> tilings;
-  for (auto [rows, vectors] : {std::pair{8, 2}, {4, 2}, {8, 1}, {4, 1}, {2, 2}, {2, 1}, {1, 1}}) {
-    if (rows * vectors * 4 > static_cast<int>(std::max(target.preferences.accumulators, 4U)) ||
-        mod(plan.columns.count(), vectors) != 0) {
-      continue;
-    }
-    // A tile of integers holds a block of each row, in about 16 registers for each unrolled step.
-    const int64_t mostWords = int64_t{16} * target.preferences.unrolledSteps;
-    if (run.integers && (vectors > 1 || rows * run.length > mostWords)) continue;
-    auto columnTiles = static_cast<uint64_t>(plan.columns.count().max() / vectors);
-    for (int64_t slices = 1; slices <= std::min<int64_t>({runs, 32, workgroup}); slices *= 2) {
-      if (slices > 1 && workgroup * rows * vectors * 16 > target.limits.sharedMemoryBytes) break;
-      auto across = std::min<int64_t>(
-          {static_cast<int64_t>(std::bit_ceil(columnTiles)), workgroup / slices, 8});
-      RegisterTiling tiling{rows, vectors, workgroup / slices / across, across, slices};
-      const double cost = matmulCost(context, plan, [&](TypicalSize size) {
-        return estimate(tiling, plan, run, target, size);
-      });
-      tilings.push_back({tiling.name(), cost, run.integers ? DType::I8 : DType::F32});
-    }
-  }
-  return tilings;
+/// Two steps of halves in a buffer are one fetch.
+int64_t spanOf(const Node& node, const MatmulPlan& plan, int64_t runLength) {
+  const Expr load = largestLoad(node.operands[plan.left]);
+  const bool isTexture =
+      load && load->source->layout && load->source->layout->storage == Storage::Texture;
+  return runLength % 2 == 0 && bitsOf(node, plan.left) <= 16 && !isTexture ? 2 : 1;
 }
 
-/// `loadLeft` and `loadRight`.
-void defineOperands(ShaderBuilder& shader, const MatmulPlan& plan, const RegisterTiling& tiling,
-                    int64_t length) {
-  const Node& node = shader.node;
-  auto depthOf = [&](Accessor& accessor) {
-    IntExpr run = accessor.position("run", floorDiv(plan.depth.count(), length));
-    return run * length + accessor.position("step", length);
-  };
-
-  Accessor left(shader, "loadLeft");
-  IntExpr batch = left.position("batch", plan.batches.count());
-  IntExpr row = left.position("row", plan.rows.count());
-  Indices point =
-      pointAt(node, {{plan.batches, batch}, {plan.rows, row}, {plan.depth, depthOf(left)}});
-  left.returnVector(operandVector(node, plan.left, plan.depth, point));
-
-  Accessor right(shader, "loadRight");
-  batch = right.position("batch", plan.batches.count());
-  IntExpr tile = right.position("tile", floorDiv(plan.columns.count(), tiling.vectors));
-  IntExpr depth = depthOf(right);
-  std::vector<Expr> block(tiling.vectors * 16, floatLiteral(0));
-  for (int64_t vector = 0; vector < tiling.vectors; ++vector) {
-    IntExpr column = tile * tiling.vectors + vector;
-    point = pointAt(node, {{plan.batches, batch}, {plan.columns, column}, {plan.depth, depth}});
-    for (const auto& lane : llvm::enumerate(plan.columns.lanes(point))) {
-      std::vector<Expr> alongDepth = operandVector(node, plan.right, plan.depth, lane.value());
-      for (int64_t k = 0; k < 4; ++k) block[vector * 16 + k * 4 + lane.index()] = alongDepth[k];
-    }
-  }
-  right.returnVectors(block);
+/// The condition of `select(condition, x, 0)`, if it is the same all through a tap.
+Expr paddingTest(const Expr& operand, const MatmulPlan& plan) {
+  if (operand->kind != ExprKind::Select || dependsOn(operand->operands[0], plan.depth.vectorAxis()))
+    return {};
+  const Expr& padding = operand->operands[2];
+  return padding->kind == ExprKind::Literal && padding->value == 0 ? operand->operands[0] : Expr();
 }
 
-/// `multiplyRun`, which gives what one block adds to each row of a tile.
-void defineIntegerRun(ShaderBuilder& shader, const MatmulPlan& plan, const RegisterTiling& tiling,
-                      const IntegerProduct& product) {
-  const Node& node = shader.node;
-  Accessor accessor(shader, "multiplyRun");
-  const IntExpr batch = accessor.position("batch", plan.batches.count());
-  const IntExpr firstRow = accessor.position("firstRow", plan.rows.count());
-  const IntExpr column = accessor.position("column", plan.columns.count());
-  const IntExpr block = accessor.position("run", product.blocks().count());
-
-  std::vector<IntegerProduct::Block> columns;
-  for (const Indices& lane : plan.columns.lanes(pointAt(
-           node, {{plan.batches, batch}, {plan.columns, column}, {product.blocks(), block}}))) {
-    columns.push_back(product.load(accessor, plan.right, lane));
-  }
-  std::vector<Expr> sums;
-  for (int64_t r = 0; r < tiling.rows; ++r) {
-    const IntExpr row = min(firstRow + r * tiling.down, plan.rows.count() - 1);
-    const IntegerProduct::Block left = product.load(
-        accessor, plan.left,
-        pointAt(node, {{plan.batches, batch}, {plan.rows, row}, {product.blocks(), block}}));
-    for (const IntegerProduct::Block& right : columns) {
-      sums.push_back(IntegerProduct::multiply(accessor, left, right));
-    }
-    sums.resize(4 * (r + 1), floatLiteral(0));
-  }
-  accessor.returnVectors(sums);
-}
-
-const char* kernelName(const Run& run) { return run.integers ? "integer matmul " : "matmul "; }
-
-class Matmul : public MatmulFamily {
+class Matmul : public RegisterTileFamily {
  public:
-  std::vector<Candidate> candidates(const KernelContext& context) const override {
-    if (context.runs == KernelContext::FewRows) return {};
-    const MatmulPlan plan = planOf(context.node);
-    return tilingsOf(context, plan, runOf(context, plan));
-  }
-
   std::vector<LayoutWish> wishes(const KernelContext& context,
                                  const KernelChoice& choice) const override {
     std::vector<LayoutWish> wishes = KernelFamily::wishes(context, choice);
@@ -173,30 +61,124 @@ class Matmul : public MatmulFamily {
 
   ShaderSource generate(ShaderBuilder& shader, const KernelChoice& choice) const override {
     const MatmulPlan plan = planOf(shader.node);
-    const Run run = runOf(shader, plan);
-    const auto [rows, columns, down, across, slices] = numbersIn<5>(choice.configuration);
-    const RegisterTiling tiling{rows, columns / 4, down, across, slices};
-    if (run.integers) {
-      defineIntegerRun(shader, plan, tiling, *run.integers);
-    } else {
-      defineOperands(shader, plan, tiling, run.length);
+    const RegisterTiling tiling = RegisterTiling::of(choice);
+    const DepthLoops loops = loopsOf(shader, plan, choice);
+    const bool inHalves = choice.arithmetic == DType::F16;
+    if (inHalves) shader.useHalves();
+
+    Expr left = shader.node.operands[plan.left];
+    if (const Expr test = paddingTest(left, plan); test && inHalves && !loops.wholeLines) {
+      defineIsInside(shader, plan, tiling, loops, test);
+      left = Expr(left->operands[1]);
     }
-    defineMatmulResult(shader, plan);
-    shader.define("RUNS", floorDiv(plan.depth.count(), run.length));
-    shader.define("RUN_LENGTH", run.length);
-    shader.define("INTEGER_DOTS", run.integers ? 1 : 0);
-    shader.define("TILE_ROWS", tiling.rows);
-    shader.define("TILE_VECTORS", tiling.vectors);
-    shader.define("DOWN", tiling.down);
-    shader.define("ACROSS", tiling.across);
-    shader.define("SLICES", tiling.slices);
-    return shader.finish(kernelName(run) + choice.configuration, {"matmul.glsl"},
-                         tiling.workgroupSize(), tiling.groups(plan) * choice.enabled);
+    defineLoadLeft(shader, plan, tiling, loops, left);
+    defineLoadRight(shader, plan, tiling, loops);
+    shader.define("RUN_LENGTH", loops.runLength);
+    shader.define("STEP_LANES", std::min<int64_t>(plan.depth.axes.back().extent.max(), 4));
+    shader.defineText("SUM4", inHalves ? "f16vec4" : "vec4");
+    shader.defineText("TOTAL4", "vec4");
+    return finish(shader, choice, inHalves ? "half matmul " : "matmul ",
+                  {"float_products.glsl", "matmul.glsl"});
   }
 
   std::string versionOneKey(const KernelContext& context) const override {
-    const MatmulPlan plan = planOf(context.node);
-    return kernelName(runOf(context, plan)) + describeMatmul(context.node, plan);
+    return "matmul " + describeMatmul(context.node, planOf(context.node));
+  }
+
+ private:
+  std::vector<DType> arithmetics(const KernelContext& context) const override {
+    if (context.multipliesHalves() && !multipliesBytes(context.node))
+      return {DType::F16, DType::F32};
+    return {DType::F32};
+  }
+
+  std::optional<TileWork> workOf(const KernelContext& context, const MatmulPlan& plan,
+                                 const RegisterTiling& tiling, DType arithmetic) const override {
+    const Node& node = context.node;
+    const int64_t length = runLengthOf(context, plan, arithmetic);
+    const int64_t span = spanOf(node, plan, length);
+    const unsigned rightBits = bitsOf(node, plan.right);
+    const int64_t lanes = std::min<int64_t>(plan.depth.axes.back().extent.max(), 4);
+    const auto sums = static_cast<double>(tiling.sums());
+    const auto lefts = static_cast<double>(lanes * tiling.rows);
+    const auto rights = static_cast<double>(lanes * tiling.vectors * 4);
+    const bool fetchesPairs = rightBits <= 16 && tiling.vectors == 2;
+    TileWork work{.arithmetic = arithmetic,
+                  .runLength = length,
+                  .slots = static_cast<double>(lanes) * sums,
+                  .fetches = static_cast<double>(tiling.rows) / static_cast<double>(span) +
+                             rights / (fetchesPairs ? 8 : 4)};
+    if (arithmetic == DType::F32) {
+      if (tiling.sums() > std::max(context.target.preferences.accumulators, 4U))
+        return std::nullopt;
+      if (bitsOf(node, plan.left) < 32) work.slots += lefts;
+      if (rightBits < 32) work.slots += rights * (rightBits < 16 ? kUnpackFloatSlots : 1);
+      work.registers = tiling.sums() + 4 * tiling.rows + 8 * tiling.vectors;
+      return work;
+    }
+    if (tiling.sums() > kMostHalfSums) return std::nullopt;
+    work.slots *= context.target.costs.tiles.halfProductSlots;
+    if (rightBits < 16) work.slots += rights * kUnpackHalfSlots;
+    work.chunkSlots = 1.5 * sums;
+    work.chunkSteps = kLongestHalfSum / lanes;
+    const bool isOneChunk =
+        plan.depth.axes.size() == 1 && plan.depth.count().max() <= work.chunkSteps;
+    work.registers = tiling.sums() / 2 + (isOneChunk ? 0 : tiling.sums()) + 2 * span * tiling.rows +
+                     (rightBits < 16 ? 12 * tiling.vectors : 4);
+    return work;
+  }
+
+  static void defineIsInside(ShaderBuilder& shader, const MatmulPlan& plan,
+                             const RegisterTiling& tiling, const DepthLoops& loops,
+                             const Expr& test) {
+    Accessor accessor(shader, "isInside");
+    const IntExpr batch = accessor.position("batch", plan.batches.count());
+    const IntExpr tile = accessor.position("tile", rowTiles(plan, tiling));
+    const IntExpr row = accessor.position("row", tiling.rows);
+    const Indices start = loops.tapOf(accessor, shader.node, plan, batch);
+    accessor.returnScalar(reindex(test, rowOfTile(start, plan, tiling, tile, row)));
+    shader.define("GUARDS_CHUNKS", 1);
+  }
+
+  static void defineLoadLeft(ShaderBuilder& shader, const MatmulPlan& plan,
+                             const RegisterTiling& tiling, const DepthLoops& loops,
+                             const Expr& operand) {
+    const int64_t span = spanOf(shader.node, plan, loops.runLength);
+    Accessor accessor(shader, "loadLeft");
+    const IntExpr batch = accessor.position("batch", plan.batches.count());
+    const IntExpr tile = accessor.position("tile", rowTiles(plan, tiling));
+    Indices start = loops.tapOf(accessor, shader.node, plan, batch);
+    const IntExpr run = accessor.position("run", loops.runs());
+    loops.steps.advance(
+        start, run * loops.runLength + accessor.position("part", loops.runLength / span) * span);
+    std::vector<Expr> lanes;
+    for (int64_t i = 0; i < tiling.rows * span; ++i) {
+      Indices point = rowOfTile(start, plan, tiling, tile, i / span);
+      loops.steps.advance(point, i % span);
+      llvm::append_range(lanes, operandVector(shader.node, plan.left, loops.steps, point, operand));
+    }
+    accessor.returnFactors(lanes);
+    shader.define("SPAN", span);
+  }
+
+  static void defineLoadRight(ShaderBuilder& shader, const MatmulPlan& plan,
+                              const RegisterTiling& tiling, const DepthLoops& loops) {
+    Accessor accessor(shader, "loadRight");
+    const IntExpr batch = accessor.position("batch", plan.batches.count());
+    const IntExpr tile = accessor.position("tile", columnTiles(plan, tiling));
+    Indices start = loops.tapOf(accessor, shader.node, plan, batch);
+    const IntExpr run = accessor.position("run", loops.runs());
+    loops.steps.advance(start, run * loops.runLength + accessor.position("step", loops.runLength));
+    std::vector<Expr> block(tiling.vectors * 16, floatLiteral(0));
+    for (int64_t vector = 0; vector < tiling.vectors; ++vector) {
+      const Indices point = columnOfTile(start, plan, tiling, tile, vector);
+      for (const auto& lane : llvm::enumerate(plan.columns.lanes(point))) {
+        const std::vector<Expr> alongDepth =
+            operandVector(shader.node, plan.right, loops.steps, lane.value());
+        for (int64_t k = 0; k < 4; ++k) block[vector * 16 + k * 4 + lane.index()] = alongDepth[k];
+      }
+    }
+    accessor.returnFactors(block);
   }
 };
 

@@ -114,7 +114,7 @@ void defineStore(ShaderBuilder& shader, const AxisGroup& rows) {
   const Indices point = pointAt(node, {{rows, store.position("row", rows.count())}});
   const std::vector<Expr> totals =
       store.vectors("totals", node.accumulatorType(), node.accumulatorCount());
-  storeResult(store, node, point, [&](size_t lane, const Indices&) {
+  storeResult(store, node, point, [&](size_t lane) {
     std::vector<Expr> accumulators;
     for (size_t at = lane; at < totals.size(); at += 4) accumulators.push_back(totals[at]);
     return accumulators;

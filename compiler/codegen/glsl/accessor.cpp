@@ -1,6 +1,7 @@
 #include "compiler/codegen/glsl/accessor.h"
 
 #include <bit>
+#include <cmath>
 #include <numeric>
 
 #include "llvm/ADT/StringExtras.h"
@@ -33,6 +34,30 @@ IntExpr withoutCommonFactor(const IntExpr& tested) {
   int64_t factor = 0;
   for (const IntExpr::Term& term : tested.terms()) factor = std::gcd(factor, term.coefficient);
   return factor > 1 ? floorDiv(tested, factor) : tested;
+}
+
+/// `a * multiplier >> shift` is `a / divisor` for every a from 0 to some bound, and fits a uint.
+struct Reciprocal {
+  uint64_t multiplier = 0;
+  unsigned shift = 0;
+};
+
+std::optional<Reciprocal> reciprocalOf(uint64_t divisor, uint64_t largest) {
+  if (largest > INT32_MAX) return std::nullopt;
+  for (unsigned shift = 0; shift < 32; ++shift) {
+    const uint64_t multiplier = (uint64_t{1} << shift) / divisor + 1;
+    if (multiplier * largest > UINT32_MAX) break;
+    const uint64_t excess = multiplier * divisor - (uint64_t{1} << shift);
+    if (excess * largest < uint64_t{1} << shift) return Reciprocal{multiplier, shift};
+  }
+  return std::nullopt;
+}
+
+/// Dividing by such a literal is multiplying by its reciprocal.
+bool isPowerOfTwo(const Expr& expr) {
+  int exponent = 0;
+  return expr->kind == ExprKind::Literal && expr->type == ScalarType::Float &&
+         std::abs(std::frexp(expr->value, &exponent)) == 0.5 && std::abs(exponent) < 126;
 }
 
 }  // namespace
@@ -112,8 +137,19 @@ std::string Accessor::compute(const Expr& expr) {
   if (expr->kind == ExprKind::ToFloat && first->kind == ExprKind::Load) {
     return loadValue(first, ScalarType::Float);
   }
+  const Expr& last = expr->operands.back();
+  if (expr->kind == ExprKind::Div && isPowerOfTwo(last))
+    return value(first * floatLiteral(1 / last->value));
   std::vector<std::string> operands;
   for (const Expr& operand : expr->operands) operands.push_back(value(operand));
+  // Where the driver keeps NaN, one comparison passes it on. A program without halves shares its
+  // shaders with the one for drivers that do not.
+  if ((expr->kind == ExprKind::Max || expr->kind == ExprKind::Min) && shader_.usesHalves() &&
+      shader_.variant.features.preserveNan && last->kind == ExprKind::Literal &&
+      last->type == ScalarType::Float && std::isfinite(last->value)) {
+    return let("float", concat(operands[0], expr->kind == ExprKind::Max ? " < " : " > ",
+                               operands[1], " ? ", operands[1], " : ", operands[0]));
+  }
   if (const char* infix = infixOf(expr->kind, first->type)) {
     return let(glslType(expr->type), concat(operands[0], " ", infix, " ", operands[1]));
   }
@@ -191,9 +227,23 @@ std::string Accessor::atom(const Atom& atom) {
                               : concat(a, " & ", divisor - 1));
   }
   if (atom.a.range().min >= 0 && atom.b.range().min > 0) {
-    return let("int", concat("int(uint(", a, divides ? ") / uint(" : ") % uint(", b, "))"));
+    const std::string whole = quotient(a, atom);
+    return divides ? whole : let("int", concat(a, " - ", whole, " * ", b));
   }
   return let("int", concat(divides ? "op_floor_div(" : "op_remainder(", a, ", ", b, ")"));
+}
+
+/// A driver knows nothing of the dividend's range, and so takes a dozen instructions.
+std::string Accessor::quotient(const std::string& dividend, const Atom& division) {
+  if (const std::optional<int64_t> divisor = division.b.constant()) {
+    for (const int twos : {0, std::countr_zero<uint64_t>(*divisor)}) {
+      if (const auto reciprocal = reciprocalOf(*divisor >> twos, division.a.max() >> twos)) {
+        return let("int", concat("int((uint(", dividend, ") >> ", twos, ") * ",
+                                 reciprocal->multiplier, "u >> ", reciprocal->shift, ")"));
+      }
+    }
+  }
+  return let("int", concat("over(", dividend, ", ", index(division.b), ")"));
 }
 
 std::string Accessor::vectorOf(ScalarType type, ArrayRef<Expr> lanes) {

@@ -26,7 +26,12 @@ class Accessor {
   /// The same for an array of vectors.
   std::vector<Expr> vectors(llvm::StringRef name, ScalarType type, unsigned count);
 
-  /// Four loads of I8 or I4 as the bytes of one Int. An I4 is the top half of its byte.
+  /// Writes `expr` out now, and gives a leaf that stands for it. That keeps a long sum shallow.
+  Expr computed(const Expr& expr) { return opaque(expr->type, value(expr)); }
+  /// `count` Floats, a multiple of four. Each is the sum in halves of every `count`th product.
+  std::vector<Expr> sumsOfHalfProducts(ArrayRef<Expr> a, ArrayRef<Expr> b, size_t count);
+  /// Up to four loads of I8 or I4 as the bytes of one Int. An I4 is the top half of its byte, and
+  /// missing bytes hold anything.
   Expr bytesOf(ArrayRef<Expr> loads);
   /// The sum of the products of the signed bytes of two Ints.
   Expr dotOfBytes(const Expr& a, const Expr& b);
@@ -37,12 +42,15 @@ class Accessor {
   void returnVector(std::vector<Expr> lanes);
   /// An array of vectors, one for every four lanes.
   void returnVectors(ArrayRef<Expr> lanes);
+  /// The same, but of f16vec4 if the shader multiplies in halves.
+  void returnFactors(ArrayRef<Expr> lanes);
   /// Eight Floats as the halves of a uvec4.
   void returnHalves(ArrayRef<Expr> lanes);
   void returnNothing() { finish("void", ""); }
 
   /// Writes the node's elements at `points`, the lanes of one vector. Dense has no padding, so
-  /// there a lane that is not `live` is skipped; elsewhere its value must be zero.
+  /// there a lane that is not `live` is skipped; elsewhere its value must be zero, and only the
+  /// first lane counts.
   void store(ArrayRef<Indices> points, std::vector<Expr> values, ArrayRef<Expr> live);
   /// For each of the `destinations`, loads of the tensor that a scatter overwrites that all lie in
   /// one vector: replaces the element by `update` of its number and its current value.
@@ -71,6 +79,7 @@ class Accessor {
   std::string selectValue(const Expr& expr);
   std::string index(const IntExpr& expr);
   std::string atom(const Atom& atom);
+  std::string quotient(const std::string& dividend, const Atom& division);
   /// The indices of `expr`, with lookups that refer to variables of this function.
   Indices boundIndices(const Expr& expr);
   /// An expression that stands for GLSL text.
@@ -84,10 +93,18 @@ class Accessor {
   std::string loadFromBuffer(const Node& tensor, const Indices& indices, ScalarType type);
   std::string unpackHalf(const PackedHalf& packed);
   std::string texelOf(const Geometry& geometry, const Indices& stored);
-  /// `buffer[...]` for the run of `words` uints that holds the element at `address`.
-  std::string unitAt(const Node& tensor, const IntExpr& address, unsigned words);
+  /// The row-major position of `digits` in `extents`, in units of `unit` and at most `last`.
+  std::string positionInside(ArrayRef<IntExpr> digits, ArrayRef<IntExpr> extents, int64_t unit,
+                             int64_t last, bool alwaysClamp = false);
+  /// `buffer[...]` for the run of `words` uints that holds an element.
+  std::string unitAt(const Node& tensor, const Indices& indices, unsigned words);
   std::string laneOf(const std::string& vector, const IntExpr& lane, llvm::StringRef type);
-  void storeVector(const Indices& point, const std::string& vector);
+  void storeVector(const Indices& point, const std::string& vector,
+                   const Expr& condition = boolLiteral(true));
+
+  // accessor_halves.cpp.
+  std::string half(const Expr& expr);
+  std::string halfVector(ArrayRef<Expr> lanes);
 
   ShaderBuilder& shader_;
   std::string name_;

@@ -5,6 +5,7 @@
 // Mali.
 #include "compiler/codegen/glsl/accessor.h"
 #include "compiler/ir/core/geometry.h"
+#include "compiler/ir/core/rewrite.h"
 
 namespace vkc {
 namespace {
@@ -54,7 +55,7 @@ Accessor::Field Accessor::fetchField(const Node& tensor, const Indices& indices)
       stored == DType::I32)
     words = 4;
   std::string word =
-      let(words == 1 ? "uint" : concat("uvec", words), unitAt(tensor, address, words));
+      let(words == 1 ? "uint" : concat("uvec", words), unitAt(tensor, indices, words));
   if (words > 1) word = laneOf(word, mod(floorDiv(address, perWord), words), "uint");
 
   if (stored == DType::I4) return {word, mod(address, 4) * 8 + mod(floorDiv(address, 4), 2) * 4};
@@ -89,7 +90,8 @@ Expr Accessor::bytesOf(ArrayRef<Expr> loads) {
       return field.word == first.word &&
              field.offset == first.offset + 8 * static_cast<int64_t>(load.index());
     };
-    if (llvm::all_of(llvm::enumerate(loads), isInItsByte)) {
+    if (llvm::all_of(llvm::enumerate(loads), isInItsByte) &&
+        (loads.size() == 4 || first.offset == 0)) {
       std::string word = first.word;
       if (bits == 4) word = concat("(", word, " << ", index(4 - first.offset), ") & 0xf0f0f0f0u");
       return opaque(ScalarType::Int, let("int", concat("int(", word, ")")));
@@ -106,35 +108,53 @@ std::string Accessor::unpackHalf(const PackedHalf& packed) {
   return name;
 }
 
-std::string Accessor::texelOf(const Geometry& geometry, const Indices& stored) {
-  ArrayRef<IntExpr> position = ArrayRef(stored).drop_back();
-  ArrayRef<IntExpr> extents = ArrayRef(geometry.storedShape()).drop_back();
-  unsigned rows = geometry.rowAxes();
-  IntExpr x = flatten(position.drop_front(rows), extents.drop_front(rows));
-  IntExpr y = flatten(position.take_front(rows), extents.take_front(rows));
-  auto coordinate = [&](const IntExpr& wanted, int64_t extent) {
-    const bool isAtRisk = shader_.target.quirks.negatesTexelsAsFloats && subtracts(wanted);
-    if (wanted.range().min >= 0 && wanted.max() < extent && !isAtRisk) return index(wanted);
-    return let("int", concat("int(min(uint(", index(wanted), "), ", extent - 1, "u))"));
+std::string Accessor::positionInside(ArrayRef<IntExpr> digits, ArrayRef<IntExpr> extents,
+                                     int64_t unit, int64_t last, bool alwaysClamp) {
+  const IntExpr position = floorDiv(flatten(digits, extents), unit);
+  if (position.range().min >= 0 && position.max() <= last && !alwaysClamp) return index(position);
+  const auto clamped = [&](const IntExpr& wanted, int64_t most) {
+    return let("int", concat("int(min(uint(", index(wanted), "), ", most, "u))"));
   };
-  std::string column = coordinate(x, geometry.imageWidth());
-  std::string row = coordinate(y, geometry.imageHeight());
+  // The last digits, which an inner loop steps, are often known to be inside. They are added after
+  // the clamp, which can then leave the loop.
+  size_t known = 0;
+  for (auto [digit, extent] : llvm::zip(llvm::reverse(digits), llvm::reverse(extents))) {
+    if (!extent.isConstant() || digit.range().min < 0 || digit.max() >= extent.offset()) break;
+    ++known;
+  }
+  const int64_t span = elementCount(extents.take_back(known)).offset();
+  if (alwaysClamp || span == 0 || span % unit != 0) return clamped(position, last);
+  const IntExpr head = flatten(digits.drop_back(known), extents.drop_back(known)) * (span / unit);
+  const IntExpr tail = floorDiv(flatten(digits.take_back(known), extents.take_back(known)), unit);
+  const std::string start = clamped(head, std::max<int64_t>(last + 1 - span / unit, 0));
+  const std::string sum =
+      tail.isConstant() ? start : let("int", concat(start, " + ", index(tail - tail.offset())));
+  return tail.offset() == 0 ? sum : let("int", concat(sum, " + ", tail.offset()));
+}
+
+std::string Accessor::texelOf(const Geometry& geometry, const Indices& stored) {
+  const auto coordinate = [&](size_t first, size_t count, int64_t size) {
+    const ArrayRef<IntExpr> digits = ArrayRef(stored).slice(first, count);
+    const bool isAtRisk =
+        shader_.target.quirks.negatesTexelsAsFloats && llvm::any_of(digits, subtracts);
+    return positionInside(digits, ArrayRef(geometry.storedShape()).slice(first, count), 1, size - 1,
+                          isAtRisk);
+  };
+  const unsigned rows = geometry.rowAxes();
+  const std::string column = coordinate(rows, stored.size() - 1 - rows, geometry.imageWidth());
+  const std::string row = coordinate(0, rows, geometry.imageHeight());
   return let("ivec2", concat("ivec2(", column, ", ", row, ")"));
 }
 
-std::string Accessor::unitAt(const Node& tensor, const IntExpr& address, unsigned words) {
-  Geometry geometry(tensor);
-  auto unitBytes = static_cast<int64_t>(words) * 4;
-  int64_t last = static_cast<int64_t>(geometry.byteSize()) / unitBytes - 1;
-  IntExpr unit = floorDiv(address, elementsPerWord(geometry) * words);
-  std::string position = index(unit);
-  if (unit.range().min < 0 || unit.max() > last) {
-    position = let("uint", concat("min(uint(", position, "), ", last, "u)"));
-  }
-  if (uint64_t offset = shader_.interface.tensors.lookup(&tensor).byteOffset) {
-    position = concat(position, " + ", offset / unitBytes);
-  }
-  return concat(shader_.buffer(tensor, words), "[", position, "]");
+std::string Accessor::unitAt(const Node& tensor, const Indices& indices, unsigned words) {
+  const Geometry geometry(tensor);
+  const auto unitBytes = static_cast<int64_t>(words) * 4;
+  const std::string position = positionInside(
+      geometry.storedIndices(indices), geometry.storedShape(), elementsPerWord(geometry) * words,
+      static_cast<int64_t>(geometry.byteSize()) / unitBytes - 1);
+  const uint64_t offset = shader_.interface.tensors.lookup(&tensor).byteOffset;
+  return concat(shader_.buffer(tensor, words), "[", position,
+                offset == 0 ? "" : concat(" + ", offset / unitBytes), "]");
 }
 
 std::string Accessor::laneOf(const std::string& vector, const IntExpr& lane, llvm::StringRef type) {
@@ -142,20 +162,23 @@ std::string Accessor::laneOf(const std::string& vector, const IntExpr& lane, llv
   return let(type, concat("safe_idx(", vector, ", ", index(lane), ")"));
 }
 
-void Accessor::storeVector(const Indices& point, const std::string& vector) {
+void Accessor::storeVector(const Indices& point, const std::string& vector, const Expr& condition) {
   const Node& node = shader_.node;
+  const std::string guard = condition->kind == ExprKind::Literal && condition->value != 0
+                                ? "  "
+                                : concat("  if (", value(condition), ") ");
   Geometry geometry(node);
   if (node.layout->storage == Storage::Texture) {
     std::string texel = texelOf(geometry, geometry.storedIndices(point));
     const bool isHalf = geometry.storedType() == DType::F16;
-    body_ += concat("  imageStore(", shader_.image(node), ", ", texel, ", ",
+    body_ += concat(guard, "imageStore(", shader_.image(node), ", ", texel, ", ",
                     isHalf ? "nearestHalves(" : "(", vector, "));\n");
     return;
   }
   unsigned words = bitWidth(geometry.storedType()) / 8;
-  std::string unit = unitAt(node, addressOf(geometry, point), words);
+  std::string unit = unitAt(node, point, words);
   const char* pack = words == 4 ? "toWords" : (words == 2 ? "toHalves" : "toBytes");
-  body_ += concat("  ", unit, " = ", pack, "(", vector, ");\n");
+  body_ += concat(guard, unit, " = ", pack, "(", vector, ");\n");
 }
 
 void Accessor::store(ArrayRef<Indices> points, std::vector<Expr> values, ArrayRef<Expr> live) {
@@ -166,14 +189,15 @@ void Accessor::store(ArrayRef<Indices> points, std::vector<Expr> values, ArrayRe
   std::string vector = let(glslVectorType(type), vectorOf(type, values));
 
   IntExpr first = addressOf(geometry, points.front());
-  bool wholeVector = points.size() == 4 && live.back()->kind == ExprKind::Literal &&
+  bool wholeVector = points.size() == 4 && sameExpr(live.back(), live.front()) &&
                      mod(first, 4) == 0 && addressOf(geometry, points.back()) == first + 3;
-  if (node.layout->storage != Storage::Dense || wholeVector) return storeVector(points[0], vector);
+  if (node.layout->storage != Storage::Dense || wholeVector)
+    return storeVector(points[0], vector, live[0]);
 
   std::string words = let("uvec4", concat("toWords(", vector, ")"));
   for (size_t lane = 0; lane < points.size(); ++lane) {
     std::string condition = value(live[lane]);
-    std::string unit = unitAt(node, addressOf(geometry, points[lane]), 1);
+    std::string unit = unitAt(node, points[lane], 1);
     body_ += concat("  if (", condition, ") ", unit, " = ", words, ".", kLanes[lane], ";\n");
   }
 }
@@ -189,10 +213,10 @@ void Accessor::modify(ArrayRef<Expr> destinations,
     std::string texel = texelOf(geometry, geometry.storedIndices(first));
     current = concat("imageLoad(", shader_.image(node), ", ", texel, ")");
   } else if (geometry.storedType() == DType::F16) {
-    current = concat("fromHalves(", unitAt(node, addressOf(geometry, first), 2), ")");
+    current = concat("fromHalves(", unitAt(node, first, 2), ")");
   } else {
     current = concat(type == ScalarType::Float ? "uintBitsToFloat(" : "ivec4(",
-                     unitAt(node, addressOf(geometry, first), 4), ")");
+                     unitAt(node, first, 4), ")");
   }
   std::string vector = let(glslVectorType(type), current);
 

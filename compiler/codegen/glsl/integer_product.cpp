@@ -1,17 +1,25 @@
 #include "compiler/codegen/glsl/integer_product.h"
 
+#include "compiler/codegen/plans/matmul_plan.h"
 #include "compiler/ir/core/rewrite.h"
 
 namespace vkc {
 namespace {
 
-/// One 16-byte fetch of 4-bit weights.
-constexpr unsigned kLongestBlock = 32;
+/// One 16-byte fetch of 4-bit weights, and one of bytes.
+constexpr unsigned kLongestScaledBlock = 32;
+constexpr unsigned kLongestUnscaledBlock = 16;
+/// A sum of this many products of bytes fits an int.
+constexpr int64_t kLongestIntegerSum = (1 << 17) - 1;
+
+Expr addDots(Accessor& accessor, Expr sum, ArrayRef<Expr> a, ArrayRef<Expr> b) {
+  for (auto [left, right] : llvm::zip(a, b))
+    sum = accessor.computed(sum + accessor.dotOfBytes(left, right));
+  return sum;
+}
 
 Expr sumOfProducts(Accessor& accessor, ArrayRef<Expr> a, ArrayRef<Expr> b) {
-  Expr sum = intLiteral(0);
-  for (auto [left, right] : llvm::zip(a, b)) sum = sum + accessor.dotOfBytes(left, right);
-  return convert(sum, ScalarType::Float);
+  return convert(addDots(accessor, intLiteral(0), a, b), ScalarType::Float);
 }
 
 Expr sumOfBytes(Accessor& accessor, ArrayRef<Expr> words) {
@@ -24,24 +32,30 @@ std::optional<IntegerProduct> IntegerProduct::match(const KernelContext& context
   const Node& node = context.node;
   const std::vector<unsigned> inner = innerAxes(node);
   if (!context.variant.features.integerDotProduct || node.primitive != Primitive::Contract ||
-      inner.size() != 1) {
+      inner.empty()) {
     return std::nullopt;
   }
   IntegerProduct product;
+  product.isUnscaled_ =
+      multipliesBytes(node) && elementCount(node.inner).max() <= kLongestIntegerSum;
   std::vector<Expr> parameters;
   for (unsigned i : {0, 1}) {
     const std::optional<Dequantization> parts = matchDequantization(node.operands[i]);
     if (!parts || !loadsNarrowIntegers(parts->integers)) return std::nullopt;
     product.operands_[i] = *parts;
-    parameters.push_back(parts->scale);
-    if (parts->zeroPoint) parameters.push_back(parts->zeroPoint);
-  }
-  for (unsigned length = kLongestBlock; length >= 4; length /= 2) {
-    product.blocks_ = groupOf(node, inner, inner[0], length);
-    auto holds = [&](const Expr& each) { return isSameInEveryLane(node, each, product.blocks_); };
-    if (mod(elementCount(node.inner), length) == 0 && llvm::all_of(parameters, holds)) {
-      return product;
+    for (const Expr& each : {parts->scale, parts->zeroPoint, parts->isInside}) {
+      if (each) parameters.push_back(each);
     }
+  }
+  const unsigned axis = depthVectorAxis(node);
+  const IntExpr& extent = node.inner[axis - node.rank()];
+  for (unsigned length = product.isUnscaled_ ? kLongestUnscaledBlock : kLongestScaledBlock;
+       length >= 4; length /= 2) {
+    product.blocks_ = groupOf(node, inner, axis, length);
+    auto holds = [&](const Expr& each) { return isSameInEveryLane(node, each, product.blocks_); };
+    const IntExpr padded =
+        product.isUnscaled_ && extent.isConstant() ? ceilDiv(extent, 4) * 4 : extent;
+    if (mod(padded, length) == 0 && llvm::all_of(parameters, holds)) return product;
   }
   return std::nullopt;
 }
@@ -52,14 +66,34 @@ IntegerProduct::Block IntegerProduct::load(Accessor& accessor, unsigned operand,
   std::vector<Expr> integers;
   for (const Indices& lane : blocks_.lanes(point))
     integers.push_back(reindex(parts.integers, lane));
+  const int32_t factor = 1 << (8 - bitWidth(parts.integers->source->dtype));
   Block block;
   for (size_t first = 0; first < integers.size(); first += 4) {
-    block.words.push_back(accessor.bytesOf(ArrayRef(integers).slice(first, 4)));
+    const ArrayRef<Expr> lanes = ArrayRef(integers).drop_front(first).take_front(4);
+    Expr word = accessor.bytesOf(lanes);
+    if (parts.isInside) {
+      const uint32_t padding = static_cast<uint8_t>(parts.padding) * 0x01010101U;
+      word =
+          select(reindex(parts.isInside, point), word, intLiteral(static_cast<int32_t>(padding)));
+    }
+    // A zero in one operand cancels whatever lies past the end of the other.
+    const Axis& depth = blocks_.axes.back();
+    if (const int64_t rest = mod(depth.extent, 4).offset(); rest != 0 && operand == 1) {
+      const Expr isWhole =
+          nonNegative(depth.extent - point[depth.id] - static_cast<int64_t>(first) - 4);
+      word = select(isWhole, word, apply(ExprKind::And, {word, intLiteral((1 << 8 * rest) - 1)}));
+    }
+    block.words.push_back(word);
   }
-  const double factor = 1 << (8 - bitWidth(parts.integers->source->dtype));
-  block.scale = reindex(parts.scale, point) * floatLiteral(1 / factor);
+  block.scale = reindex(parts.scale, point) * floatLiteral(1.0 / factor);
   if (parts.zeroPoint) block.zeroPoint = reindex(parts.zeroPoint, point) * floatLiteral(factor);
   return block;
+}
+
+Expr IntegerProduct::addProducts(Accessor& accessor, const Expr& total, const Block& a,
+                                 const Block& b) {
+  if (total->type == ScalarType::Int) return addDots(accessor, total, a.words, b.words);
+  return total + multiply(accessor, a, b);
 }
 
 Expr IntegerProduct::multiply(Accessor& accessor, const Block& a, const Block& b) {
@@ -72,7 +106,7 @@ Expr IntegerProduct::multiply(Accessor& accessor, const Block& a, const Block& b
     if (a.zeroPoint) centred = centred - floatLiteral(length) * a.zeroPoint;
     sum = sum - b.zeroPoint * centred;
   }
-  return sum * a.scale * b.scale;
+  return sum * (a.scale * b.scale);
 }
 
 }  // namespace vkc

@@ -26,16 +26,21 @@ class IntegerProduct {
   /// Absent unless the variant has the instruction and the node is such a contraction.
   static std::optional<IntegerProduct> match(const KernelContext& context);
 
-  /// The depth, a block at a time. No block is partial.
+  /// The depth, a block at a time. Only an unscaled product may have a last word that is partial.
   const AxisGroup& blocks() const { return blocks_; }
+  /// Whether the whole depth can be summed in an Int.
+  bool isUnscaled() const { return isUnscaled_; }
   /// The block of `operand` that starts at `point`.
   Block load(Accessor& accessor, unsigned operand, const Indices& point) const;
   /// The Float sum of the products of two blocks.
   static Expr multiply(Accessor& accessor, const Block& a, const Block& b);
+  /// `total` plus that sum. If the product is unscaled, the total may be an Int.
+  static Expr addProducts(Accessor& accessor, const Expr& total, const Block& a, const Block& b);
 
  private:
   std::array<Dequantization, 2> operands_;
   AxisGroup blocks_;
+  bool isUnscaled_ = false;
 };
 
 }  // namespace vkc

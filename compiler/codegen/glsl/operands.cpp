@@ -18,11 +18,11 @@ void defineCombiner(ShaderBuilder& shader, Combiner combiner, ScalarType type) {
 }
 
 std::vector<Expr> operandVector(const Node& node, unsigned operand, const AxisGroup& group,
-                                const Indices& point) {
+                                const Indices& point, const Expr& part) {
   std::vector<Expr> lanes;
   Expr zero = floatLiteral(0);
   for (const Indices& lane : group.lanes(point)) {
-    Expr value = reindex(node.operands[operand], lane);
+    Expr value = reindex(part ? part : node.operands[operand], lane);
     bool masked = ((node.maskOperands >> operand) & 1) != 0;
     lanes.push_back(masked ? select(isLive(node, lane, group.vectorAxis()), value, zero) : value);
   }
@@ -31,27 +31,30 @@ std::vector<Expr> operandVector(const Node& node, unsigned operand, const AxisGr
 }
 
 void storeResult(Accessor& accessor, const Node& node, const Indices& point,
-                 llvm::function_ref<std::vector<Expr>(size_t, const Indices&)> accumulatorsOf) {
+                 llvm::function_ref<std::vector<Expr>(size_t lane)> accumulatorsOf,
+                 const Expr& exists) {
   std::vector<Indices> points = resultVectors(node).lanes(point);
   std::vector<Expr> values;
   std::vector<Expr> live;
   for (Indices& lane : points) {
     Expr value = reindex(node.result, lane);
     if (node.primitive != Primitive::Map) {
-      value = withAccumulator(value, accumulatorsOf(values.size(), lane));
+      value = withAccumulator(value, accumulatorsOf(values.size()));
     }
     live.push_back(values.empty() ? boolLiteral(true)
                                   : isLive(node, lane, node.layout->packedAxis));
     values.push_back(node.maskResult ? select(live.back(), value, literal(value->type, 0)) : value);
     lane.resize(node.rank());
   }
+  for (Expr& lane : live) lane = apply(ExprKind::And, {exists, lane});
   accessor.store(points, std::move(values), live);
 }
 
-void storeAccumulators(Accessor& accessor, const Node& node, const Indices& point) {
+void storeAccumulators(Accessor& accessor, const Node& node, const Indices& point,
+                       const Expr& exists) {
   std::vector<Expr> lanes = accessor.vector("accumulators", node.accumulatorType());
-  storeResult(accessor, node, point,
-              [&](size_t lane, const Indices&) { return std::vector{lanes[lane]}; });
+  storeResult(
+      accessor, node, point, [&](size_t lane) { return std::vector{lanes[lane]}; }, exists);
   accessor.returnNothing();
 }
 

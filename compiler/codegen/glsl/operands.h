@@ -13,13 +13,17 @@ Expr reducedTerm(const Node& node, size_t sum = 0);
 void defineCombiner(ShaderBuilder& shader, Combiner combiner, ScalarType type);
 
 /// Operand `operand` at the four lanes that `group` has from `point`. Past the end they are zero.
+/// If `part` is given, it stands for the operand.
 std::vector<Expr> operandVector(const Node& node, unsigned operand, const AxisGroup& group,
-                                const Indices& point);
+                                const Indices& point, const Expr& part = {});
 
-/// Applies the epilogue to the accumulators of the vector that starts at `point`, and stores it.
+/// Applies the epilogue to the accumulators of the vector that starts at `point`, and stores it if
+/// it `exists`.
 void storeResult(Accessor& accessor, const Node& node, const Indices& point,
-                 llvm::function_ref<std::vector<Expr>(size_t, const Indices&)> accumulatorsOf);
+                 llvm::function_ref<std::vector<Expr>(size_t lane)> accumulatorsOf,
+                 const Expr& exists = boolLiteral(true));
 /// The same, with the accumulators as a last parameter. It ends the function.
-void storeAccumulators(Accessor& accessor, const Node& node, const Indices& point);
+void storeAccumulators(Accessor& accessor, const Node& node, const Indices& point,
+                       const Expr& exists = boolLiteral(true));
 
 }  // namespace vkc

@@ -48,6 +48,7 @@ std::string glslLiteral(ScalarType type, double value) {
     return value == INT32_MIN ? "LEAST_INT" : concat("(", static_cast<int32_t>(value), ")");
   }
   auto single = static_cast<float>(value);
+  if (std::isinf(single)) return single > 0 ? "INFINITY" : "op_neg(INFINITY)";
   if (std::isnormal(single) || single == 0) return concat("(", llvm::format("%.9e", single), ")");
   return concat("uintBitsToFloat(", std::bit_cast<uint32_t>(single), "u)");
 }
@@ -62,6 +63,11 @@ void ShaderBuilder::define(llvm::StringRef name, const IntExpr& size) {
 
 void ShaderBuilder::defineText(llvm::StringRef name, llvm::StringRef text) {
   defines_ += concat("#define ", name, " ", text, "\n");
+}
+
+void ShaderBuilder::useHalves() {
+  usesHalves_ = true;
+  requireExtension("GL_EXT_shader_explicit_arithmetic_types_float16");
 }
 
 std::string ShaderBuilder::symbol(unsigned id) {
@@ -91,13 +97,15 @@ std::string ShaderBuilder::declarations() {
       text += imageDeclaration(*tensor, image(*tensor), access, binding);
       continue;
     }
-    if (!views_.contains({binding, 1}) && !views_.contains({binding, 2}))
+    if (llvm::none_of(views_,
+                      [number = binding](const auto& view) { return view.first == number; }))
       views_.insert({binding, 4});
-    for (unsigned words : {1, 2, 4}) {
+    // Told that nothing overwrites a bias, a driver fetches it once for a whole tile.
+    const char* aliasing = tensor->primitive == Primitive::Constant ? "restrict " : "";
+    for (const auto& [words, type] : {std::pair{1U, "uint"}, {2U, "uvec2"}, {4U, "uvec4"}}) {
       if (!views_.contains({binding, words})) continue;
-      text += concat("layout(binding = ", binding, ", std430) ", access, "buffer Block", binding,
-                     "x", words, " { ", words == 1 ? "uint" : concat("uvec", words), " ",
-                     viewName(binding, words), "[]; };\n");
+      text += concat("layout(binding = ", binding, ", std430) ", aliasing, access, "buffer Block",
+                     binding, "x", words, " { ", type, " ", viewName(binding, words), "[]; };\n");
     }
   }
   if (symbols_.empty()) return text;
@@ -116,6 +124,7 @@ ShaderSource ShaderBuilder::finish(std::string name, ArrayRef<llvm::StringRef> f
   define("WORKGROUP_SIZE", workgroupSize);
   define("SUBGROUP_SIZE", shader.subgroupSize);
   define("GROUP_LAYERS", layers);
+  define("HALVES", int{usesHalves_});
 #define VKC_QUIRK(member, key, byDefault) \
   define(llvm::StringRef(key).upper(), int{target.quirks.member});
 #include "compiler/target/quirks.def"

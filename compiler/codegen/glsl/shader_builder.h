@@ -25,6 +25,9 @@ class ShaderBuilder : public KernelContext {
   void requireExtension(llvm::StringRef name) { extensions_.insert(name.str()); }
   /// From here on the shader is for the variant's subgroup size alone, if it has one.
   void useSubgroups() { usesSubgroups_ = variant.subgroupSize != 0; }
+  /// From here on the kernel multiplies in halves.
+  void useHalves();
+  bool usesHalves() const { return usesHalves_; }
 
   /// The GLSL name of a symbol.
   std::string symbol(unsigned id);
@@ -47,6 +50,7 @@ class ShaderBuilder : public KernelContext {
   std::set<std::pair<unsigned, unsigned>> views_;
   std::set<unsigned> symbols_;
   bool usesSubgroups_ = false;
+  bool usesHalves_ = false;
 };
 
 /// "bool", "int" or "float".

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "compiler/ir/core/node.h"
+#include "compiler/ir/core/queries.h"
 #include "compiler/target/target.h"
 
 namespace vkc {
@@ -17,6 +18,10 @@ struct KernelContext {
   Runs runs = All;
 
   unsigned packedAxis() const { return node.layout->packedAxis; }
+  /// Whether products in halves are possible, safe and faster.
+  bool multipliesHalves() const {
+    return node.fitsHalves && variant.features.float16 && target.preferences.halfProducts;
+  }
   /// The largest workgroup that the target allows, up to `wanted`. A `pinned` one is whole
   /// subgroups, if the variant has any.
   unsigned workgroupSize(unsigned wanted, bool pinned = false) const;

@@ -15,20 +15,6 @@ namespace {
 constexpr double kTilePriority = 1e30;
 constexpr double kVectorPriority = 1e31;
 
-/// The last inner axis (a convolution's channels), unless it is so short that another pads less.
-unsigned depthVectorAxis(const Node& node, ArrayRef<unsigned> axes) {
-  auto extent = [&](unsigned axis) { return node.inner[axis - node.rank()].max(); };
-  auto waste = [&](unsigned axis) {
-    return static_cast<double>((4 - extent(axis) % 4) % 4) / static_cast<double>(extent(axis));
-  };
-  unsigned best = axes.back();
-  if (extent(best) >= 8) return best;
-  for (unsigned axis : llvm::reverse(axes)) {
-    if (waste(axis) < waste(best)) best = axis;
-  }
-  return best;
-}
-
 /// How many times a tile uses each element of an operand that `shared` does not vary.
 double reuseAcross(const AxisGroup& shared) {
   double count = 1;
@@ -54,6 +40,21 @@ bool isBoundByWeights(const Node& node, const MatmulPlan& plan, const Target& ta
 
 }  // namespace
 
+unsigned depthVectorAxis(const Node& node) {
+  const std::vector<unsigned> axes = innerAxes(node);
+  auto extent = [&](unsigned axis) { return node.inner[axis - node.rank()].max(); };
+  auto waste = [&](unsigned axis) {
+    return static_cast<double>((4 - extent(axis) % 4) % 4) / static_cast<double>(extent(axis));
+  };
+  unsigned best = axes.back();
+  // A picture's three channels are one aligned fetch, which no other axis of a window is.
+  if (extent(best) >= 8 || extent(best) == 3) return best;
+  for (unsigned axis : llvm::reverse(axes)) {
+    if (waste(axis) < waste(best)) best = axis;
+  }
+  return best;
+}
+
 std::optional<MatmulPlan> planMatmul(const Node& node, unsigned packedAxis) {
   std::vector<unsigned> inner = innerAxes(node);
   if (node.shape.empty() || inner.empty() || elementCount(node.inner) == 0) return std::nullopt;
@@ -76,7 +77,7 @@ std::optional<MatmulPlan> planMatmul(const Node& node, unsigned packedAxis) {
   }
   plan.columns.axes.push_back(vectors);
   plan.columns.width = 4;
-  plan.depth = groupOf(node, inner, depthVectorAxis(node, inner));
+  plan.depth = groupOf(node, inner, depthVectorAxis(node));
   return plan;
 }
 
@@ -113,7 +114,8 @@ Access untiledAccess(const Node& node, unsigned packedAxis, ArrayRef<unsigned> i
 }
 
 void wishForWeights(std::vector<LayoutWish>& wishes, const Node& node, const MatmulPlan& plan,
-                    bool alongDepth, unsigned columnBlock) {
+                    bool alongDepth) {
+  constexpr unsigned kColumnBlock = 64;
   const double priority =
       plan.rows.count().max() > kMostVectorRows ? kTilePriority : kVectorPriority;
   for (size_t i = plan.right; i < node.operands.size(); i += 2) {
@@ -125,9 +127,9 @@ void wishForWeights(std::vector<LayoutWish>& wishes, const Node& node, const Mat
       if (depth && (alongDepth || load->type == ScalarType::Int || !columns)) {
         addWish(wishes, node, weight, {.packedAxis = *depth}, priority);
       } else if (columns) {
-        const bool wholeBlocks = mod(weight.shape[*columns], columnBlock) == 0;
+        const bool wholeBlocks = mod(weight.shape[*columns], kColumnBlock) == 0;
         addWish(wishes, node, weight,
-                {.packedAxis = *columns, .block = wholeBlocks ? columnBlock : 0}, priority);
+                {.packedAxis = *columns, .block = wholeBlocks ? kColumnBlock : 0}, priority);
       }
     }
   }

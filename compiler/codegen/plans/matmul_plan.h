@@ -20,6 +20,10 @@ struct MatmulPlan {
   AxisGroup depth;
 };
 
+/// The last inner axis (a convolution's channels), unless it is so short that another pads less.
+/// There must be one of more than one element.
+unsigned depthVectorAxis(const Node& node);
+
 /// Absent if both operands vary within one vector of the result.
 std::optional<MatmulPlan> planMatmul(const Node& node, unsigned packedAxis);
 
@@ -34,10 +38,10 @@ Access tiledAccess(const Node& node, unsigned packedAxis);
 Access untiledAccess(const Node& node, unsigned packedAxis, ArrayRef<unsigned> innerAxes = {});
 
 /// Wishes for the constants of the right operands: vectors along the depth if `alongDepth`, and
-/// otherwise along the columns, in blocks of `columnBlock`. They outweigh those of any other kind
-/// of kernel.
+/// otherwise along the columns, in blocks that eight neighbours fetch together. They outweigh those
+/// of any other kind of kernel.
 void wishForWeights(std::vector<LayoutWish>& wishes, const Node& node, const MatmulPlan& plan,
-                    bool alongDepth, unsigned columnBlock = 64);
+                    bool alongDepth);
 
 /// A tiled product's cost over the sizes that it is for. With few rows in another kernel's hands,
 /// the large runs are what is left.

@@ -14,7 +14,7 @@ double TypicalSize::operator()(const IntExpr& size) const {
 }
 
 double costOverSizes(llvm::function_ref<double(TypicalSize)> cost) {
-  return cost({0.5}) * cost({0.75}) * cost({1});
+  return std::cbrt(cost({0.5}) * cost({0.75}) * cost({1}));
 }
 
 }  // namespace vkc

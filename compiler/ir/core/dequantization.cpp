@@ -1,6 +1,7 @@
 #include "compiler/ir/core/dequantization.h"
 
 #include "compiler/ir/core/node.h"
+#include "llvm/ADT/STLExtras.h"
 
 namespace vkc {
 
@@ -16,6 +17,18 @@ std::optional<Dequantization> matchDequantization(const Expr& expr) {
   peel(ExprKind::Sub, parts.zeroPoint);
   if (rest->kind != ExprKind::ToFloat) return std::nullopt;
   parts.integers = rest->operands[0];
+  if (const Expr choice = parts.integers; choice->kind == ExprKind::Select) {
+    const Expr& padding = choice->operands[2];
+    const Expr& inside = choice->operands[1];
+    if (padding->kind != ExprKind::Literal || padding->value < INT8_MIN ||
+        padding->value > INT8_MAX || inside->kind != ExprKind::Load ||
+        inside->source->dtype != DType::I8) {
+      return std::nullopt;
+    }
+    parts.isInside = choice->operands[0];
+    parts.integers = inside;
+    parts.padding = static_cast<int8_t>(padding->value);
+  }
   if (parts.integers->kind != ExprKind::Load || parts.integers->type != ScalarType::Int) {
     return std::nullopt;
   }
@@ -24,6 +37,15 @@ std::optional<Dequantization> matchDequantization(const Expr& expr) {
 
 bool loadsNarrowIntegers(const Expr& load) {
   return load->source->dtype == DType::I8 || load->source->dtype == DType::I4;
+}
+
+bool multipliesBytes(const Node& node) {
+  return node.primitive == Primitive::Contract &&
+         llvm::all_of(node.operands, [](const Expr& operand) {
+           const std::optional<Dequantization> parts = matchDequantization(operand);
+           return parts && operand->kind == ExprKind::ToFloat &&
+                  parts->integers->source->dtype == DType::I8;
+         });
 }
 
 }  // namespace vkc

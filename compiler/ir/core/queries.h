@@ -12,6 +12,10 @@ namespace vkc {
 /// operand once.
 constexpr int64_t kMostVectorRows = 2;
 
+/// Where Node::fitsHalves is set, a kernel may add this many products in halves before it adds
+/// their sum to a float.
+constexpr int64_t kLongestHalfSum = 64;
+
 /// The ids of the axes of `node.inner` that have more than one element.
 std::vector<unsigned> innerAxes(const Node& node);
 

@@ -1,12 +1,17 @@
 #include "compiler/codegen/families/shared/cooperative.h"
 
 #include "compiler/codegen/glsl/operands.h"
+#include "compiler/ir/core/dequantization.h"
 
 namespace vkc {
 
 const MatrixShape* matrixShapeFor(const KernelContext& context) {
-  // Rounding the operands to halves is no loss only where the model is computed in halves anyway.
-  if (context.node.dtype != DType::F16 || context.variant.subgroupSize == 0) return nullptr;
+  // Rounding the operands to halves is no loss only where the model is computed in halves anyway,
+  // or they are bytes.
+  if ((context.node.dtype != DType::F16 && !context.node.fitsHalves &&
+       !multipliesBytes(context.node)) ||
+      context.variant.subgroupSize == 0)
+    return nullptr;
   const Node& node = context.node;
   if (context.target.quirks.failsOnDynamicMatrixLoops &&
       (!isStatic(node.inner) ||

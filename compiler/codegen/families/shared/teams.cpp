@@ -8,7 +8,7 @@ namespace vkc {
 namespace {
 
 bool wantsSubgroups(const TeamWork& work, const Target& target) {
-  return work.steps.max() > 1 &&
+  return shufflesPay(target) && work.steps.max() > 1 &&
          (work.adjacent || work.rows.max() < target.preferences.busyInvocations);
 }
 

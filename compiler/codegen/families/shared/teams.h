@@ -25,6 +25,11 @@ struct TeamWork {
                       llvm::StringRef file) const;
 };
 
+/// Whether members of a team should meet by subgroup shuffles, and not only in shared memory.
+inline bool shufflesPay(const Target& target) {
+  return target.costs.teams.shuffleSteps <= target.costs.teams.barrierSteps;
+}
+
 inline int64_t teamSizeOf(const KernelChoice& choice) {
   return numbersIn<1>(choice.configuration)[0];
 }

@@ -1,0 +1,104 @@
+// Operands for kernels that multiply in halves. What is stored in halves, or in fewer bits, gets
+// there without ever being a float.
+#include "compiler/codegen/glsl/accessor.h"
+#include "compiler/ir/core/dequantization.h"
+#include "compiler/ir/core/geometry.h"
+#include "llvm/ADT/StringExtras.h"
+
+namespace vkc {
+namespace {
+
+bool isZero(const Expr& expr) { return expr->kind == ExprKind::Literal && expr->value == 0; }
+
+bool loadsHalves(const Expr& expr) {
+  return expr->kind == ExprKind::Load && storedTypeOf(*expr->source) == DType::F16;
+}
+
+bool convertsNarrowIntegers(const Expr& expr) {
+  return expr->kind == ExprKind::ToFloat && expr->operands[0]->kind == ExprKind::Load &&
+         bitWidth(storedTypeOf(*expr->operands[0]->source)) <= 8;
+}
+
+/// Multiplied in halves, these give the same as if the product of floats were rounded.
+bool multipliesHalves(const Expr& expr) {
+  return expr->kind == ExprKind::Mul && llvm::all_of(expr->operands, [](const Expr& factor) {
+           return loadsHalves(factor) || convertsNarrowIntegers(factor);
+         });
+}
+
+std::vector<Expr> operandOfEach(ArrayRef<Expr> lanes, unsigned operand) {
+  std::vector<Expr> operands;
+  for (const Expr& lane : lanes) operands.push_back(isZero(lane) ? lane : lane->operands[operand]);
+  return operands;
+}
+
+}  // namespace
+
+std::string Accessor::half(const Expr& expr) {
+  if (convertsNarrowIntegers(expr)) {
+    const Expr& load = expr->operands[0];
+    const auto [word, offset] = fetchField(*load->source, boundIndices(load));
+    if (const std::optional<int64_t> bit = offset.constant()) {
+      const std::string fields = concat("fieldsAsHalves(", word, ", ", *bit % 16, ", ",
+                                        bitWidth(load->source->dtype), ")");
+      return let("f16vec2", fields) + (*bit < 16 ? ".x" : ".y");
+    }
+  }
+  const std::string name = value(expr);
+  if (const auto packed = halves_.find(name); packed != halves_.end()) {
+    return let("f16vec2", concat("unpackFloat2x16(", packed->second.word, ")")) +
+           (packed->second.half == 0 ? ".x" : ".y");
+  }
+  return concat("float16_t(", name, ")");
+}
+
+std::string Accessor::halfVector(ArrayRef<Expr> lanes) {
+  const auto areAll = [&](auto test) {
+    return !isZero(lanes[0]) &&
+           llvm::all_of(lanes, [&](const Expr& lane) { return isZero(lane) || test(lane); });
+  };
+  const auto isGuardedAsTheFirst = [&](const Expr& lane) {
+    return lane->kind == ExprKind::Select && isZero(lane->operands[2]) &&
+           value(lane->operands[0]) == value(lanes[0]->operands[0]);
+  };
+  if (areAll(isGuardedAsTheFirst)) {
+    const std::string inside = halfVector(operandOfEach(lanes, 1));
+    return let("f16vec4",
+               concat("mix(f16vec4(0), ", inside, ", bvec4(", value(lanes[0]->operands[0]), "))"));
+  }
+  if (areAll(multipliesHalves)) {
+    const std::string first = halfVector(operandOfEach(lanes, 0));
+    return let("f16vec4", concat(first, " * ", halfVector(operandOfEach(lanes, 1))));
+  }
+  std::vector<std::string> names;
+  for (const Expr& lane : lanes) names.push_back(half(lane));
+  names.resize(4, "0");
+  return let("f16vec4", concat("f16vec4(", llvm::join(names, ", "), ")"));
+}
+
+std::vector<Expr> Accessor::sumsOfHalfProducts(ArrayRef<Expr> a, ArrayRef<Expr> b, size_t count) {
+  std::vector<std::string> sums(count / 4);
+  for (size_t first = 0; first < a.size(); first += 4) {
+    const std::string left = halfVector(a.slice(first, 4));
+    const std::string right = halfVector(b.slice(first, 4));
+    std::string& sum = sums[first % count / 4];
+    sum = let("f16vec4", sum.empty() ? concat(left, " * ", right)
+                                     : concat("fma(", left, ", ", right, ", ", sum, ")"));
+  }
+  std::vector<Expr> lanes;
+  for (size_t i = 0; i < count; ++i)
+    lanes.push_back(
+        opaque(ScalarType::Float, concat("float(", sums[i / 4], ".", "xyzw"[i % 4], ")")));
+  return lanes;
+}
+
+void Accessor::returnFactors(ArrayRef<Expr> lanes) {
+  if (!shader_.usesHalves()) return returnVectors(lanes);
+  std::vector<std::string> vectors;
+  for (size_t first = 0; first < lanes.size(); first += 4)
+    vectors.push_back(halfVector(lanes.slice(first, 4)));
+  const std::string type = concat("f16vec4[", vectors.size(), "]");
+  finish(type, concat(type, "(", llvm::join(vectors, ", "), ")"));
+}
+
+}  // namespace vkc
