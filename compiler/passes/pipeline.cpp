@@ -42,6 +42,7 @@ ArrayRef<NamedPass> pipeline() {
       {"fold_scales", foldScales},
       {"merge_siblings", mergeSiblings},
       {"set_precision", setPrecision},
+      {"apply_winograd", applyWinograd},
       {"split_reductions", splitReductions},
       {"split_constants", splitConstants},
       {"merge_dots", mergeDots},
