@@ -9,7 +9,7 @@ apt_run=(g++ cmake ninja-build zlib1g-dev libzstd-dev libflatbuffers-dev flatbuf
 apt_test=(git libgtest-dev libgmock-dev g++-aarch64-linux-gnu qemu-user default-jdk-headless
   proguard-cli)
 apt_full=(espeak-ng spirv-cross debian-archive-keyring g++-mingw-w64-x86-64-posix wine wine64 xvfb
-  xauth)
+  xauth g++-arm-linux-gnueabihf)
 # What conda-forge gives in a newer version where it can be used.
 apt_without_conda=(python3-venv libvulkan1 mesa-vulkan-drivers vulkan-validationlayers)
 

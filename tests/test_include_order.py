@@ -18,9 +18,8 @@ COMPILER = [
     ["compiler/spirv"],
     ["compiler/codegen"],
     ["compiler/passes", "compiler/import"],
-    ["compiler/bundle"],
+    ["compiler/bundle", "compiler/diagnose"],
     ["compiler/driver"],
-    ["compiler/diagnose"],
 ]
 # These may include themselves and what is listed.
 OTHERS = {

@@ -1,4 +1,4 @@
-"""runtime-lite and its tests, built alone: for arm64, and with sanitizers."""
+"""runtime-lite and its tests, built alone: for Arm, and with sanitizers."""
 
 import re
 import sys
@@ -31,20 +31,24 @@ def host_package(name):
     return min([*usr.glob(f"lib/*/cmake/{name}"), *usr.glob(f"share/cmake/{name}")])
 
 
-@pytest.fixture(scope="module")
-def arm64():
+def cross_build(name, triple, *targets):
     """As an app's plain MinSizeRel build has it. A unity build would be smaller."""
     options = [
         "-DCMAKE_SYSTEM_NAME=Linux",
-        "-DCMAKE_SYSTEM_PROCESSOR=aarch64",
-        f"-DCMAKE_C_COMPILER={CROSS}-gcc",
-        f"-DCMAKE_CXX_COMPILER={CROSS}-g++",
+        f"-DCMAKE_SYSTEM_PROCESSOR={triple.partition('-')[0]}",
+        f"-DCMAKE_C_COMPILER={triple}-gcc",
+        f"-DCMAKE_CXX_COMPILER={triple}-g++",
         "-DCMAKE_BUILD_TYPE=MinSizeRel",
         # Only headers come from these packages, so the host's serve.
         f"-DFlatBuffers_DIR={host_package('flatbuffers')}",
         f"-DVulkanHeaders_DIR={host_package('VulkanHeaders')}",
     ]
-    return build("arm64", options, "vkc-runtime-lite-shared", "vkc-loader-tests", "vkc-run")
+    return build(name, options, *targets)
+
+
+@pytest.fixture(scope="module")
+def arm64():
+    return cross_build("arm64", CROSS, "vkc-runtime-lite-shared", "vkc-loader-tests", "vkc-run")
 
 
 def test_the_arm64_library_is_small_and_self_contained(arm64, tmp_path):
@@ -72,6 +76,13 @@ def test_the_loader_passes_its_tests_on_arm64(arm64):
     qemu = ("qemu-aarch64", "-L", f"/usr/{CROSS}")
     assert "[  PASSED  ]" in call(*qemu, arm64 / "vkc-loader-tests")
     assert "vkc-run bench" in call(*qemu, arm64 / "runtime-lite/vkc-run", "--help")
+
+
+@pytest.mark.full
+def test_the_loader_passes_its_tests_on_32_bit_arm():
+    triple = "arm-linux-gnueabihf"
+    folder = cross_build("arm32", triple, "vkc-loader-tests", "vkc-run")
+    assert "[  PASSED  ]" in call("qemu-arm", "-L", f"/usr/{triple}", folder / "vkc-loader-tests")
 
 
 def sanitized(name, flags, *targets):
