@@ -104,8 +104,10 @@ Lowering bitwise(ExprKind op) {
 }
 
 Expr clampTo(const Point& x) {
-  const Expr raised = x.args().has(1) ? maximum(x[0], x[1]) : x[0];
-  return x.args().has(2) ? minimum(raised, x[2]) : raised;
+  // PyTorch casts the bounds to the result's type, so for uint8 a bound of -2 is 254.
+  const auto bound = [&](unsigned i) { return wrapTo(x[i], x.args().resultType()); };
+  const Expr raised = x.args().has(1) ? maximum(x[0], bound(1)) : x[0];
+  return x.args().has(2) ? minimum(raised, bound(2)) : raised;
 }
 
 Value convertTensor(Builder& b, const Value& x, const Shape& shape, DType dtype) {

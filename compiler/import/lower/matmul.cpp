@@ -97,6 +97,32 @@ Results bilinear(Builder& b, const Arguments& args) {
                      weight.at(joined(space.outer.back(), space.inner)), wrapTo(result, dtype))};
 }
 
+/// The experts of a mixture. Rows up to each of the ascending `ends` meet one matrix of the weight
+/// [groups, depth, columns], so only the chosen matrices are read. Rows past the last end are 0.
+Results groupedMatmul(Builder& b, const Arguments& args) {
+  const Value x = args.tensor(0);
+  const Value weight = args.tensor(1);
+  refuseUnless(x.rank() == 2 && weight.rank() == 3 && args.has(2),
+               "it takes a matrix, a stack of matrices and the ends of the groups");
+  refuseUnless(args.count() <= 3 || !args.has(3), "it takes no bias");
+  const Value ends = args.tensor(2);
+  const IntExpr& groups = weight.extent(0);
+  b.requireShape(ends, {groups});
+  b.requireEqual(x.extent(1), weight.extent(1), "the inner sizes");
+
+  const Space rows({x.extent(0)}, {groups});
+  const Value groupOf =
+      b.reduce(Combiner::Sum, DType::I32, rows, ends.at(rows.inner) <= indexValue(rows.outer[0]));
+  const Space space({x.extent(0), weight.extent(2)}, {x.extent(1)});
+  const Expr group = groupOf.at({space.outer[0]});
+  Lookups lookups;
+  const Indices element = {lookups.index(group, groups), space.inner[0], space.outer[1]};
+  const Expr product = accumulator(ScalarType::Float);
+  return {b.contract(args.resultType(), space, toFloat(x.at({space.outer[0], space.inner[0]})),
+                     toFloat(weight.at(element, lookups.operands)),
+                     where(group < indexValue(groups), product, 0))};
+}
+
 }  // namespace
 
 void addMatmul(OperatorTable& table) {
@@ -104,6 +130,8 @@ void addMatmul(OperatorTable& table) {
   table.add({"aten.addmm", "aten.baddbmm", "aten.addmv"}, addmm);
   table.add({"aten.linear"}, linear);
   table.add({"aten.bilinear"}, bilinear);
+  table.add({"aten._grouped_mm", "transformers.grouped_mm_fallback"}, groupedMatmul,
+            "A matrix by a stack of matrices, with no bias.");
 }
 
 }  // namespace vkc::lowering

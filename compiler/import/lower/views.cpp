@@ -153,6 +153,25 @@ Results flip(Builder& b, const Arguments& args) {
   })};
 }
 
+/// With no dimensions, it rolls the elements in row-major order.
+Results roll(Builder& b, const Arguments& args) {
+  const Value given = args.tensor(0);
+  const Shape shifts = args.sizes(1);
+  std::vector<int64_t> dims = args.integers(2);
+  const bool isFlat = dims.empty() || given.rank() == 0;
+  const Value x = isFlat ? b.reshape(given, {elementCount(given.shape())}) : given;
+  if (dims.empty()) dims = {0};
+  refuseUnless(dims.size() == shifts.size(), "it needs a shift for every dimension that it names");
+  const Value rolled = b.map(x.dtype, x.shape(), [&](Indices at) {
+    for (const auto& [dim, shift] : llvm::zip(dims, shifts)) {
+      const unsigned axis = wrapAxis(dim, x.rank());
+      at[axis] = mod(at[axis] - shift, x.extent(axis));
+    }
+    return x.at(at);
+  });
+  return {b.reshape(rolled, given.shape())};
+}
+
 Results repeat(Builder& b, const Arguments& args) {
   const Value x = args.tensor(0);
   Shape shape = args.sizes(1);
@@ -279,6 +298,7 @@ void addViews(OperatorTable& table) {
   table.add({"aten.select.int"}, selectPosition);
   table.add({"aten.split_with_sizes"}, splitWithSizes);
   table.add({"aten.flip"}, flip);
+  table.add({"aten.roll"}, roll);
   table.add({"aten.repeat"}, repeat);
   table.add({"aten.diagonal"}, diagonal);
   table.add({"aten.unfold"}, unfold);

@@ -1,0 +1,34 @@
+"""Mixtures of experts, as transformers builds them by default."""
+
+import pytest
+import torch
+import transformers
+from torch.export import Dim
+
+from e2e.harness import RELATIVE_L2, Case, eager, exported, load, relative_l2
+
+SIZES = {"vocab_size": 50, "hidden_size": 32, "intermediate_size": 64, "num_hidden_layers": 1}
+SIZES |= {"num_attention_heads": 2, "num_key_value_heads": 1, "use_cache": False}
+MIXTURES = {
+    "Mixtral": {"num_local_experts": 4},
+    "Qwen3Moe": {"num_experts": 8, "num_experts_per_tok": 3, "moe_intermediate_size": 32},
+    "GptOss": {"num_local_experts": 4, "num_experts_per_tok": 2, "head_dim": 16},
+}
+
+
+@pytest.mark.parametrize(
+    "name",
+    ["Mixtral", *(pytest.param(name, marks=pytest.mark.full) for name in ("Qwen3Moe", "GptOss"))],
+)
+def test_a_mixture_of_experts(name):
+    config = getattr(transformers, f"{name}Config")(
+        **SIZES, **MIXTURES[name], initializer_range=0.2
+    )
+    module = getattr(transformers, f"{name}ForCausalLM")(config)
+    case = Case(lambda model, ids: model(ids).logits, layers=[module])
+    shapes = (({1: Dim("length", min=1, max=24)},),)
+    with exported(case, (torch.randint(50, (1, 5)),), shapes) as graph:
+        model = load(graph)
+    for length in (24, 1, 7):
+        ids = torch.randint(50, (1, length))
+        assert relative_l2(model(ids)[0], eager(case, (ids,))[0]) < RELATIVE_L2["fp32"]
