@@ -14,6 +14,7 @@ def export(
     dynamic_shapes: Any = None,
     *,
     calibration: Any = None,
+    decompositions: Any = None,
 ) -> None:
     """Writes a PyTorch model to `path`, for `vkc compile`.
 
@@ -24,11 +25,14 @@ def export(
     The model is run on its example, and the file keeps statistics of each value, from which
     `--precision fp16` learns what must stay in fp32. `calibration` lists more samples, each given
     as `example_inputs` is. For several methods, it is a dict of such lists by method name.
+
+    `decompositions` maps an operator that vkc lacks, such as one from `torch.library.custom_op`, to
+    a function that takes the same arguments and computes it with other operators.
     """
     require_torch()
     from vkc._exporter import export_model
 
-    export_model(model, example_inputs, path, dynamic_shapes, calibration)
+    export_model(model, example_inputs, path, dynamic_shapes, calibration, decompositions)
 
 
 def require_torch() -> None:

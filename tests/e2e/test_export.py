@@ -163,3 +163,31 @@ def test_the_command_exports_a_timm_model_by_name(tmp_path, capsys):
     assert load(path)(torch.zeros(1, 3, 32, 32))[0].shape == (1, 1000)
     assert main(["export", str(tmp_path / "missing.pt2"), "-o", str(path)]) == 1
     assert "missing.pt2" in capsys.readouterr().err
+
+
+@torch.library.custom_op("vkc_tests::swish", mutates_args=())
+def swish(x: torch.Tensor, beta: float) -> torch.Tensor:
+    return torch.from_numpy(x.numpy() * torch.sigmoid(beta * x).numpy())
+
+
+swish.register_fake(lambda x, beta: torch.empty_like(x))
+
+
+def test_a_user_decomposes_an_operator_of_their_own(tmp_path):
+    case, path = Case(lambda x: swish(x, 1.5) + 1, torch.randn(5)), tmp_path / "model.fb"
+    with pytest.raises(vkc.Error, match=r"vkc_tests\.swish"):
+        build(case, case.inputs)
+    for key in (swish, torch.ops.vkc_tests.swish):
+        rules = {key: lambda x, beta: x * torch.sigmoid(beta * x)}
+        vkc.export(case, case.inputs, path, decompositions=rules)
+        assert_matches(load(path)(*case.inputs), eager(case, case.inputs))
+    with pytest.raises(vkc.Error, match="must map an operator"):
+        vkc.export(case, case.inputs, path, decompositions={"swish": torch.relu})
+
+
+def test_a_graph_module_keeps_its_guards():
+    traced, x = torch.fx.symbolic_trace(lambda x: x[:5] * 2), torch.randn(4)
+    model = build(traced, (torch.ones(3),), ({0: torch.export.Dim.DYNAMIC(max=12)},))
+    assert_matches(model(x), [x * 2])
+    with pytest.raises(vkc.Error):
+        model(torch.ones(7))

@@ -191,7 +191,7 @@ def fill_only_if_needed(x):
 
 
 def causal_only_if_needed(x):
-    return F.scaled_dot_product_attention(x, x, x, is_causal=bool(x.shape[1] > 1))
+    return F.scaled_dot_product_attention(x, x, x, is_causal=x.shape[1] > 1 and True)
 
 
 def asks_to_no_effect(x, mask=()):
@@ -236,3 +236,15 @@ def test_a_model_without_branches_runs_at_size_one(export, tmp_path):
 def test_a_branch_that_a_run_cannot_check_is_refused_at_export(body):
     with pytest.raises(vkc.Error, match=line_of(body)):
         build(Case(body), (torch.ones(9, 3),), (({0: ROWS, 1: COLUMNS},),))
+
+
+def test_sizes_that_are_equal_only_in_the_example_stay_apart():
+    def body(x):
+        turned = x.reshape(x.shape[1], -1)
+        return turned + torch.arange(turned.shape[1]), x[4:].roll(1, 0), x.roll(x.shape[0])
+
+    case = Case(body)
+    model = build(case, (torch.ones(4, 4),), (({0: ROWS, 1: COLUMNS},),))
+    for size in [(4, 4), (7, 3), (1, 5)]:
+        x = torch.randn(size)
+        assert_matches(model(x), eager(case, (x,)))

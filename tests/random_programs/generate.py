@@ -102,6 +102,9 @@ def _with_inputs(rng):
     elif rng.random() < 0.5:
         rows, columns = (Dim.DYNAMIC(min=1, max=bound) for bound in most)
     sizes = [(rng.randint(2, most[0]), rng.randint(2, most[1])), most, (1, 1)]
+    if rng.random() < 0.3:
+        # Sizes that are equal to others only by chance must not be taken for them.
+        sizes[0] = (rng.randint(2, 4),) * 2
     sizes += [(1, rng.randint(2, most[1])), (rng.randint(2, most[0]), 1)]
     sizes += [tuple(rng.randint(1, bound) for bound in most) for _ in range(SIZES_TRIED - 5)]
 

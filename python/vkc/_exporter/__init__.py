@@ -11,7 +11,7 @@ from torch.export import ExportedProgram
 
 from vkc._error import Error
 from vkc._exporter.capture import capture, load_program
-from vkc._exporter.decompose import decompose
+from vkc._exporter.decompose import decompose, rules_by_overload
 from vkc._exporter.model_file import write_model
 from vkc._exporter.observe import observe
 from vkc._exporter.record import record_graph
@@ -24,7 +24,9 @@ def export_model(
     path: str | os.PathLike[str],
     dynamic_shapes: Any,
     calibration: Any,
+    decompositions: Any,
 ) -> None:
+    rules = rules_by_overload(decompositions or {})
     for source in model.values() if isinstance(model, Mapping) else [model]:
         if isinstance(source, str | os.PathLike) and _is_same_file(source, path):
             raise Error(f"{path} is the program that is being exported; write to a new .fb file")
@@ -40,7 +42,7 @@ def export_model(
         methods = {"forward": _as_program(model)}
     if not methods:
         raise Error("there is no method to export")
-    programs = {name: decompose(program) for name, program in methods.items()}
+    programs = {name: decompose(program, rules) for name, program in methods.items()}
     graph = record_graph(programs)
     observe(graph, programs, example_samples(methods), calibration_samples(methods, calibration))
     write_model(graph, path)

@@ -104,6 +104,6 @@ def _as_in_the_example(node: Node, may_have_gaps: bool) -> Guard:
         )
     )
     was_view = result.untyped_storage()._cdata == source.untyped_storage()._cdata
-    return Guard(
-        is_view if was_view else sympy.Not(is_view), Cause.OPERATOR, names.source_line(node)
-    )
+    is_empty = sympy.Eq(sympy.sympify(source.numel()), 0)
+    condition = sympy.Or(is_view if was_view else sympy.Not(is_view), is_empty)
+    return Guard(condition, Cause.OPERATOR, names.source_line(node))

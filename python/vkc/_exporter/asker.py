@@ -13,23 +13,26 @@ import torch
 from torch.fx.experimental import recording, sym_node, symbolic_shapes
 from torch.fx.experimental.proxy_tensor import get_proxy_mode
 
-from vkc._exporter import names
+from vkc._exporter import assertions, names
 from vkc._exporter.guards import Cause
 
 # Files that only pass a question on.
-_RELAY_FILES = {each.__file__ for each in (torch, recording, sym_node, symbolic_shapes)}
+_RELAY_FILES = {each.__file__ for each in (torch, recording, sym_node, symbolic_shapes, assertions)}
 _DECOMPOSITION_FOLDERS = (*torch._decomp.__path__, *torch._refs.__path__)
-# PyTorch's functions and C++ files that work out strides, or choose among kernels for one result.
-_LAYOUT_CODE = re.compile(
-    r"stride|contigu|memory_?format|channels_last|overlap|physical_perm|view_helper|cache_entry"
-    r"|tensor_metadata|should_fold|^conv$|TensorUtils\.cpp|SymbolicShapeMeta|TensorImpl",
+# PyTorch's functions and C++ files that work out strides.
+_STRIDE_CODE = re.compile(
+    r"stride|contigu|memory_?format|channels_last|overlap|physical_perm|cache_entry"
+    r"|tensor_metadata|TensorUtils\.cpp|SymbolicShapeMeta|TensorImpl",
     re.IGNORECASE,
 )
+# Those that choose among ways to one result. What they require of sizes is real.
+_CHOOSING_CODE = re.compile(r"view_helper|should_fold|meta_copy_|^conv$|^roll$")
 
 
 @functools.cache
-def is_about_layout(function_or_file: str) -> bool:
-    return _LAYOUT_CODE.search(function_or_file) is not None
+def is_about_layout(function_or_file: str, cause: Cause = Cause.OPERATOR) -> bool:
+    is_choice = cause == Cause.OPERATOR and _CHOOSING_CODE.search(function_or_file)
+    return bool(is_choice or _STRIDE_CODE.search(function_or_file))
 
 
 class Asker:
@@ -68,8 +71,8 @@ class Asker:
         for frame in self._frames():
             if names.is_users_file(frame.f_code.co_filename):
                 break
-            if is_about_layout(frame.f_code.co_name):
-                return True
+            if is_about_layout(frame.f_code.co_name, self.cause):
+                return "view_helper" not in frame.f_code.co_name or not self.is_decomposition()
         return any(map(is_about_layout, (self._cpp_file(), *self._relays)))
 
     def is_decomposition(self) -> bool:

@@ -83,7 +83,7 @@ def _describe(condition: sympy.Basic, sizes: Sizes) -> str:
     return f"{name} is " + " or ".join(f"{a}" if a == b else f"{a} to {b}" for a, b in ends)
 
 
-class _Printer(StrPrinter):  # type: ignore[misc]
+class _Printer(StrPrinter):
     """Writes a condition as Python, on the shapes of the inputs."""
 
     _INFIX = {  # noqa: RUF012

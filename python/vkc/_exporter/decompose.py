@@ -6,17 +6,20 @@ import contextlib
 import copy
 import functools
 import warnings
+from collections.abc import Mapping
 from typing import Any
 from unittest import mock
 
 import torch
 from torch._decomp import decomposition_table
+from torch._ops import OpOverload, OpOverloadPacket
 from torch.export import ExportedProgram, exported_program
 from torch.fx import GraphModule
 
 from vkc._cli import run_cli
 from vkc._error import Error
 from vkc._exporter.aliasing import aliasing_guards
+from vkc._exporter.failures import explain
 from vkc._exporter.guards import (
     attach_guards,
     environment_of,
@@ -24,7 +27,8 @@ from vkc._exporter.guards import (
     has_guards,
     squeeze_guards,
 )
-from vkc._exporter.slices import slices_without_guards
+from vkc._exporter.masks import with_static_masks
+from vkc._exporter.shape_rules import slices_without_guards
 from vkc._exporter.states import stored_tensor
 from vkc._exporter.watcher import Watcher
 
@@ -38,11 +42,28 @@ def supported_operators() -> frozenset[str]:
     return frozenset(line.split()[0] for line in lines if not line.startswith("#"))
 
 
-def decompose(program: ExportedProgram) -> ExportedProgram:
-    """The result carries its guards."""
+def rules_by_overload(decompositions: Any) -> dict[OpOverload, Any]:
+    """A user may name an operator by one overload, by all of them, or by its `custom_op`."""
+    if not isinstance(decompositions, Mapping):
+        raise Error("decompositions must be a dict from operators to functions")
+    rules: dict[OpOverload, Any] = {}
+    for key, rule in decompositions.items():
+        op = getattr(key, "_opoverload", key)
+        if not isinstance(op, OpOverload | OpOverloadPacket) or not callable(rule):
+            raise Error(
+                f"decompositions maps {key!r} to {rule!r}; it must map an operator, such as "
+                "torch.ops.library.name, to a function"
+            )
+        overloads = [op] if isinstance(op, OpOverload) else [getattr(op, x) for x in op.overloads()]
+        rules |= dict.fromkeys(overloads, rule)
+    return rules
+
+
+def decompose(program: ExportedProgram, rules: Mapping[OpOverload, Any]) -> ExportedProgram:
+    """The user's `rules` come before any other. The result carries its guards."""
     environment = environment_of(program)
     if environment is None:
-        return _decompose(program)
+        return _decompose(program, rules)
 
     watcher = Watcher(environment)
     # A cached operator would ask no questions.
@@ -50,7 +71,7 @@ def decompose(program: ExportedProgram) -> ExportedProgram:
     # The graph of a user's own trace was built on the shapes that PyTorch gives to slices.
     slices = slices_without_guards() if has_guards(program) else contextlib.nullcontext()
     with watcher.watching(), slices:
-        decomposed = _decompose(program)
+        decomposed = _decompose(program, rules)
     traced = guards_of(program) if has_guards(program) else watcher.guards_of_users_trace()
     attach_guards(
         decomposed,
@@ -59,7 +80,7 @@ def decompose(program: ExportedProgram) -> ExportedProgram:
     return decomposed
 
 
-def _decompose(program: ExportedProgram) -> ExportedProgram:
+def _decompose(program: ExportedProgram, own_rules: Mapping[OpOverload, Any]) -> ExportedProgram:
     """What cannot be decomposed stays, for the compiler to refuse with its source line."""
     supported = supported_operators()
     table = {
@@ -68,10 +89,11 @@ def _decompose(program: ExportedProgram) -> ExportedProgram:
         if str(op) not in supported
     }
     table[torch.ops.aten.lstm.input] = _lstm
+    table.update(own_rules)
     try:
         result = _run(program, table)
     except Exception as error:
-        raise Error(f"PyTorch cannot decompose the program: {error}") from error
+        raise Error(f"PyTorch cannot decompose the program:{explain(error, [])}") from error
 
     # PyTorch's other rules are less well trodden, so each is used only where there is no choice.
     for _ in range(_MAX_ROUNDS):
@@ -84,6 +106,7 @@ def _decompose(program: ExportedProgram) -> ExportedProgram:
             result = _run(program, table)
         except Exception:
             break
+    with_static_masks(result)
     return result
 
 
@@ -134,7 +157,8 @@ def _drop_copies(module: GraphModule, signature: Any) -> tuple[GraphModule, Any]
     written = signature.buffers_to_mutate | signature.parameters_to_mutate
     with module._set_replace_hook(signature.get_replace_hook()):
         for node in module.graph.find_nodes(op="call_function", target=torch.ops.aten.copy.default):
-            result, source = node.meta["val"], getattr(node.args[1], "meta", {}).get("val")
+            result = node.meta["val"]
+            source: Any = getattr(node.args[1], "meta", {}).get("val")
             is_same = isinstance(source, torch.Tensor) and source.dtype == result.dtype
             if node.name in written and is_same and str(source.shape) == str(result.shape):
                 node.replace_all_uses_with(node.args[1])

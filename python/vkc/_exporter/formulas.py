@@ -54,7 +54,7 @@ OPERATORS: dict[str, tuple[str, Any]] = {
     "Or": ("sym.or", np.logical_or),
     "Not": ("sym.not", np.logical_not),
 }
-_ONLY_IN_NUMPY = {
+_ONLY_IN_NUMPY: dict[str, Any] = {
     "RoundToInt": np.rint,
     "OpaqueUnaryFn_log2": np.log2,
     "BitwiseFn_bitwise_and": lambda a, b: (np.int64(a) & np.int64(b)).astype(float),
@@ -158,8 +158,8 @@ def runs(condition: sympy.Basic, ranges: Ranges) -> list[tuple[int, int]] | None
         return None
     [symbol] = condition.free_symbols
     edges = np.flatnonzero(np.diff(values.astype(bool), prepend=False, append=False))
-    edges = edges.reshape(-1, 2) + int(ranges[symbol].lower)
-    return [(int(first), int(end) - 1) for first, end in edges]
+    ends = (edges + int(ranges[symbol].lower)).tolist()
+    return [(first, end - 1) for first, end in zip(ends[::2], ends[1::2], strict=True)]
 
 
 def shortened(size: sympy.Expr, ranges: Ranges) -> sympy.Expr:

@@ -18,6 +18,7 @@ from torch.fx import Node
 from vkc._error import Error
 from vkc._exporter import names
 from vkc._exporter.conditions import require_guards
+from vkc._exporter.constants import Constants
 from vkc._exporter.graph import Call, Graph, Method, Port, State, Value, ValueRef, Weight, bytes_of
 from vkc._exporter.guards import guards_of
 from vkc._exporter.sizes import Sizes
@@ -85,6 +86,7 @@ class _MethodRecorder:
         self.store = store
         self.method = Method(name)
         self.sizes = Sizes(program, self.method)
+        self.constants = Constants(program, store.states)
         # What each node is as an argument: a value, a list of them, or a literal.
         self.arguments: dict[Node, Any] = {}
 
@@ -130,6 +132,23 @@ class _MethodRecorder:
             value.weight = self.store.weight(name, tensor)
         return self.method.add_value(value)
 
+    def add_constant(self, name: str, constant: Any) -> Any:
+        if isinstance(constant, list | tuple):
+            return [self.add_constant(name, each) for each in constant]
+        if not isinstance(constant, torch.Tensor):
+            return constant
+        value = self.describe(f"{name}_value", constant)
+        value.weight = self.store.weight(value.name, constant)
+        return self.method.add_value(value)
+
+    def positions(self, index: Node | None) -> list[Any]:
+        """A constant mask stands for the positions at which it is true."""
+        if index is None or index not in self.constants or index.meta["val"].dtype != torch.bool:
+            return [self.argument(index)]
+        return list(
+            self.add_constant(index.name, self.constants.value(index).nonzero(as_tuple=True))
+        )
+
     def describe(self, name: str, example: Any) -> Value:
         if isinstance(example, torch.Tensor):
             return Value(name, example.dtype, self.sizes.shape(example))
@@ -152,6 +171,8 @@ class _MethodRecorder:
             symbolic = isinstance(example, torch.SymInt | torch.SymBool)
             if not symbolic or self.sizes.can_emit(example.node.expr):
                 return self.sizes.emit(example.node.expr) if symbolic else example
+        if self.constants.must_evaluate(node):
+            return self.add_constant(node.name, self.constants.value(node))
         op, arguments = self.operator_and_arguments(node)
         is_list = isinstance(example, list | tuple)
         examples = example if is_list else [] if example is None else [example]
@@ -179,6 +200,8 @@ class _MethodRecorder:
                 arguments.append(self.argument(node.kwargs.get(formal.name, formal.default_value)))
             if target is aten.as_strided.default:
                 self.address_whole_storage(node, arguments)
+            if target in (aten.index.Tensor, aten.index_put.default):
+                arguments[1] = [each for index in node.args[1] for each in self.positions(index)]
             return str(target), arguments
         if isinstance(target, torch._ops.HigherOrderOperator):
             return f"higher_order.{target.name()}", []

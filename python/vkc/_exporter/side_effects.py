@@ -24,7 +24,8 @@ from torch.utils import _pytree as pytree
 from vkc._error import Error
 
 _SCALARS = (bool, int, float, str, torch.SymInt, torch.SymFloat, torch.SymBool)
-_MODULE_INTERNALS = set(vars(nn.Module()))
+# A recurrent layer lists its own weights again whenever they are replaced, as by a trace.
+_MODULE_INTERNALS = {*vars(nn.Module()), "_flat_weights", "_flat_weight_refs"}
 # How far to follow attributes and containers from a module.
 _MAX_DEPTH = 3
 _MAX_LISTED = 3

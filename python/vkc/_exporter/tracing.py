@@ -8,6 +8,7 @@ import itertools
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
+from unittest import mock
 
 import sympy
 import torch
@@ -21,7 +22,9 @@ from torch.utils._sympy.value_ranges import ValueRanges
 
 from vkc._error import Error
 from vkc._exporter import formulas
+from vkc._exporter.assertions import checking_assertions
 from vkc._exporter.decompose import decompose
+from vkc._exporter.failures import explain
 from vkc._exporter.guards import (
     Cause,
     Guard,
@@ -31,8 +34,8 @@ from vkc._exporter.guards import (
     shape_environment,
 )
 from vkc._exporter.same_graph import agree_at_one, is_same_code
+from vkc._exporter.shape_rules import slices_without_guards
 from vkc._exporter.side_effects import SideEffects, following_data
-from vkc._exporter.slices import slices_without_guards
 from vkc._exporter.watcher import Watcher
 
 # Enough for each combination of three sizes being 1. Any further one is refused.
@@ -50,6 +53,8 @@ def trace(
 
     first = run({})
     first.side_effects.report(first.program)
+    if first.watcher is None:
+        return first.program
 
     # A model may treat size 1 apart, as by leaving out a causal mask, and yet compute the same.
     alike = [first.guards]
@@ -81,6 +86,7 @@ class _Trace:
         def start(_module: nn.Module, fake_args: Any, fake_kwargs: Any) -> None:
             self.side_effects.before()
             stack.enter_context(following_data())
+            stack.enter_context(checking_assertions())
             inputs = _combine_args(module, fake_args, fake_kwargs)
             environment = shape_environment(pytree.tree_leaves(inputs))
             if environment is not None and self.watcher is None:
@@ -98,30 +104,24 @@ class _Trace:
                 stack.enter_context(
                     module.register_forward_hook(lambda _m, _x, y: self.side_effects.after(y))
                 )
+                # PyTorch would print the whole graph before it fails on a branch.
+                stack.enter_context(mock.patch("torch.export._trace.print", create=True))
                 self.program = torch.export.export(
                     module, args, kwargs, dynamic_shapes=dynamic_shapes, strict=False
                 )
         except Error:
             raise
         except Exception as error:
-            raise Error(
-                f"torch.export cannot capture {type(module).__name__}: {error}{self._culprits()}"
-            ) from error
-        self.guards = self.watcher.final_guards() if self.watcher else []
-        attach_guards(self.program, self.guards)
-
-    def _culprits(self) -> str:
-        """PyTorch says that a size was fixed or narrowed, but not where."""
-        lines = dict.fromkeys(
-            guard.line
-            for guard in (self.watcher.guards if self.watcher else [])
-            if guard.line and len(guard.condition.free_symbols) == 1
-        )
-        return f"\nThe dynamic sizes are constrained at {', '.join(lines)}." if lines else ""
+            reason = explain(error, self.watcher.guards if self.watcher else [])
+            raise Error(f"torch.export cannot capture {type(module).__name__}:{reason}") from error
+        self.guards: list[Guard] = self.watcher.final_guards() if self.watcher else []
+        # A GraphModule is traced without its hooks, and so has only PyTorch's guards.
+        if self.watcher:
+            attach_guards(self.program, self.guards)
 
     @functools.cached_property
     def decomposed(self) -> ExportedProgram:
-        return decompose(self.program)
+        return decompose(self.program, {})
 
     def ways_to_branch_at_one(self) -> Iterator[Sequence[sympy.Symbol]]:
         """Each set of sizes that sends the model down another branch when they are 1."""
@@ -168,13 +168,13 @@ def _declare_sizes(environment: ShapeEnv, inputs: Any, dynamic_shapes: Any) -> N
         if sympy.sympify(value.shape[axis]).is_Symbol
     ]
     # A root such as the `half` of `2 * half` has a symbol even if no input has its size.
-    named = dict(environment.source_to_var)
+    named: dict[str, Any] = dict(environment.source_to_var)
     for symbol, dim in sizes:
         bound(symbol, dim)
         if type(dim) is Dim:
             named.setdefault(dim.__name__, symbol)
     for symbol, dim in sizes:
-        root = getattr(dim, "root", dim)
+        root: Any = getattr(dim, "root", dim)
         if isinstance(dim, Dim) and (same := named.get(root.__name__, symbol)) != symbol:
             bound(same, root)
             formula = same if root is dim else dim.fn(same)

@@ -23,6 +23,7 @@ from torch.fx.experimental.symbolic_shapes import ShapeEnv, free_unbacked_symbol
 from vkc._exporter import formulas, names
 from vkc._exporter.asker import Asker, is_about_layout
 from vkc._exporter.guards import Cause, Guard, examples_of
+from vkc._exporter.shape_rules import views_as_requested
 
 # PyTorch's functions that have no one path that is right for every size.
 _NEEDS_THE_TRUTH = re.compile(r"select|slice_forward|slice_index|narrow")
@@ -62,6 +63,7 @@ class Watcher:
     def watching(self) -> Iterator[None]:
         with contextlib.ExitStack() as stack:
             stack.enter_context(mock.patch.object(self.environment, "evaluate_expr", self._answer))
+            stack.enter_context(views_as_requested())
             for name in _SETTLED:
                 stack.enter_context(mock.patch.object(SymNode, name, self._watched(name)))
             for name in ("add", "sub", "int_floordiv"):
@@ -130,7 +132,7 @@ class Watcher:
 
         if asker.is_inherited:
             self.inherited.append(asker.as_written(condition))
-        elif asker.cause == Cause.OPERATOR and asker.is_about_layout():
+        elif asker.cause != Cause.BRANCH and asker.is_about_layout():
             self.harmless.add(condition)
         elif asker.cause != Cause.OPERATOR or not self._always(condition):
             general = self._general_answer(question, answer, fallback_value, asker)
@@ -157,6 +159,10 @@ class Watcher:
             return None
         if isinstance(question, sympy.Ne if truth else sympy.Eq):
             # What is done for two sizes that differ is right for equal ones too.
+            return truth
+        # PyTorch itself would have taken this for granted.
+        above_one = formulas.at_least(2, self.ranges)
+        if formulas.always(question if truth else sympy.Not(question), above_one):
             return truth
         for answer, condition in [(True, question), (False, sympy.Not(question))]:
             size = _size_above_one(condition)
@@ -200,7 +206,14 @@ class Watcher:
         def watched(left: SymNode, right: SymNode) -> SymNode:
             result = method(left, right)
             a, b, outcome = left.expr, right.expr, result.expr
-            if outcome in (a, b, sympy.true, sympy.false) and (asker := Asker()).is_model:
+            if self.pretended and outcome.is_Relational and (asker := Asker()).is_model:
+                # A plain bool, as `n > 1 and flag` passes it on to where no symbol may go.
+                truth = outcome.xreplace(self.pretended)
+                if truth == (not result.hint):
+                    condition = outcome if truth else sympy.Not(outcome)
+                    self.guards.append(Guard(condition, Cause.BRANCH, asker.line()))
+                    return left.wrap_bool(bool(truth))
+            elif outcome in (a, b, sympy.true, sympy.false) and (asker := Asker()).is_model:
                 symbols = sympy.Tuple(a, b).free_symbols
                 for symbol in sorted(symbols, key=str):
                     if symbol.is_positive:

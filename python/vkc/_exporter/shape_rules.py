@@ -1,4 +1,4 @@
-"""The shape of a slice as a formula that holds for every size.
+"""The shapes of results as formulas that hold for every size, where PyTorch's hold for the example.
 
 PyTorch gives `x[:5]` the length 5 and guards that `x` is long enough. Here it is `min(n, 5)`.
 """
@@ -13,7 +13,9 @@ from unittest import mock
 
 import sympy
 import torch
+from torch._prims_common import extract_shape_from_varargs, infer_size
 from torch._subclasses.fake_impls import op_implementations_dict
+from torch.fx.experimental.proxy_tensor import get_proxy_mode
 from torch.fx.experimental.symbolic_shapes import free_symbols, free_unbacked_symbols
 
 from vkc._exporter import formulas
@@ -38,6 +40,23 @@ def slices_without_guards() -> Iterator[None]:
         return original(mode, op, x, dim, start, end, step)
 
     with mock.patch.dict(op_implementations_dict, {_SLICE: slice_of}):
+        yield
+
+
+@contextlib.contextmanager
+def views_as_requested() -> Iterator[None]:
+    """Asked to view [n, m] as [m, n], PyTorch leaves the shape alone if the example is square."""
+    original = torch._refs._reshape_view_helper
+
+    def view(x: Any, *shape: Any, allow_copy: bool) -> Any:
+        result = original(x, *shape, allow_copy=allow_copy)
+        wanted = infer_size(extract_shape_from_varargs(shape, validate=False), x.numel())
+        is_as_wanted = [*map(sympy.sympify, wanted)] == [*map(sympy.sympify, result.shape)]
+        if is_as_wanted or get_proxy_mode() is not None or free_unbacked_symbols(wanted):
+            return result
+        return result.as_strided(wanted, result.stride(), result.storage_offset())
+
+    with mock.patch.object(torch._refs, "_reshape_view_helper", view):
         yield
 
 
