@@ -75,6 +75,7 @@ file(GLOB sources CONFIGURE_DEPENDS tools/*.cpp)
 list(FILTER sources EXCLUDE REGEX "/main\\.cpp$")
 add_library(vkc-runtime-tools STATIC EXCLUDE_FROM_ALL ${sources})
 vkc_configure_runtime(vkc-runtime-tools)
+target_compile_features(vkc-runtime-tools PUBLIC cxx_std_17)
 target_include_directories(vkc-runtime-tools PUBLIC ..)
 target_link_libraries(vkc-runtime-tools PUBLIC vkc-runtime-lite)
 
