@@ -30,27 +30,34 @@ class Faults : public GpuTest {
     return status;
   }
 
-  /// Makes the first call of `work` fail, then the second, and so on. Gives the functions that did.
+  /// Makes each call of `work` fail in turn, and gives the functions that did. Calls are counted
+  /// for each function, since the threads of a load interleave them differently every time.
   std::set<std::string> failEachCall(VkResult error, vkc_status expected,
                                      const std::function<vkc_status()>& work) {
     // The runtime manages without these.
     const std::set<std::string> optional = {"vkEnumerateInstanceExtensionProperties",
                                             "vkCreatePipelineCache", "vkGetPipelineCacheData"};
+    std::map<std::string, int> counts;
+    driver.inject = [&](const std::string& function) {
+      ++counts[function];
+      return VK_SUCCESS;
+    };
+    EXPECT_TRUE(succeeds(work()));
+
     std::set<std::string> all;
-    for (int turn = 1;; ++turn) {
-      std::string failed;
-      int left = turn;
-      driver.inject = [&](const std::string& function) {
-        if (--left != 0) return VK_SUCCESS;
-        failed = function;
-        return error;
-      };
-      const vkc_status status = work();
-      driver.inject = nullptr;
-      EXPECT_EQ(status, failed.empty() || optional.count(failed) ? VKC_OK : expected) << failed;
-      if (failed.empty()) return all;
-      all.insert(failed);
+    for (const auto& entry : counts) {
+      const std::string& function = entry.first;
+      for (int turn = 1; turn <= entry.second; ++turn) {
+        int left = turn;
+        driver.inject = [&](const std::string& called) {
+          return called == function && --left == 0 ? error : VK_SUCCESS;
+        };
+        EXPECT_EQ(work(), optional.count(function) ? VKC_OK : expected) << function << ' ' << turn;
+      }
+      all.insert(function);
     }
+    driver.inject = nullptr;
+    return all;
   }
 
   SampleBundle sample{{0}};
