@@ -3,7 +3,8 @@
     PYTHONPATH=tests python -m conformance --results DIR [ENTRY...]
 
 Each entry's verdicts are a file under DIR, so a run that was stopped goes on where it left off.
-The exit status is 1 if a sample gave a wrong answer, crashed or failed for no stated reason.
+The exit status is 1 if a sample gave a wrong answer, crashed or failed for no stated reason, or if
+an entry does worse than verdicts.txt records.
 """
 
 import argparse
@@ -20,6 +21,7 @@ from pathlib import Path
 
 import torch
 
+from conformance import record
 from conformance.judge import FAILED, PASSED, WRONG, judge
 from conformance.samples import DTYPES, ENTRIES
 from e2e.harness import Case, exported
@@ -36,6 +38,8 @@ def parse_arguments():
     parser.add_argument("--jobs", type=int, default=os.cpu_count())
     parser.add_argument("--target", help="as for vkc compile")
     parser.add_argument("--retry", action="store_true", help="run again what was wrong or failed")
+    parser.add_argument("--record", type=Path, default=record.PATH, help="the verdicts to hold to")
+    parser.add_argument("--update", action="store_true", help="write these results in the record")
     return parser.parse_args()
 
 
@@ -99,6 +103,23 @@ def report(paths):
     return count
 
 
+def compare_with_record(paths, record_path, update):
+    """Gives the number of losses."""
+    found = {
+        name: {dtype: record.grade(json.loads(path.read_text())) for dtype, path in files.items()}
+        for name, files in paths.items()
+    }
+    recorded = record.read(record_path)
+    losses, gains = record.changes(recorded, found)
+    for kind, lines in (("lost", losses), ("new", gains)):
+        for line in lines:
+            print(f"{kind}: {line}")
+    if not update:
+        return len(losses)
+    record.write(recorded | {n: recorded.get(n, {}) | row for n, row in found.items()}, record_path)
+    return 0
+
+
 def main():
     arguments = parse_arguments()
     names = [n for n in ENTRIES if any(fnmatch.fnmatchcase(n, p) for p in arguments.entries)]
@@ -118,7 +139,8 @@ def main():
                 todo.setdefault(name, {})[dtype] = path
     torch.set_num_threads(1)
     run_all(todo, arguments.jobs, {"target": arguments.target} if arguments.target else {})
-    sys.exit(1 if report(paths) else 0)
+    faults = report(paths) + compare_with_record(paths, arguments.record, arguments.update)
+    sys.exit(1 if faults else 0)
 
 
 if __name__ == "__main__":

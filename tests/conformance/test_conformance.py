@@ -1,29 +1,41 @@
-"""No OpInfo sample gives a wrong answer or a crash."""
+"""No OpInfo sample gives a wrong answer or a crash, and no entry does worse than is recorded."""
 
 import os
-import re
 import subprocess
 import sys
 
 import pytest
 
+from conformance import record
+from conformance.samples import ENTRIES
 
-def run(results, *arguments):
-    """Gives the number of entries that pass on every float32 sample."""
+
+def run(results, *arguments, status=0):
     done = subprocess.run(
         [sys.executable, "-m", "conformance", "--results", results, *arguments],
         env={**os.environ, "PYTHONPATH": os.pathsep.join(sys.path)},
         capture_output=True,
         text=True,
     )
-    assert done.returncode == 0, done.stdout + done.stderr
-    return int(re.search(r"^float32: (\d+) of", done.stdout, re.MULTILINE)[1])
+    assert done.returncode == status, done.stdout + done.stderr
+    return done.stdout
+
+
+def test_every_entry_is_recorded():
+    assert record.read().keys() == ENTRIES.keys()
 
 
 def test_a_seeded_subset(tmp_path):
-    assert run(tmp_path, "--subset", "12") >= 6
+    run(tmp_path, "--subset", "12")
+
+
+def test_one_lost_entry_is_a_failure(tmp_path):
+    claimed = tmp_path / "verdicts.txt"
+    record.write({"linalg.eig": {"float32": "all"}}, claimed)
+    report = run(tmp_path, "linalg.eig", "--dtype", "float32", "--record", claimed, status=1)
+    assert "lost: linalg.eig float32: recorded as 'all', now 'none'" in report
 
 
 @pytest.mark.full
 def test_every_entry(tmp_path):
-    assert run(tmp_path) >= 350
+    run(tmp_path)
