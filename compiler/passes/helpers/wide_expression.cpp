@@ -26,7 +26,9 @@ Wide valueOf(const AtomRef& atom, const std::vector<Expr>& lookups) {
                       : atom->kind == Atom::Mod    ? ExprKind::Remainder
                       : atom->kind == Atom::Min    ? ExprKind::Min
                                                    : ExprKind::Max;
-  return applyWide(op, valueOf(atom->a, lookups), valueOf(atom->b, lookups));
+  const Range first = atom->a.range();
+  return applyWide(op, valueOf(atom->a, lookups), valueOf(atom->b, lookups),
+                   {static_cast<double>(std::max(-first.min, first.max))});
 }
 
 Wide valueOf(const IntExpr& index, const std::vector<Expr>& lookups) {
