@@ -29,7 +29,7 @@ class FirstOutput(nn.Module):
 
 
 def load_in_halves(graph):
-    vkc.compile(graph, graph.with_suffix(".vkb"), precision="fp16", target="native")
+    vkc.compile(graph, graph.with_suffix(".vkb"), precision="fp16")
     return vkc.load(graph.with_suffix(".vkb"))
 
 
