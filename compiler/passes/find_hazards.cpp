@@ -16,16 +16,15 @@ namespace {
 constexpr double kMostGain = 16;
 /// A run of sums in halves is rounded at every step.
 constexpr double kMostGainOfSums = 8;
+/// The errors of such sums add up, and early ones grow most. So in a deeper model than this, only
+/// the last layers get them.
+constexpr unsigned kMostLayersInHalves = 96;
 /// An output would move by no more than this share if the value vanished altogether.
 constexpr double kLeastInfluence = 0x1p-9;
 
-/// A tensor has outliers if its largest value is this many times the usual one.
-constexpr double kOutlierRatio = 8;
-
 /// Outliers come and go with the input: one word can make those of a transformer 200 times larger.
 bool isLoud(const Statistics& seen) {
-  const bool hasOutliers = seen.largest > kOutlierRatio * seen.rms;
-  return seen.largest > (hasOutliers ? kLargestSample / kHeadroom : kLargestSample);
+  return seen.largest > (hasOutliers(seen) ? kLargestSample / kHeadroom : kLargestSample);
 }
 
 Hazard hazardOf(const Magnitude& magnitude, const ValueRange& proved, const Sensitivity& use) {
@@ -62,6 +61,7 @@ class HazardFinder {
     }
     if (seen.size() == factors && !node.evidence.unfitFactors &&
         node.evidence.hazard != Hazard::Overflow &&
+        sensitivities_.layersAfter(node) < kMostLayersInHalves &&
         sensitivities_.gainOfSums(node) <= kMostGainOfSums) {
       node.evidence.sums = sumsOf(node, seen);
     }

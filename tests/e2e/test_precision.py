@@ -374,3 +374,15 @@ def test_what_vanishes_beside_a_large_term_stays_in_halves():
     )
     with exported(case, case.inputs) as graph:
         assert optimised(graph).count("fits_halves") == 2
+
+
+def test_only_the_last_layers_of_a_deep_model_multiply_in_halves(tmp_path):
+    seen = "{values=(4, 1, 1, 0.01, 1)}"
+    layers = [
+        f"%x{i + 1} = contract f32[4, 8] over [8] (%x{i}[d0, d2], %w[d1, d2]) {seen}"
+        for i in range(100)
+    ]
+    lines = [f"%x0 = input f32[4, 8] {seen}", "%w = constant f32[8, 8] random(1)", *layers]
+    (tmp_path / "deep.vkir").write_text("\n".join([*lines, "output %x100"]))
+    found = re.findall(r"= contract .*", optimised(tmp_path / "deep.vkir"))
+    assert ["fits_halves" in layer for layer in found] == [False] * 4 + [True] * 96

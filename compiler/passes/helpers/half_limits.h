@@ -20,6 +20,8 @@ constexpr double kLeastRms = 32 * kLeastNormalF16;
 /// A kernel adds at most this many products in halves before it adds their sum into fp32.
 constexpr double kLongestRun = 64;
 
+inline bool hasOutliers(const Statistics& seen) { return seen.largest > 8 * seen.rms; }
+
 /// A bound on a sum of `count` products, in which the largest of `a` meets the largest of `b` once
 /// and usual elements of `b` otherwise.
 inline double boundOnSum(const Statistics& a, const Statistics& b, double count) {

@@ -184,7 +184,11 @@ class Sensitivities::Step {
         // A term's estimate is too large if its factors even each other out, as a batch norm's do.
         const double other = rmsOf(expr->operands[1 - i]);
         const double size = other > 0 ? std::min(rmsOf(side), rmsOf(expr) + other) : rmsOf(side);
-        return magnified(own, ratioOf(size, rmsOf(expr)));
+        // A term may be small beside a few outliers, and yet all that the other elements have.
+        const std::optional<Statistics> sum =
+            isWhole ? magnitudes_.of(node_).seen : magnitudes_.of(expr, node_).seen;
+        const double least = sum && hasOutliers(*sum) ? 1 : 0;
+        return magnified(own, std::max(ratioOf(size, rmsOf(expr)), least));
       }
       case ExprKind::Fmod:
       case ExprKind::Remainder:
@@ -285,7 +289,10 @@ class Sensitivities::Step {
 };
 
 Sensitivities::Sensitivities(Function& function, Magnitudes& magnitudes, const Feedback& feedback)
-    : nodes_(function.nodes().size()), operands_(nodes_.size()), gainsOfSums_(nodes_.size()) {
+    : nodes_(function.nodes().size()),
+      operands_(nodes_.size()),
+      gainsOfSums_(nodes_.size()),
+      layersAfter_(nodes_.size()) {
   std::vector<bool> followsLayer(nodes_.size());
   for (const Node* node : function.nodes()) {
     followsLayer[node->id] = llvm::any_of(node->inputs(), [&](const Node* input) {
@@ -295,6 +302,10 @@ Sensitivities::Sensitivities(Function& function, Magnitudes& magnitudes, const F
   for (Node** root : function.roots()) nodes_[(*root)->id].influence = 1;
   for (const Node* node : llvm::reverse(function.nodes())) {
     Step(*this, magnitudes, feedback, *node).run(followsLayer[node->id]);
+    const unsigned layers = layersAfter_[node->id] + (isLayer(*node) ? 1 : 0);
+    for (const Node* input : node->inputs()) {
+      layersAfter_[input->id] = std::max(layersAfter_[input->id], layers);
+    }
   }
 }
 

@@ -29,6 +29,8 @@ class Sensitivities {
   const Sensitivity& ofOperand(const Node& node, size_t i) const { return operands_[node.id][i]; }
   /// The gain for an error in the partial sums of either.
   double gainOfSums(const Node& node) const { return gainsOfSums_[node.id]; }
+  /// The most contractions and attentions on a way from `node` to an output.
+  unsigned layersAfter(const Node& node) const { return layersAfter_[node.id]; }
 
  private:
   class Step;
@@ -38,6 +40,7 @@ class Sensitivities {
   std::vector<Sensitivity> nodes_;
   std::vector<std::array<Sensitivity, kMostFactors>> operands_;
   std::vector<double> gainsOfSums_;
+  std::vector<unsigned> layersAfter_;
 };
 
 }  // namespace vkc
