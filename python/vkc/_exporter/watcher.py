@@ -11,12 +11,12 @@ from __future__ import annotations
 import contextlib
 import functools
 import re
-import traceback
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 from unittest import mock
 
 import sympy
+import torch
 from torch.fx.experimental.sym_node import SymNode
 from torch.fx.experimental.symbolic_shapes import ShapeEnv, free_unbacked_symbols
 
@@ -85,13 +85,21 @@ class Watcher:
         guards = []
         for recorded in self.environment.guards:
             asker, condition = recorded.sloc.framework_loc, self.environment.replace(recorded.expr)
-            is_frame = isinstance(asker, traceback.FrameSummary)
-            if is_frame and names.is_users_file(asker.filename):
-                line = names.file_and_line(asker.filename, asker.lineno)
+            file, function = getattr(asker, "filename", ""), getattr(asker, "name", "")
+            if file and names.is_users_file(file):
+                line = names.file_and_line(file, asker.lineno)
                 guards.append(Guard(condition, Cause.BRANCH, line))
-            elif condition not in self.harmless and not (is_frame and is_about_layout(asker.name)):
+                continue
+            is_pytorchs = file and not file.startswith(tuple(torch._decomp.__path__))
+            is_general = isinstance(condition, sympy.Ne) or self._excludes_one_element(condition)
+            is_harmless = condition in self.harmless or is_about_layout(function)
+            if not is_harmless and not (is_pytorchs and is_general):
                 guards.append(Guard(condition, Cause.OPERATOR, ""))
         return guards
+
+    def _excludes_one_element(self, condition: sympy.Basic) -> bool:
+        size = _size_above_one(condition)
+        return size is not None and self._always(size >= 0)
 
     def _always(self, condition: sympy.Basic) -> bool:
         if condition not in self._proofs:
@@ -165,8 +173,7 @@ class Watcher:
         if formulas.always(question if truth else sympy.Not(question), above_one):
             return truth
         for answer, condition in [(True, question), (False, sympy.Not(question))]:
-            size = _size_above_one(condition)
-            if size is not None and self._always(size >= 0):
+            if self._excludes_one_element(condition):
                 return answer
         return None
 
