@@ -12,7 +12,7 @@ PASSED = "passed"
 REFUSED = "refused"
 # torch.export cannot capture it, so it never reaches the compiler.
 NOT_CAPTURED = "not captured"
-# The run failed because an int64 output needs more than 32 bits, a limit that `vkc ops` states.
+# The run failed because an int64 input or output needs more than 32 bits, a limit that `vkc ops` states.
 OVERFLOWED = "overflowed"
 WRONG = "wrong"
 FAILED = "failed"
@@ -97,6 +97,6 @@ def _verdict_of_line(line):
 def _verdict_of(message):
     if _NOT_CAPTURED.search(message):
         return NOT_CAPTURED
-    if "an int64 result does not fit" in message:
+    if re.search("an int64 result does not fit|which does not fit 32 bits", message):
         return OVERFLOWED
     return _verdict_of_line(message) if "cannot compile" in message else FAILED

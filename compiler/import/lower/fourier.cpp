@@ -109,7 +109,7 @@ Results realToComplex(Builder& b, const Arguments& args) {
   const Value x = args.tensor(0);
   const std::vector<unsigned> axes = axesOf(args);
   const Direction forward{-1, args.integer(2)};
-  const IntExpr n = x.extent(axes.back());
+  const IntExpr& n = x.extent(axes.back());
   const Value half = transform(b, x, axes.back(), forward, args.flag(3) ? floorDiv(n, 2) + 1 : n);
   return {transformAll(b, half, ArrayRef(axes).drop_back(), forward)};
 }
