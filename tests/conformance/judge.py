@@ -12,7 +12,7 @@ PASSED = "passed"
 REFUSED = "refused"
 # torch.export cannot capture it, so it never reaches the compiler.
 NOT_CAPTURED = "not captured"
-# The run failed because an int64 input or output needs more than 32 bits, a limit that `vkc ops` states.
+# An int64 input or output needs more than 32 bits, a limit that `vkc ops` states.
 OVERFLOWED = "overflowed"
 WRONG = "wrong"
 FAILED = "failed"
