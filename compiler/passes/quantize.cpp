@@ -89,8 +89,19 @@ class RowUses {
 struct Weight {
   std::vector<std::pair<Function*, Node*>> constants;
   std::optional<unsigned> channelAxis;
+  /// Data chooses one of its matrices, as it does an expert of a mixture.
+  bool isStack = false;
   bool kept = false;
 };
+
+/// The matrices of a stack, one below the other.
+Tensor asOneMatrix(const Tensor& stack) {
+  const ArrayRef<int64_t> shape = stack.shape();
+  return {stack.dtype(),
+          {shape[0] * shape[1], shape[2]},
+          stack.bytes().data(),
+          std::make_shared<Tensor>(stack)};
+}
 
 class Quantizer {
  public:
@@ -104,7 +115,11 @@ class Quantizer {
       } else if (node->primitive == Primitive::Contract) {
         for (const Expr& operand : node->operands) {
           const Expr load = throughViews(operand);
-          if (loadsWeight(load)) addUse(*node, *load->source, outputAxis(*node, load));
+          if (!loadsWeight(load)) continue;
+          if (load->indices.size() == 3 && load->indices[0].hasLookups()) {
+            weightOf(*load->source).isStack = true;
+          }
+          addUse(*node, *load->source, outputAxis(*node, load));
         }
       } else if (node->primitive == Primitive::Map) {
         const Expr load = throughViews(node->result);
@@ -135,18 +150,19 @@ class Quantizer {
 
   void addUse(const Node& reader, const Node& constant, std::optional<unsigned> channelAxis) {
     const Tensor& data = constant.data;
-    if (!channelAxis || (isGrouped() && constant.rank() != 2) ||
+    Weight& weight = weightOf(constant);
+    if (!channelAxis || (isGrouped() && constant.rank() != 2 && !weight.isStack) ||
         data.elementCount() < data.shape()[*channelAxis] * kLeastChannelSize) {
       return;
     }
-    Weight& weight = weightOf(constant);
     weight.kept |= comesFrom(reader, options_.keepFp32);
     if (!weight.channelAxis) weight.channelAxis = channelAxis;
   }
 
   void quantize(const Weight& weight) const {
-    const Tensor data = weight.constants.front().second->data;
-    const unsigned axis = *weight.channelAxis;
+    const Tensor& stored = weight.constants.front().second->data;
+    const Tensor data = weight.isStack ? asOneMatrix(stored) : stored;
+    const unsigned axis = weight.isStack ? *weight.channelAxis / 2 : *weight.channelAxis;
     const std::optional<QuantizedWeight> quantized =
         isGrouped() ? quantizeGroups(data, axis, options_.groupSize) : quantizeChannels(data, axis);
     if (!quantized) return;
@@ -155,6 +171,7 @@ class Quantizer {
       Node* scales = function->add(makeConstant(quantized->scales));
       values->origins = scales->origins = node->origins;
       Indices at = coordinatesOf(node->shape);
+      if (weight.isStack) at = {at[0] * node->shape[1] + at[1], at[2]};
       std::rotate(at.begin(), at.begin() + axis, at.begin() + axis + 1);
       Indices scaleAt = {at[0]};
       if (isGrouped()) scaleAt.push_back(floorDiv(at[1], options_.groupSize));

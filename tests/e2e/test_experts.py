@@ -1,11 +1,14 @@
 """Mixtures of experts, as transformers builds them by default."""
 
+import json
+
 import pytest
 import torch
-import transformers
+import transformers.integrations.moe
 from torch.export import Dim
 
 from e2e.harness import RELATIVE_L2, Case, eager, exported, load, relative_l2
+from vkc._cli import run_cli
 
 SIZES = {"vocab_size": 50, "hidden_size": 32, "intermediate_size": 64, "num_hidden_layers": 1}
 SIZES |= {"num_attention_heads": 2, "num_key_value_heads": 1, "use_cache": False}
@@ -32,3 +35,24 @@ def test_a_mixture_of_experts(name):
     for length in (24, 1, 7):
         ids = torch.randint(50, (1, length))
         assert relative_l2(model(ids)[0], eager(case, (ids,))[0]) < RELATIVE_L2["fp32"]
+
+
+@pytest.mark.parametrize("transposed", [False, True])
+def test_experts_are_quantised(transposed):
+    """The groups are of 2, 0, 1 and 2 rows, and the last row is in none."""
+
+    def body(experts, x, ends):
+        weight = experts.weight.mT if transposed else experts.weight
+        return torch.ops.transformers.grouped_mm_fallback(x, weight, ends)
+
+    experts = torch.nn.Module()
+    experts.weight = torch.nn.Parameter(torch.randn(4, 256, 256))
+    ends = torch.tensor([2, 2, 3, 5], dtype=torch.int32)
+    case = Case(body, torch.randn(6, 256), ends, layers=[experts])
+    [expected] = eager(case, case.inputs)
+    with exported(case, case.inputs) as graph:
+        assert relative_l2(load(graph)(*case.inputs)[0], expected) < RELATIVE_L2["fp32"]
+        for scheme, bits, error in [("q8", 8, 0.02), ("q4", 4, 0.12), ("dq8q4", 4, 0.12)]:
+            assert relative_l2(load(graph, quantize=scheme)(*case.inputs)[0], expected) < error
+            bundle = json.loads(run_cli("inspect", str(graph.with_suffix(".vkb")), "--json"))
+            assert bundle["programs"][0]["weight_bytes"] < experts.weight.numel() * (bits + 1) / 8
