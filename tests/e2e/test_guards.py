@@ -194,12 +194,23 @@ def causal_only_if_needed(x):
     return F.scaled_dot_product_attention(x, x, x, is_causal=x.shape[1] > 1 and True)
 
 
+def masks_after_a_stride(x):
+    return mask_only_if_needed(x[:, ::4])
+
+
 def asks_to_no_effect(x, mask=()):
     return x * (2 if x.shape[1] > 1 and x.shape[0] > 1 and mask else 3)
 
 
 @pytest.mark.parametrize(
-    "body", [mask_only_if_needed, fill_only_if_needed, causal_only_if_needed, asks_to_no_effect]
+    "body",
+    [
+        mask_only_if_needed,
+        fill_only_if_needed,
+        causal_only_if_needed,
+        masks_after_a_stride,
+        asks_to_no_effect,
+    ],
 )
 def test_a_short_cut_for_size_one_that_changes_nothing_runs(body):
     case = Case(body)

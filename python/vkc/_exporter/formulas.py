@@ -214,3 +214,14 @@ def without_fractions(condition: sympy.Basic) -> sympy.Basic:
         return condition
     top, bottom = sympy.fraction(sympy.together(difference))
     return condition.func(top if bottom.is_positive else top * bottom, 0)
+
+
+def size_above_one(condition: sympy.Basic) -> sympy.Expr | None:
+    """The size that `condition` says is not 0 or 1, if it says that."""
+    if isinstance(condition, sympy.Ne) and (condition.lhs in (0, 1) or condition.rhs in (0, 1)):
+        return condition.lhs if condition.rhs in (0, 1) else condition.rhs
+    if isinstance(condition, sympy.Gt | sympy.Lt) and condition.lts in (0, 1):
+        return condition.gts
+    if isinstance(condition, sympy.Ge | sympy.Le) and condition.lts in (1, 2):
+        return condition.gts
+    return None

@@ -39,7 +39,7 @@ def is_same_code(a: ExportedProgram, b: ExportedProgram) -> bool:
     ) == _constants_of(b)
 
 
-def agree_at_one(a: ExportedProgram, b: ExportedProgram, ones: Sequence[sympy.Symbol]) -> bool:
+def agree_at_one(a: ExportedProgram, b: ExportedProgram, ones: Sequence[sympy.Expr]) -> bool:
     """The programs are decomposed. False means only that there is no proof."""
     numbers: dict[Hashable, int] = {}
     outputs = [_Numbering(program, ones, numbers).outputs for program in (a, b)]
@@ -63,7 +63,7 @@ def _content_of(value: Any) -> Hashable:
 
 class _Numbering:
     def __init__(
-        self, program: ExportedProgram, ones: Sequence[sympy.Symbol], numbers: dict[Hashable, int]
+        self, program: ExportedProgram, ones: Sequence[sympy.Expr], numbers: dict[Hashable, int]
     ) -> None:
         self._ones = dict.fromkeys(ones, sympy.S.One)
         self._numbers = numbers

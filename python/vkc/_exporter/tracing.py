@@ -62,10 +62,10 @@ def trace(
         with contextlib.suppress(Error), warnings.catch_warnings():
             warnings.simplefilter("ignore")
             other = run(first.example_with(ones))
-            only_there = [Guard(sympy.Eq(symbol, 1), Cause.BRANCH, "") for symbol in ones]
             if is_same_code(first.program, other.program):
-                alike.append(other.guards + only_there)
+                alike.append(other.guards)
             elif agree_at_one(first.decomposed, other.decomposed, ones):
+                only_there = [Guard(sympy.Eq(size, 1), Cause.BRANCH, "") for size in ones]
                 alike.append(guards_of(other.decomposed) + only_there)
     attach_guards(first.program, _any_of(alike))
     return first.program
@@ -123,29 +123,36 @@ class _Trace:
     def decomposed(self) -> ExportedProgram:
         return decompose(self.program, {})
 
-    def ways_to_branch_at_one(self) -> Iterator[Sequence[sympy.Symbol]]:
-        """Each set of sizes that sends the model down another branch when they are 1."""
-        ranges = self.watcher.ranges if self.watcher else {}
-        branches = [
-            guard.condition
-            for guard in self.guards
-            if guard.cause == Cause.BRANCH
-            and formulas.always(guard.condition, formulas.at_least(2, ranges))
-            and not formulas.always(guard.condition, ranges)
-        ]
-        symbols = sorted({symbol for each in branches for symbol in each.free_symbols}, key=str)
-        for count in range(1, len(symbols) + 1):
-            for ones in itertools.combinations(symbols, count):
-                sizes = self.example_with(ones)
-                if not all(each.xreplace(sizes) is sympy.true for each in branches):
+    def ways_to_branch_at_one(self) -> Iterator[Sequence[sympy.Expr]]:
+        """Each set of sizes that sends the model down another branch when they are 1.
+
+        A size may be derived from an input's, as a length is after strided layers.
+        """
+        assert self.watcher is not None
+        ranges = self.watcher.ranges
+        branches, sizes = [], set()
+        for condition, cause, _ in self.guards:
+            if cause == Cause.BRANCH and not formulas.always(condition, ranges):
+                if formulas.always(condition, formulas.at_least(2, ranges)):
+                    sizes |= condition.free_symbols
+                elif (size := formulas.size_above_one(condition)) is not None:
+                    sizes.add(size)
+                branches.append(condition)
+        for count in range(1, len(sizes) + 1):
+            for ones in itertools.combinations(sorted(sizes, key=str), count):
+                point = self.example_with(ones)
+                are_ones = all(size.xreplace(point) == 1 for size in ones)
+                if are_ones and any(each.xreplace(point) is sympy.false for each in branches):
                     yield ones
 
-    def example_with(self, ones: Sequence[sympy.Symbol]) -> dict[sympy.Symbol, sympy.Expr]:
-        """The example's sizes, but for `ones` and the sizes that were found to equal them."""
+    def example_with(self, ones: Sequence[sympy.Expr]) -> dict[sympy.Symbol, sympy.Expr]:
+        """The example's sizes, but with the least values of those from which `ones` follow."""
         assert self.watcher is not None
         environment = self.watcher.environment
         examples = examples_of(environment)
-        sizes = examples | dict.fromkeys(ones, sympy.S.One)
+        symbols = sympy.Tuple(*ones).free_symbols & examples.keys()
+        least = {symbol: sympy.Max(self.watcher.ranges[symbol].lower, 1) for symbol in symbols}
+        sizes = examples | least
         return {symbol: environment.replace(symbol).xreplace(sizes) for symbol in examples}
 
 

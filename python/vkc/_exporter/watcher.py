@@ -98,7 +98,7 @@ class Watcher:
         return guards
 
     def _excludes_one_element(self, condition: sympy.Basic) -> bool:
-        size = _size_above_one(condition)
+        size = formulas.size_above_one(condition)
         return size is not None and self._always(size >= 0)
 
     def _always(self, condition: sympy.Basic) -> bool:
@@ -239,14 +239,3 @@ class Watcher:
             is_the_same = False
         if not is_the_same:
             self.guards.append(Guard(formulas.opaque(symbol) >= 1, Cause.BRANCH, asker.line()))
-
-
-def _size_above_one(condition: sympy.Basic) -> sympy.Expr | None:
-    """The size that `condition` says is not 0 or 1, for which operators have short cuts."""
-    if isinstance(condition, sympy.Ne) and (condition.lhs in (0, 1) or condition.rhs in (0, 1)):
-        return condition.lhs if condition.rhs in (0, 1) else condition.rhs
-    if isinstance(condition, sympy.Gt | sympy.Lt) and condition.lts in (0, 1):
-        return condition.gts
-    if isinstance(condition, sympy.Ge | sympy.Le) and condition.lts in (1, 2):
-        return condition.gts
-    return None
