@@ -37,7 +37,7 @@ def test_a_mixture_of_experts(name):
         assert relative_l2(model(ids)[0], eager(case, (ids,))[0]) < RELATIVE_L2["fp32"]
 
 
-@pytest.mark.parametrize("transposed", [False, True])
+@pytest.mark.parametrize("transposed", [pytest.param(False, marks=pytest.mark.full), True])
 def test_experts_are_quantised(transposed):
     """The groups are of 2, 0, 1 and 2 rows, and the last row is in none."""
 

@@ -32,6 +32,13 @@ def saved_by_the_user(case, inputs, shapes, folder):
     return build(folder / "m.pt2", None)
 
 
+EXPORTS = [
+    traced_by_vkc,
+    traced_by_the_user,
+    pytest.param(saved_by_the_user, marks=pytest.mark.full),
+]
+
+
 def line_of(function):
     return f"test_guards.py:{inspect.getsourcelines(function)[1]}"
 
@@ -134,7 +141,7 @@ def only_strides_vary(x):
     )
 
 
-@pytest.mark.parametrize("export", [traced_by_vkc, traced_by_the_user, saved_by_the_user])
+@pytest.mark.parametrize("export", EXPORTS)
 def test_what_concerns_only_strides_refuses_nothing(export, tmp_path):
     case, least = Case(only_strides_vary), 1 if export is traced_by_vkc else 4
     shapes = (({0: Dim.DYNAMIC(min=least, max=40), 1: Dim.DYNAMIC(min=least, max=24)},),)
@@ -227,7 +234,7 @@ def test_a_branch_at_one_that_only_the_example_hides_is_refused():
         model(torch.ones(1))
 
 
-@pytest.mark.parametrize("export", [traced_by_vkc, traced_by_the_user, saved_by_the_user])
+@pytest.mark.parametrize("export", EXPORTS)
 def test_a_model_without_branches_runs_at_size_one(export, tmp_path):
     layers = [nn.TransformerEncoderLayer(8, 2, 16, batch_first=True), nn.Conv1d(8, 4, 3, padding=1)]
     case = Case(lambda layer, conv, x: conv(layer(x).mT).flatten(1), layers=layers)

@@ -51,6 +51,7 @@ def test_a_deep_stack_of_same_padding(padding):
         assert_matches(model(x), eager(case, (x,)))
 
 
+@pytest.mark.full
 def test_windows_of_a_padded_image_through_many_stages():
     def body(x):
         for window in (4, 3, 4, 5, 4):
@@ -87,6 +88,19 @@ def test_products_of_sizes_do_not_wrap():
     model = build(case, (torch.ones(3, 4),), (({0: Dim("n", max=700), 1: Dim("m", max=50)},),))
     for size in [(700, 50), (2, 2), (301, 4), (303, 4)]:
         x = torch.randn(size)
+        assert_matches(model(x), eager(case, (x,)))
+
+
+def test_a_size_times_a_decimal_rounds_as_in_python():
+    def body(x):
+        n = x.shape[0]
+        scaled = F.interpolate(x[None, None], scale_factor=1.5)
+        return x[: math.floor(n * 0.8)], x + torch.sym_int(n * 0.7), x + math.ceil(n * 1.1), scaled
+
+    case = Case(body)
+    model = build(case, (torch.ones(20),), (({0: Dim("n", min=4, max=200)},),))
+    for length in (4, 10, 50, 90, 170, 199):
+        x = torch.randn(length)
         assert_matches(model(x), eager(case, (x,)))
 
 

@@ -22,6 +22,7 @@ Ranges = Mapping[sympy.Symbol, Any]
 
 _MAX_POINTS = 1 << 22
 _MAX_DENOMINATOR = 10**6
+_MAX_DIVISOR = 1000
 
 # By the name of the sympy class: the compiler's operator, and NumPy's.
 OPERATORS: dict[str, tuple[str, Any]] = {
@@ -185,6 +186,19 @@ def shortened(size: sympy.Expr, ranges: Ranges) -> sympy.Expr:
     if (offsets != offsets[0]).any():
         return size
     return scale * FloorDiv(symbol + shift, divisor) + int(offsets[0])
+
+
+def as_quotient(values: NDArray[Any], first: int) -> tuple[int, int, int] | None:
+    """`a`, `b` and `c` for which the value at each `n` from `first` on is `(a * n + b) // c`."""
+    sizes = np.arange(len(values)) + first
+    slope = (values[-1] - values[0]) / max(len(values) - 1, 1)
+    for divisor in range(1, _MAX_DIVISOR + 1):
+        factor = round(slope * divisor)
+        if abs(factor / divisor - slope) * (len(values) - 1) <= 1:
+            shifts = values * divisor - sizes * factor
+            if shifts.max() - shifts.min() < divisor:
+                return factor, int(shifts.max()), divisor
+    return None
 
 
 def opaque(expr: sympy.Expr) -> sympy.Expr:

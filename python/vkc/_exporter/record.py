@@ -10,13 +10,14 @@ from collections import defaultdict
 from collections.abc import Mapping
 from typing import Any
 
+import sympy
 import torch
 from torch.export import ExportedProgram
 from torch.export.graph_signature import InputKind, OutputKind
 from torch.fx import Node
 
 from vkc._error import Error
-from vkc._exporter import names
+from vkc._exporter import formulas, names
 from vkc._exporter.conditions import require_guards
 from vkc._exporter.constants import Constants
 from vkc._exporter.graph import Call, Graph, Method, Port, State, Value, ValueRef, Weight, bytes_of
@@ -32,6 +33,7 @@ _LAYOUT_QUERIES = (
     aten.sym_storage_offset.default,
     aten.sym_is_contiguous.default,
 )
+_ROUNDINGS = (math.trunc, math.floor, math.ceil, round, torch.sym_int)
 _NUMBER_OPERATORS = {
     operator.and_: "and",
     operator.or_: "or",
@@ -171,6 +173,10 @@ class _MethodRecorder:
             symbolic = isinstance(example, torch.SymInt | torch.SymBool)
             if not symbolic or self.sizes.can_emit(example.node.expr):
                 return self.sizes.emit(example.node.expr) if symbolic else example
+        if isinstance(example, torch.SymInt) and node.target in _ROUNDINGS:
+            exact = self.add_rounded_size(node.name, example.node.expr)
+            if exact is not None:
+                return exact
         if self.constants.must_evaluate(node):
             return self.add_constant(node.name, self.constants.value(node))
         op, arguments = self.operator_and_arguments(node)
@@ -188,6 +194,27 @@ class _MethodRecorder:
             )
         )
         return results if is_list or not results else results[0]
+
+    def add_rounded_size(self, name: str, expr: sympy.Expr) -> ValueRef | None:
+        """`floor(n * 0.7)` as Python gives it, which the GPU's floats would miss by one."""
+        ranges, call = self.sizes.ranges(), self.method.add_call
+        # The compiler is exact itself for halves, quarters and so on.
+        is_decimal = any(float(each) * 2**20 % 1 for each in expr.atoms(sympy.Float))
+        has_table = is_decimal and len(expr.free_symbols) == 1
+        values = formulas.tabulate(expr, ranges) if has_table else None
+        if values is None or not (abs(values) < 2**31).all():
+            return None
+        [symbol] = expr.free_symbols
+        size, first = self.sizes.emit(symbol), int(ranges[symbol].lower)
+        if quotient := formulas.as_quotient(values, first):
+            factor, shift, divisor = quotient
+            return call(
+                "sym.floordiv", call("sym.add", call("sym.mul", size, factor), shift), divisor
+            )
+        table = self.add_constant(name, torch.from_numpy(values).int())
+        entry = Value(f"{name}_entry", torch.int32, [])
+        entry_ref = call("aten.select.int", table, 0, call("sym.sub", size, first), result=entry)
+        return call("aten._local_scalar_dense.default", entry_ref)
 
     def operator_and_arguments(self, node: Node) -> tuple[str, list[Any]]:
         target = node.target
