@@ -74,21 +74,28 @@ int fieldAsInt(uint word, int offset, int bits) {
   return int(word << (32 - offset - bits)) >> (32 - bits);
 }
 
-// Converting an int is slow on most GPUs. Instead the field, with its sign bit flipped, becomes
-// part of the mantissa of a float whose exponent makes it count in ones; subtracting the rest is
-// exact.
+// The fields of `bits` bits in a word, each with its sign bit flipped.
+uint biased(uint word, int bits) {
+  return word ^ ((0xffffffffu / ((1u << bits) - 1u)) << (bits - 1));
+}
+
+// Converting an int is slow on most GPUs. Instead the biased field becomes part of the mantissa of a
+// float whose exponent makes it count in ones; subtracting the rest is exact.
 float fieldAsFloat(uint word, int offset, int bits) {
   int place = offset & 15;
-  uint field = (word >> (offset & 16)) & (((1u << bits) - 1u) << place);
-  uint frame = (uint(150 - place) << 23) | (1u << (place + bits - 1));
-  return uintBitsToFloat(field ^ frame) - uintBitsToFloat(frame);
+  uint field = (biased(word, bits) >> (offset & 16)) & (((1u << bits) - 1u) << place);
+  uint frame = uint(150 - place) << 23;
+  return uintBitsToFloat(field | frame) - uintBitsToFloat(frame | (1u << (place + bits - 1)));
 }
 
 #if HALVES
-// The same for two fields at once, the second 16 bits after the first, in halves from 1024 up.
-f16vec2 fieldsAsHalves(uint word, int offset, int bits) {
-  uint fields = (word >> offset) & (((1u << bits) - 1u) * 0x10001u);
-  uint frames = (0x6400u | (1u << (bits - 1))) * 0x10001u;
-  return unpackFloat2x16(fields ^ frames) - unpackFloat2x16(frames);
+// The same for two fields at once, the second 16 bits after the first. They count in units of 2 to
+// the power `unit`.
+f16vec2 fieldsAsHalves(uint word, int offset, int bits, int unit) {
+  int place = offset & 7;
+  uint mask = (((1u << bits) - 1u) << place) * 0x10001u;
+  uint frames = (uint(25 + unit - place) << 10) * 0x10001u;
+  uint fields = ((biased(word, bits) >> (offset & 8)) & mask) | frames;
+  return unpackFloat2x16(fields) - unpackFloat2x16(frames | (0x10001u << (place + bits - 1)));
 }
 #endif

@@ -7,6 +7,7 @@
 #include "compiler/ir/core/combiner.h"
 #include "compiler/ir/core/geometry.h"
 #include "compiler/ir/core/rewrite.h"
+#include "llvm/ADT/Sequence.h"
 
 namespace vkc {
 namespace {
@@ -97,6 +98,44 @@ std::vector<Expr> combineEachSum(const Node& node, const AxisGroup& steps, const
   return lanes;
 }
 
+/// The weights of a sum, if a step of it can be multiplied in halves and then scaled.
+std::optional<Dequantization> narrowWeights(const Node& node, size_t sum, const AxisGroup& steps) {
+  std::optional<Dequantization> weights = matchDequantization(node.operands[2 * sum + 1]);
+  const bool suits = weights && loadsNarrowIntegers(weights->integers) && !weights->zeroPoint &&
+                     !weights->isInside && isSameInEveryLane(node, weights->scale, steps);
+  return suits ? weights : std::nullopt;
+}
+
+/// Halves unpack two weights at a time, which pays only where they multiply two at a time.
+bool paysInHalves(const KernelContext& context, const AxisGroup& steps) {
+  const Node& node = context.node;
+  if (!context.multipliesHalves() || context.target.costs.tiles.halfProductSlots >= 1 ||
+      steps.width <= 4 || multipliesBytes(node)) {
+    return false;
+  }
+  return llvm::all_of(llvm::seq<size_t>(0, node.accumulatorCount()),
+                      [&](size_t sum) { return narrowWeights(node, sum, steps).has_value(); });
+}
+
+std::vector<Expr> multiplyHalfStep(Accessor& accessor, const Node& node, const AxisGroup& steps,
+                                   const Indices& start) {
+  std::vector<Expr> lanes;
+  for (size_t sum = 0; sum < node.accumulatorCount(); ++sum) {
+    const Dequantization weights = *narrowWeights(node, sum, steps);
+    for (const Indices& lane : resultVectors(node).lanes(start)) {
+      std::vector<Expr> floats;
+      std::vector<Expr> integers;
+      for (const Indices& point : steps.lanes(lane)) {
+        floats.push_back(reindex(node.operands[2 * sum], point));
+        integers.push_back(reindex(weights.integers, point));
+      }
+      lanes.push_back(accessor.dotInHalves(floats, integers) * reindex(weights.scale, lane));
+    }
+    lanes.resize(4 * (sum + 1), floatLiteral(0));
+  }
+  return lanes;
+}
+
 std::vector<Expr> multiplyIntegerStep(Accessor& accessor, const Node& node,
                                       const IntegerProduct& product, const Indices& start) {
   std::vector<Expr> lanes;
@@ -158,7 +197,9 @@ class Reduce : public KernelFamily {
       return {};
     }
     const Reduction reduction = plan(context, context.runs == KernelContext::FewRows);
-    return reduction.work.candidates(context, reduction.integers ? DType::I8 : DType::F32);
+    if (reduction.integers) return reduction.work.candidates(context, DType::I8);
+    return reduction.work.candidates(
+        context, paysInHalves(context, reduction.steps) ? DType::F16 : DType::F32);
   }
 
   std::vector<LayoutWish> wishes(const KernelContext& context,
@@ -185,8 +226,12 @@ class Reduce : public KernelFamily {
 
     Accessor partial(shader, "combineStep");
     const Indices first = startOf(partial);
-    partial.returnVectors(integers ? multiplyIntegerStep(partial, node, *integers, first)
-                                   : combineEachSum(node, steps, first));
+    // The steps are not those that were ranked if the weights have another reader's layout.
+    const bool inHalves = choice.arithmetic == DType::F16 && paysInHalves(shader, steps);
+    if (inHalves) shader.useHalves();
+    partial.returnVectors(integers   ? multiplyIntegerStep(partial, node, *integers, first)
+                          : inHalves ? multiplyHalfStep(partial, node, steps, first)
+                                     : combineEachSum(node, steps, first));
 
     if (findsPosition(node.combiner)) {
       Accessor match(shader, "firstMatch");
@@ -208,7 +253,8 @@ class Reduce : public KernelFamily {
     defineCombiner(shader, node.combiner, type);
     shader.define("FINDS_POSITION", findsPosition(node.combiner) ? 1 : 0);
     shader.define("TOTALS", node.accumulatorCount());
-    return reduction.work.finish(shader, choice, nameKernel(node, integers.has_value()),
+    return reduction.work.finish(shader, choice,
+                                 (inHalves ? "half " : "") + nameKernel(node, integers.has_value()),
                                  "reduce.glsl");
   }
 

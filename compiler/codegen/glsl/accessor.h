@@ -30,6 +30,8 @@ class Accessor {
   Expr computed(const Expr& expr) { return opaque(expr->type, value(expr)); }
   /// `count` Floats, a multiple of four. Each is the sum in halves of every `count`th product.
   std::vector<Expr> sumsOfHalfProducts(ArrayRef<Expr> a, ArrayRef<Expr> b, size_t count);
+  /// The Float sum, taken in halves, of `floats` times loads of I8 or I4. They come in fours.
+  Expr dotInHalves(ArrayRef<Expr> floats, ArrayRef<Expr> integers);
   /// Up to four loads of I8 or I4 as the bytes of one Int. An I4 is the top half of its byte, and
   /// missing bytes hold anything.
   Expr bytesOf(ArrayRef<Expr> loads);
@@ -103,6 +105,8 @@ class Accessor {
                    const Expr& condition = boolLiteral(true));
 
   // accessor_halves.cpp.
+  /// A load of I8 or I4, times 2 to the power `unit`.
+  std::string fieldAsHalf(const Expr& load, int unit);
   std::string half(const Expr& expr);
   std::string halfVector(ArrayRef<Expr> lanes);
 

@@ -1,5 +1,7 @@
 // Operands for kernels that multiply in halves. What is stored in halves, or in fewer bits, gets
 // there without ever being a float.
+#include <cmath>
+
 #include "compiler/codegen/glsl/accessor.h"
 #include "compiler/ir/core/dequantization.h"
 #include "compiler/ir/core/geometry.h"
@@ -34,16 +36,20 @@ std::vector<Expr> operandOfEach(ArrayRef<Expr> lanes, unsigned operand) {
 
 }  // namespace
 
-std::string Accessor::half(const Expr& expr) {
-  if (convertsNarrowIntegers(expr)) {
-    const Expr& load = expr->operands[0];
-    const auto [word, offset] = fetchField(*load->source, boundIndices(load));
-    if (const std::optional<int64_t> bit = offset.constant()) {
-      const std::string fields = concat("fieldsAsHalves(", word, ", ", *bit % 16, ", ",
-                                        bitWidth(load->source->dtype), ")");
-      return let("f16vec2", fields) + (*bit < 16 ? ".x" : ".y");
-    }
+std::string Accessor::fieldAsHalf(const Expr& load, int unit) {
+  const auto [word, offset] = fetchField(*load->source, boundIndices(load));
+  const std::optional<int64_t> bit = offset.constant();
+  if (!bit) {
+    const Expr scaled = convert(load, ScalarType::Float) * floatLiteral(std::exp2(unit));
+    return concat("float16_t(", value(scaled), ")");
   }
+  const std::string fields = concat("fieldsAsHalves(", word, ", ", *bit % 16, ", ",
+                                    bitWidth(load->source->dtype), ", ", unit, ")");
+  return let("f16vec2", fields) + (*bit < 16 ? ".x" : ".y");
+}
+
+std::string Accessor::half(const Expr& expr) {
+  if (convertsNarrowIntegers(expr)) return fieldAsHalf(expr->operands[0], 0);
   const std::string name = value(expr);
   if (const auto packed = halves_.find(name); packed != halves_.end()) {
     return let("f16vec2", concat("unpackFloat2x16(", packed->second.word, ")")) +
@@ -90,6 +96,24 @@ std::vector<Expr> Accessor::sumsOfHalfProducts(ArrayRef<Expr> a, ArrayRef<Expr> 
     lanes.push_back(
         opaque(ScalarType::Float, concat("float(", sums[i / 4], ".", "xyzw"[i % 4], ")")));
   return lanes;
+}
+
+Expr Accessor::dotInHalves(ArrayRef<Expr> floats, ArrayRef<Expr> integers) {
+  // As fractions the integers are at most a half, so a sum overflows no sooner than the floats do.
+  const int unit = -static_cast<int>(bitWidth(integers.front()->source->dtype));
+  std::string sum;
+  for (size_t pair = 0; pair < floats.size() / 2; ++pair) {
+    // The fields that are unpacked together are two elements apart.
+    const size_t first = pair / 2 * 4 + pair % 2;
+    const std::string left =
+        let("f16vec2", concat("f16vec2(", half(floats[first]), ", ", half(floats[first + 2]), ")"));
+    const std::string right = concat("f16vec2(", fieldAsHalf(integers[first], unit), ", ",
+                                     fieldAsHalf(integers[first + 2], unit), ")");
+    sum = let("f16vec2", sum.empty() ? concat(left, " * ", right)
+                                     : concat("fma(", left, ", ", right, ", ", sum, ")"));
+  }
+  return opaque(ScalarType::Float, concat("float(", sum, ".x + ", sum, ".y)")) *
+         floatLiteral(std::exp2(-unit));
 }
 
 void Accessor::returnFactors(ArrayRef<Expr> lanes) {

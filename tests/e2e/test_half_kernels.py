@@ -1,0 +1,48 @@
+"""Attention and quantised matrix-vector products that multiply in halves, as on phones."""
+
+import pytest
+import torch
+from torch import nn
+from torch.nn.functional import scaled_dot_product_attention as attend
+
+from e2e.harness import Case, Together, as_array, dispatches, eager, exported, load, relative_l2
+
+
+def attention(heads, queries, keys, width, value_width, shared=1, **options):
+    q = torch.randn(1, heads, queries, width)
+    k, v = (torch.randn(1, heads // shared, keys, n) for n in (width, value_width))
+    return Case(lambda *qkv: attend(*qkv, enable_gqa=shared > 1, **options), q, k, v)
+
+
+def run(module, kernel, count, **flags):
+    with exported(module, module.inputs) as graph:
+        inputs = list(map(as_array, module.inputs))
+        in_floats = load(graph, precision="fp16", no_fp16_arithmetic=True, **flags)(*inputs)
+        in_halves = load(graph, precision="fp16", **flags)(*inputs)
+        assert sum(kernel in str(each) for each in dispatches(graph)) == count
+    return in_halves, in_floats
+
+
+@pytest.mark.parametrize("target", ["mali", "adreno"])
+def test_attention(target):
+    cases = [
+        attention(8, 261, 150, 64, 64),
+        attention(8, 270, 270, 24, 10, shared=2, is_causal=True),
+        attention(8, 259, 37, 7, 80, attn_mask=torch.rand(259, 37) > 0.3),
+    ]
+    module = Together(cases)
+    in_halves, _ = run(module, "half attention", len(cases), target=target)
+    for actual, expected in zip(in_halves, eager(module, module.inputs), strict=True):
+        assert relative_l2(actual, expected) < 3e-3
+
+
+@pytest.mark.parametrize("scheme", ["q4", "q8"])
+def test_quantised_weights_times_a_vector(scheme):
+    # Unscaled, the sums of the loud case would overflow.
+    cases = [
+        Case(lambda layer, x: layer(x), loudness * torch.randn(1, 256), layers=[nn.Linear(256, 70)])
+        for loudness in (0.5, 200)
+    ]
+    in_halves, in_floats = run(Together(cases), "half dot", 2, target="mali", quantize=scheme)
+    for actual, expected in zip(in_halves, in_floats, strict=True):
+        assert relative_l2(actual, expected) < 3e-3
