@@ -28,7 +28,8 @@ COUNTS = Path(__file__).with_name("phone_counts.json")
 PAGE = Path(__file__).parents[1] / "docs" / "speed.md"
 TABLED_GPUS = ("g610", "a750")
 # The share of a core's threads that a main kernel must keep resident. These GPUs must not spill.
-LEAST_OCCUPANCY = {"g610": 0.5, "g720": 0.5, "a660": 0.5, "a750": 0.5}
+# docs/phones.md shows why an Adreno does better with less than half.
+LEAST_OCCUPANCY = {"g610": 0.5, "g720": 0.5, "a660": 0.125, "a750": 0.25}
 # A main kernel has this share of a model's slots.
 _MAIN_SHARE = 0.02
 
