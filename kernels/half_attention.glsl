@@ -1,8 +1,8 @@
 // The two products of attention.glsl, in halves. A team has four queries.
 //
 // The queries are staged transposed, so that one vector holds an element of each, and multiplies an
-// element of a key. An error in a score is one in an exponent, so only SUM_STEPS steps are summed in
-// halves. The values of a whole block are, VALUE_RUN keys in each trip.
+// element of a key. An error in a score is one in an exponent, so only SUM_STEPS steps are summed
+// in halves. The values of a whole block are, VALUE_RUN keys in each trip.
 
 shared f16vec4 weights[TEAMS * BLOCK];
 shared f16vec4 queries[TEAMS * WIDTH_STEPS * SPAN * 4];

@@ -79,8 +79,8 @@ uint biased(uint word, int bits) {
   return word ^ ((0xffffffffu / ((1u << bits) - 1u)) << (bits - 1));
 }
 
-// Converting an int is slow on most GPUs. Instead the biased field becomes part of the mantissa of a
-// float whose exponent makes it count in ones; subtracting the rest is exact.
+// Converting an int is slow on most GPUs. Instead the biased field becomes part of the mantissa of
+// a float whose exponent makes it count in ones; subtracting the rest is exact.
 float fieldAsFloat(uint word, int offset, int bits) {
   int place = offset & 15;
   uint field = (biased(word, bits) >> (offset & 16)) & (((1u << bits) - 1u) << place);
