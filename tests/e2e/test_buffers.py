@@ -118,6 +118,17 @@ def test_assignments_to_the_models_own_buffers(body):
     torch.testing.assert_close(module.state_dict(), before)
 
 
+@pytest.mark.parametrize("body", [returns_the_old_value, shifts])
+def test_assignments_in_an_exported_program(body):
+    module = holder_of(body)
+    reference, program = copy.deepcopy(module), program_of(module)
+    if body is shifts:
+        program = program.run_decompositions()
+    model = build(program, None)
+    for x in torch.randn(3, 4):
+        assert_matches(model(x), eager(reference, (x,)))
+
+
 def test_an_assignment_to_data_is_refused():
     with pytest.raises(vkc.Error, match=r"\.data.*use copy_"):
         build(holder_of(replaces_its_data), (torch.ones(4),))

@@ -93,6 +93,14 @@ def test_an_exported_program_keeps_its_branches(export, name, tmp_path):
     check_branch(test, (20, 5), model, sizes, message)
 
 
+def test_a_strict_export_keeps_its_branches():
+    case = Case(lambda x: x * 2 if (x.shape[0] + 15) // 16 != 1 else x * 3)
+    shapes = (({0: Dim.DYNAMIC(max=64)},),)
+    program = torch.export.export(case, (torch.ones(25),), dynamic_shapes=shapes, strict=True)
+    with pytest.raises(vkc.Error, match=f"{line_of(case.body)}: .* 17 to 64"):
+        build(program, None)(torch.ones(4))
+
+
 def test_a_branch_for_no_elements():
     def mean(x):
         return x.sum() / max(x.shape[0], 1) if x.shape[0] >= 0 else None

@@ -1,4 +1,4 @@
-"""The one place where strides decide an answer: a write that may or may not reach another tensor.
+"""Writes that a graph lets reach other tensors than the model would.
 
 `reshape` and `contiguous` give a view at some sizes and a copy at others. If the model writes to
 one side and then reads the other, the graph is right only where they do as for the example.
@@ -15,7 +15,8 @@ from typing import Any
 import sympy
 import torch
 from torch.export import ExportedProgram
-from torch.fx import Node
+from torch.fx import GraphModule, Node
+from torch.fx.node import map_arg
 
 from vkc._exporter import names
 from vkc._exporter.guards import Cause, Guard, packet_of
@@ -38,9 +39,7 @@ def aliasing_guards(program: ExportedProgram) -> Iterator[Guard]:
         packet = packet_of(node)
         if packet not in _VIEWS_IF_POSSIBLE + _VIEWS_IF_DENSE:
             continue
-        owner = node
-        while (base := _base_of(owner)) is not None:
-            owner = base
+        owner = _owner_of(node)
         result_side = _views_of(node)
         source_side = _views_of(owner) - result_side
         for written, read in itertools.permutations((result_side, source_side)):
@@ -56,6 +55,30 @@ def aliasing_guards(program: ExportedProgram) -> Iterator[Guard]:
                 yield _as_in_the_example(node, may_have_gaps=packet in _VIEWS_IF_POSSIBLE)
 
 
+def keeping_old_values(module: GraphModule) -> GraphModule:
+    """PyTorch ends a graph with a write for each assignment such as `self.p = new`. In Python that
+    leaves the old tensor as it was, so whatever is still to be read of that is cloned first."""
+    graph = module.graph
+    writes = graph.find_nodes(op="call_function", target=aten.copy_.default)
+    # Those that the model makes itself are named copy_, copy__1 and so on.
+    assignments = sorted(node for node in writes if node.name.startswith("copy__default"))
+    assigned = {_owner_of(node.args[0]) for node in assignments}
+
+    def kept(node: Node) -> Node:
+        if _owner_of(node) not in assigned or node in assignments:
+            return node
+        with graph.inserting_before(assignments[0]):
+            clone = graph.call_function(aten.clone.default, (node,))
+        clone.meta = dict(assignments[0].meta)
+        return clone
+
+    for node in assignments:
+        node.update_arg(1, map_arg(node.args[1], kept))
+    graph.output_node().args = map_arg(graph.output_node().args, kept)
+    module.recompile()
+    return module
+
+
 def _written_by(node: Node) -> list[Any]:
     formals = node.target._schema.arguments if hasattr(node.target, "_schema") else []
     given = dict(zip((formal.name for formal in formals), node.args, strict=False)) | node.kwargs
@@ -69,6 +92,12 @@ def _base_of(node: Node) -> Node | None:
     formals = node.target._schema.arguments if hasattr(node.target, "_schema") else []
     is_alias = formals and formals[0].alias_info and isinstance(node.args[0], Node)
     return node.args[0] if is_alias else None
+
+
+def _owner_of(node: Node) -> Node:
+    while (base := _base_of(node)) is not None:
+        node = base
+    return node
 
 
 def _views_of(node: Node) -> set[Node]:

@@ -18,7 +18,7 @@ from torch.fx import GraphModule
 
 from vkc._cli import run_cli
 from vkc._error import Error
-from vkc._exporter.aliasing import aliasing_guards
+from vkc._exporter.aliasing import aliasing_guards, keeping_old_values
 from vkc._exporter.failures import explain
 from vkc._exporter.guards import (
     attach_guards,
@@ -128,6 +128,8 @@ def _run(program: ExportedProgram, table: dict[Any, Any]) -> ExportedProgram:
         # PyTorch warns of its own use of calls that it has deprecated.
         warnings.simplefilter("ignore", FutureWarning)
         untied = _without_tied_buffers(program)
+        unlifted = untied.module
+        untied.module = lambda *args, **kwargs: keeping_old_values(unlifted(*args, **kwargs))
         result = untied.run_decompositions(dict(table))
     for name in _unused_buffers(program):
         (result.state_dict if name in result.state_dict else result.constants)[name] = (

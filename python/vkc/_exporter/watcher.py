@@ -90,6 +90,11 @@ class Watcher:
                 line = names.file_and_line(file, asker.lineno)
                 guards.append(Guard(condition, Cause.BRANCH, line))
                 continue
+            # With strict=True, Dynamo takes the model's branches in its place.
+            if file.startswith(tuple(torch._dynamo.__path__)) and function == "evaluate_expr":
+                place = re.search(r"([^/\\ ]+:\d+) in ", recorded.sloc.maybe_user_loc or "")
+                guards.append(Guard(condition, Cause.BRANCH, place[1] if place else ""))
+                continue
             is_pytorchs = file and not file.startswith(tuple(torch._decomp.__path__))
             is_general = isinstance(condition, sympy.Ne) or self._excludes_one_element(condition)
             is_harmless = condition in self.harmless or is_about_layout(function)
