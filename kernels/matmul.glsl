@@ -58,19 +58,27 @@ void storeInTile(ivec3 tile, int i, TOTAL4 total) {
   store(tile.x, tile.y, tile.z, over(i, TILE_VECTORS), modulo(i, TILE_VECTORS), vec4(total));
 }
 
-void run(int group, int invocation) {
-  int place = modulo(invocation, TILES);
-  int slice = SLICES == 1 ? 0 : over(invocation, TILES);
-  // Its batch, its place down the rows and across the columns, and whether it exists.
-  ivec4 tile = tileAt(group * TILES + place);
+int placeOf(int id) { return modulo(id, TILES); }
+int sliceOf(int id) { return modulo(over(id, TILES), SLICES); }
+// Its batch, its place down the rows and across the columns, and whether it exists.
+ivec4 tileOf(int id) { return tileAt(over(id, WORKGROUP_SIZE) * TILES + placeOf(id)); }
 
+void run(int group, int invocation) {
+  int id = group * WORKGROUP_SIZE + invocation;
+  ivec4 tile = tileOf(id);
   TOTAL4 totals[TILE_SIZE];
   [[unroll]] for (int i = 0; i < TILE_SIZE; ++i) totals[i] = TOTAL4(0);
-  for (int chunk = slice; chunk < CHUNKS; chunk += SLICES) {
-    addChunk(tile.xyz, chunkAt(chunk).xyz, totals);
-  }
+  int chunk = SLICES == 1 ? 0 : sliceOf(id);
+  for (; chunk < CHUNKS; chunk += SLICES) addChunk(tile.xyz, chunkAt(chunk).xyz, totals);
+
+  // This adds zero. Unable to see that, a driver finds the tile again, where it would otherwise keep
+  // all that the stores need in registers through the loop.
+  id += chunk >> 31;
+  tile = tileOf(id);
 
 #if SLICES > 1
+  int place = placeOf(id);
+  int slice = sliceOf(id);
   [[unroll]] for (int i = 0; i < TILE_SIZE; ++i) {
     sliceTotals[(slice * TILE_SIZE + i) * TILES + place] = totals[i];
   }

@@ -71,6 +71,17 @@ const Instruction& Binary::pointeeOf(uint32_t id) const {
   return definition(definition(definition(id).type).operands[1]);
 }
 
+void LoopNest::follow(spv::Op op, llvm::ArrayRef<uint32_t> words) {
+  if (op != spv::OpLabel) return;
+  if (!merges.empty() && merges.back() == words[1]) merges.pop_back();
+  // A loop starts with the block that declares it, which may hold its whole body.
+  for (const uint32_t* at = words.end();; at += *at >> spv::WordCountShift) {
+    const uint32_t next = *at & spv::OpCodeMask;
+    if (next == spv::OpLoopMerge) merges.push_back(at[1]);
+    if (next == spv::OpLabel || next == spv::OpFunctionEnd) return;
+  }
+}
+
 void emit(Words& out, spv::Op op, llvm::ArrayRef<uint32_t> operands) {
   out.push_back(static_cast<uint32_t>(operands.size() + 1) << spv::WordCountShift | op);
   out.insert(out.end(), operands.begin(), operands.end());

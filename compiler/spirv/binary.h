@@ -61,10 +61,8 @@ struct LoopNest {
   /// The label at which each ends, the innermost last.
   std::vector<uint32_t> merges;
 
-  void follow(spv::Op op, llvm::ArrayRef<uint32_t> words) {
-    if (op == spv::OpLoopMerge) merges.push_back(words[1]);
-    if (op == spv::OpLabel && !merges.empty() && merges.back() == words[1]) merges.pop_back();
-  }
+  /// `words` must lie in the module, since a label is told by the rest of its block.
+  void follow(spv::Op op, llvm::ArrayRef<uint32_t> words);
 };
 
 /// Appends an instruction.

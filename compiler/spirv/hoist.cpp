@@ -51,6 +51,9 @@ std::vector<size_t> earliestPlaces(const Binary& module) {
           code[i - 1].op == spv::OpLoopMerge || code[i - 1].op == spv::OpSelectionMerge;
       for (const uint32_t id : each.ids) entries.try_emplace(id, followsMerge ? i - 1 : i);
     }
+    // A block may end one loop and start the next.
+    if (each.op == spv::OpLabel && !loops.merges.empty() && loops.merges.back() == label)
+      loopEntries.pop_back();
     loops.follow(each.op, each.words);
     loopEntries.resize(loops.merges.size(), entries.lookup(label));
 

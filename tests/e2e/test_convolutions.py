@@ -66,10 +66,10 @@ def test_products_are_in_halves_unless_that_is_turned_off():
 
 
 def test_a_long_sum_of_halves_loses_no_small_term():
-    # Summed in halves alone, this would stop growing at 1,024.
+    # Summed in halves alone, this would stop growing at half of its size.
     layer = nn.Linear(8192, 64, bias=False)
-    nn.init.ones_(layer.weight)
-    x = torch.full((64, 8192), 0.4375)
+    layer.weight.data[:] = torch.linspace(-1, 1, 64)[:, None]
+    x = torch.rand(64, 8192, generator=torch.Generator().manual_seed(0)) / 2
     with exported(layer, (x,)) as graph:
         assert_matches(load(graph, precision="fp16")(x), eager(layer, (x,)), FP16)
         assert ["matmul", "f16"] in kernels(graph)

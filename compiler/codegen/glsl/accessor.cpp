@@ -53,6 +53,19 @@ std::optional<Reciprocal> reciprocalOf(uint64_t divisor, uint64_t largest) {
   return std::nullopt;
 }
 
+/// The n of `0 <= x and x <= n`, which is one comparison of uints.
+std::optional<int64_t> testedRange(const Expr& expr) {
+  const auto isBound = [](const Expr& each) {
+    return each->kind == ExprKind::NonNegative && each->operands.empty();
+  };
+  if (expr->kind != ExprKind::And || !llvm::all_of(expr->operands, isBound)) return std::nullopt;
+  const IntExpr& tested = expr->operands[0]->indices[0];
+  const std::optional<int64_t> most = (tested + expr->operands[1]->indices[0]).constant();
+  // Lanes of a vector share a test only once its common factor is gone.
+  const bool isBare = withoutCommonFactor(tested) == tested;
+  return most && *most >= 0 && *most <= INT32_MAX && isBare ? most : std::nullopt;
+}
+
 /// Dividing by such a literal is multiplying by its reciprocal.
 bool isPowerOfTwo(const Expr& expr) {
   int exponent = 0;
@@ -138,13 +151,16 @@ std::string Accessor::compute(const Expr& expr) {
     return loadValue(first, ScalarType::Float);
   }
   const Expr& last = expr->operands.back();
+  if (const std::optional<int64_t> most = testedRange(expr)) {
+    return let("bool", concat("uint(", index(first->indices[0]), ") <= ", *most, "u"));
+  }
   if (expr->kind == ExprKind::Div && isPowerOfTwo(last))
     return value(first * floatLiteral(1 / last->value));
   std::vector<std::string> operands;
   for (const Expr& operand : expr->operands) operands.push_back(value(operand));
-  // Where the driver keeps NaN, one comparison passes it on. A program without halves shares its
-  // shaders with the one for drivers that do not.
-  if ((expr->kind == ExprKind::Max || expr->kind == ExprKind::Min) && shader_.usesHalves() &&
+  // Where the driver keeps NaN, one comparison passes it on. Other shaders are shared with the
+  // program for drivers that do not.
+  if ((expr->kind == ExprKind::Max || expr->kind == ExprKind::Min) && shader_.isSpecialized() &&
       shader_.variant.features.preserveNan && last->kind == ExprKind::Literal &&
       last->type == ScalarType::Float && std::isfinite(last->value)) {
     return let("float", concat(operands[0], expr->kind == ExprKind::Max ? " < " : " > ",

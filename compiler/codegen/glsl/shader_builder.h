@@ -28,6 +28,10 @@ class ShaderBuilder : public KernelContext {
   /// From here on the kernel multiplies in halves.
   void useHalves();
   bool usesHalves() const { return usesHalves_; }
+  /// Whether it already needs a feature that the plainest program lacks.
+  bool isSpecialized() const {
+    return usesHalves_ || extensions_.contains("GL_EXT_integer_dot_product");
+  }
 
   /// The GLSL name of a symbol.
   std::string symbol(unsigned id);

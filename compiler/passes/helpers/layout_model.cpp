@@ -239,6 +239,8 @@ class ModelBuilder {
     const size_t sourceAxis = isDense ? source.packings.size() - 1 : layout.packedAxis;
     const float vectorCost = isDense && !source.denseRowsAreAligned ? 2 : 1;
     float bytes = isDense ? kDenseElementBytes : source.elementBytes;
+    if (!isDense && groups_[use.source].isInput && link.user->multipliesHalves)
+      bytes = std::min(bytes, 2.0F);
     if (target_.preferences.textures && layout.storage != Storage::Texture) bytes *= kBufferPenalty;
     const std::array<Layout, kWidth>& choices = model_.candidatesOf[use.user]->choices;
     for (unsigned choice = 0; choice < kWidth; ++choice) {

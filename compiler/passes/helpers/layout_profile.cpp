@@ -20,6 +20,8 @@ LayoutProfile makeProfile(const Node& node, ArrayRef<Node*> inputs, const Target
   const Storage storage = node.computesBytes() ? Storage::Buffer : Storage::Texture;
   LayoutProfile profile{.elementBytes = isNarrow ? elementBytesOf(node.dtype) : 4.0F,
                         .denseRowsAreAligned = node.rank() != 0 && mod(node.shape.back(), 4) == 0};
+  profile.multipliesHalves = node.primitive == Primitive::Contract && node.dtype == DType::F16 &&
+                             node.fitsHalves && target.preferences.halfProducts;
   for (unsigned axis = 0; axis < std::max(node.rank(), 1U); ++axis) {
     Geometry geometry(node.dtype, node.shape, {storage, axis});
     LayoutProfile::Packing& packing = profile.packings.emplace_back(LayoutProfile::Packing{

@@ -37,6 +37,8 @@ struct LayoutProfile {
   /// Some packing that the kernel can write does. If none does, plan_memory refuses the tensor.
   bool canFitBinding = false;
   bool denseRowsAreAligned = false;
+  /// It would read a copy of an input in halves, and so save converting each element many times.
+  bool multipliesHalves = false;
 };
 
 /// `inputs` are those of the node's Signature.
