@@ -3,6 +3,7 @@
 #include <cmath>
 #include <map>
 
+#include "compiler/ir/core/queries.h"
 #include "compiler/passes/helpers/half_limits.h"
 #include "compiler/passes/helpers/sensitivity.h"
 #include "compiler/passes/helpers/views.h"
@@ -107,7 +108,7 @@ class HazardFinder {
 
   PartialSums sumsOf(const Node& node, ArrayRef<Statistics> seen) const {
     const auto runOver = [](ArrayRef<IntExpr> extents) {
-      return std::clamp(pointsOf(extents), 1.0, kLongestRun);
+      return std::clamp(pointsOf(extents), 1.0, double{kLongestHalfSum});
     };
     // What vanishes of a product falls faster than its size grows, so the root is on the safe side.
     const double influence = std::min(sensitivities_.ofOperand(node, 0).influence, 1.0);

@@ -2,6 +2,7 @@
 // with axes of w. Fusion has by now put the whole expression in the contraction's epilogue.
 #include <cmath>
 
+#include "compiler/ir/core/queries.h"
 #include "compiler/ir/core/rewrite.h"
 #include "compiler/ir/evaluator/evaluate.h"
 #include "compiler/passes/helpers/half_limits.h"
@@ -67,9 +68,9 @@ bool wouldVanish(const Statistics& weights, const Statistics& scales) {
 
 PartialSums rescaled(const PartialSums& sums, const Statistics& before, const Statistics& after) {
   const Statistics unit{.largest = 1};
-  return {
-      sums.largest * boundOnSum(unit, after, kLongestRun) / boundOnSum(unit, before, kLongestRun),
-      sums.typical * after.rms / before.rms};
+  return {sums.largest * boundOnSum(unit, after, kLongestHalfSum) /
+              boundOnSum(unit, before, kLongestHalfSum),
+          sums.typical * after.rms / before.rms};
 }
 
 bool allBelow(const Tensor& tensor, double limit) {

@@ -86,6 +86,8 @@ Error mergeDots(Module& module, const PassOptions& options);
 Error bindResults(Module& module, const PassOptions& options);
 /// Chooses each tensor's storage and packed axis, and adds the conversions that pay.
 Error tagMemoryMeta(Module& module, const PassOptions& options);
+/// Lets nodes that differ only in the offsets of their loads have one shader.
+Error shareOffsets(Module& module, const PassOptions& options);
 /// Records which kernel computes each node, in which configuration, and what that needs.
 Error selectKernels(Module& module, const PassOptions& options);
 /// Lays out each constant in the order in which its kernel reads it.

@@ -48,6 +48,7 @@ ArrayRef<NamedPass> pipeline() {
       {"merge_dots", mergeDots},
       {"bind_results", bindResults},
       {"tag_memory_meta", tagMemoryMeta},
+      {"share_offsets", shareOffsets},
       {"select_kernels", selectKernels},
       {"pack_weights", packWeights},
       {"zero_padding", zeroPadding},

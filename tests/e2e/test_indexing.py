@@ -5,7 +5,7 @@ import torch
 import torch.nn.functional as F
 
 import vkc
-from e2e.harness import Case, assert_matches, build, check, eager
+from e2e.harness import Case, assert_matches, build, check, dispatches, eager, exported, load
 
 X = torch.arange(15.0).reshape(3, 5)
 
@@ -65,3 +65,10 @@ def test_an_int64_product_never_wraps():
     assert_matches(model(*case.inputs), eager(case, case.inputs))
     with pytest.raises(vkc.Error, match="does not fit in the 32 bits"):
         model(torch.tensor([50000, 1]))
+
+
+def test_the_slices_of_an_unbind_share_a_pipeline():
+    case = Case(lambda x: [row.sin() for row in x.unbind(1)], torch.randn(3, 40, 6))
+    with exported(case, case.inputs) as graph:
+        assert_matches(load(graph)(*case.inputs), eager(case, case.inputs))
+        assert len({dispatch["pipeline"] for dispatch in dispatches(graph)}) <= 2

@@ -77,7 +77,7 @@ class IntegerMatmul : public RegisterTileFamily {
         .slots = sums * (4 * context.target.costs.tiles.byteProductSlots +
                          (product.isUnscaled() ? 0 : kScalingSlots / static_cast<double>(words))),
         .fetches = lines / static_cast<double>(std::min<int64_t>(words, 4)),
-        .registers = tiling.sums() + words * (tiling.rows + 1)};
+        .registers = tiling.sums() + words * (tiling.rows + 2)};
   }
 };
 

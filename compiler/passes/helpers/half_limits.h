@@ -17,8 +17,6 @@ constexpr double kLargestExactInteger = 2048;
 constexpr double kLeastNormalF16 = 0x1p-14;
 /// That flush costs normally distributed values of this size 0.3% of their norm.
 constexpr double kLeastRms = 32 * kLeastNormalF16;
-/// A kernel adds at most this many products in halves before it adds their sum into fp32.
-constexpr double kLongestRun = 64;
 
 inline bool hasOutliers(const Statistics& seen) { return seen.largest > 8 * seen.rms; }
 

@@ -60,8 +60,8 @@ double depthSlots(const DepthLoops& loops, const RegisterTiling& tiling, const T
       tiling.across >= kColumnsThatShare ? costs.sharedFetchSlots : costs.fetchSlots;
   const double run =
       static_cast<double>(loops.runLength) * (work.slots + fetchSlots * work.fetches) + kLoopSlots;
-  const double tapSlots =
-      loops.hasWindow() ? kTapSlotsPerRow * static_cast<double>(tiling.rows + 2) : 0;
+  double tapSlots = loops.hasWindow() ? kTapSlotsPerRow * static_cast<double>(tiling.rows + 2) : 0;
+  if (loops.unrollsLines()) tapSlots /= 2;
   const double runs = std::min(size(loops.runs()), static_cast<double>(loops.chunkRuns));
   const double chunk = (loops.wholeLines ? size(loops.taps.count()) : 1) * (tapSlots + runs * run);
   return std::ceil(size(loops.chunks()) / static_cast<double>(tiling.slices)) *
@@ -172,8 +172,7 @@ void defineChunks(ShaderBuilder& shader, const DepthLoops& loops) {
   shader.define("RUNS", loops.runs());
 
   const int64_t taps = loops.wholeLines ? loops.taps.count().max() : 1;
-  const bool unrollsLines =
-      loops.wholeLines && taps * loops.steps.count().max() <= kLongestUnrolledLine;
+  const bool unrollsLines = loops.unrollsLines();
   shader.define("CHUNK_TAPS", taps);
   shader.define("CHUNK_RUNS", loops.chunkRuns);
   shader.define("CHUNKS_ARE_WHOLE", mod(loops.runs(), loops.chunkRuns) == 0);
@@ -202,6 +201,10 @@ DepthLoops::DepthLoops(const MatmulPlan& plan, int64_t runLength)
     lines.axes.pop_back();
   }
   steps.width = 4;
+}
+
+bool DepthLoops::unrollsLines() const {
+  return wholeLines && taps.count().max() * steps.count().max() <= kLongestUnrolledLine;
 }
 
 IntExpr DepthLoops::chunks() const {

@@ -38,6 +38,7 @@ struct DepthLoops {
 
   IntExpr runs() const { return floorDiv(steps.count(), runLength); }
   IntExpr chunks() const;
+  bool unrollsLines() const;
   bool hasWindow() const { return !taps.axes.empty(); }
   /// Adds the parameters `line` and `tap`, and gives where they lead in `batch`.
   Indices tapOf(Accessor& accessor, const Node& node, const MatmulPlan& plan,
