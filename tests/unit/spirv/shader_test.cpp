@@ -89,6 +89,41 @@ TEST(Optimize, ForbidsRearrangingAllButAMultiplyAdd) {
   EXPECT_EQ(exact, (std::vector{spv::OpFSub, spv::OpFMul}));
 }
 
+/// The instructions `op` that are inside `depth` loops.
+size_t countAtDepth(const Shader& shader, spv::Op op, size_t depth) {
+  const Binary module = llvm::cantFail(Binary::parse(shader.words));
+  LoopNest loops;
+  return llvm::count_if(module.instructions(), [&](const Instruction& each) {
+    loops.follow(each.op, each.words);
+    return each.op == op && loops.merges.size() == depth;
+  });
+}
+
+TEST(Optimize, MovesEachPartOfAnAddressOutOfTheLoopsThatDoNotChangeIt) {
+  const Shader shader = compile(R"(
+    vec4 sum = vec4(0);
+    for (int i = 0; i < n; ++i) {
+      int j = 0;
+      do sum += data[lane * 7 + i * 5 + j * 3] * data[j + 1].x; while (++j < n);
+    }
+    result[lane] = sum;)");
+  for (const size_t depth : {0, 1, 2})
+    EXPECT_EQ(countAtDepth(shader, spv::OpIMul, depth), 1u) << depth;
+  EXPECT_EQ(countAtDepth(shader, spv::OpFAdd, 2), 1u);
+}
+
+TEST(Optimize, MarksNothingInALoopWhereMarksAreSlow) {
+  const std::string glsl = source(
+      "vec4 sum = data[0] + data[1]; int i = 0; do sum += data[i]; while (++i < n); result[0] = "
+      "sum;");
+  const auto marks = [&](const Quirks& quirks) {
+    return countOps(llvm::cantFail(compileShader(glsl, quirks)), spv::OpDecorate);
+  };
+  const size_t none = marks({.reassociatesSums = false});
+  EXPECT_EQ(marks({}), none + 2);
+  EXPECT_EQ(marks({.callsExactArithmetic = true}), none + 1);
+}
+
 TEST(Reflect, KeepsUnusedBindingsAndMergesAliases) {
   const Shader shader = compile("result[0] = vec4(0);", R"(
     layout(binding = 0) readonly buffer Words { uint words[]; };
@@ -178,6 +213,24 @@ TEST(DriverRules, SharedStruct) {
   EXPECT_THAT(rejection("pairs[lane].a = 1; barrier(); result[0].x = pairs[0].a;",
                         "struct Pair { float a, b; }; shared Pair pairs[64];"),
               HasSubstr("'shared-struct'"));
+}
+
+TEST(DriverRules, DynamicMatrixLoop) {
+  const auto loopOf = [](llvm::StringRef count, bool hasQuirk) {
+    const std::string glsl =
+        source(concat(R"(
+      coopmat<float16_t, gl_ScopeSubgroup, 16, 16, gl_MatrixUseA> a;
+      coopmat<float16_t, gl_ScopeSubgroup, 16, 16, gl_MatrixUseB> b;
+      coopmat<float, gl_ScopeSubgroup, 16, 16, gl_MatrixUseAccumulator> sum;
+      for (int i = 0; i < )",
+                      count, "; ++i) sum = coopMatMulAdd(a, b, sum); result[0].x = sum[0];"),
+               "#extension GL_KHR_cooperative_matrix : require\n#extension "
+               "GL_KHR_memory_scope_semantics : require");
+    return toString(compileShader(glsl, {.failsOnDynamicMatrixLoops = hasQuirk}).takeError());
+  };
+  EXPECT_THAT(loopOf("n / 16", true), HasSubstr("'dynamic-matrix-loop'"));
+  EXPECT_EQ(loopOf("n / 16", false), "");
+  EXPECT_EQ(loopOf("40", true), "");
 }
 
 TEST(DriverRules, Capability) {
