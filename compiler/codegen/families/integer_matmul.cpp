@@ -77,7 +77,8 @@ class IntegerMatmul : public RegisterTileFamily {
         .slots = sums * (4 * context.target.costs.tiles.byteProductSlots +
                          (product.isUnscaled() ? 0 : kScalingSlots / static_cast<double>(words))),
         .fetches = lines / static_cast<double>(std::min<int64_t>(words, 4)),
-        .registers = tiling.sums() + words * (tiling.rows + 2)};
+        .registers = tiling.sums() + words * tiling.rows +
+                     (product.isUnscaled() ? 2 * words : 16 * tiling.vectors)};
   }
 };
 

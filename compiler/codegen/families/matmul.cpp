@@ -9,8 +9,9 @@
 namespace vkc {
 namespace {
 
-/// In steps. Their conversions to floats take registers.
+/// In steps. A driver fetches a run ahead, and converting or unpacking it takes registers too.
 constexpr int64_t kLongestFloatRun = 4;
+constexpr int64_t kLongestUnpackingRun = 2;
 /// Each ends as a float, with an epilogue of its own.
 constexpr int64_t kMostHalfSums = 32;
 /// To make a float, and a half, of a quantised weight.
@@ -26,9 +27,10 @@ unsigned bitsOf(const Node& node, unsigned operand) {
 /// As many steps as stay within one tap of a convolution.
 int64_t runLengthOf(const KernelContext& context, const MatmulPlan& plan, DType arithmetic) {
   const IntExpr steps = ceilDiv(plan.depth.axes.back().extent, 4);
-  int64_t length =
-      std::min<int64_t>(context.target.preferences.unrolledSteps,
-                        arithmetic == DType::F16 ? kLongestHalfSum / 4 : kLongestFloatRun);
+  const int64_t halfRun =
+      bitsOf(context.node, plan.right) < 16 ? kLongestUnpackingRun : kLongestHalfSum / 4;
+  int64_t length = std::min<int64_t>(context.target.preferences.unrolledSteps,
+                                     arithmetic == DType::F16 ? halfRun : kLongestFloatRun);
   // An odd run cannot fetch two steps at once.
   while (mod(steps, length) != 0 || (length > 3 && length % 2 != 0 && mod(steps, 2) == 0)) --length;
   return length;
@@ -124,7 +126,7 @@ class Matmul : public RegisterTileFamily {
     const bool isOneChunk =
         plan.depth.axes.size() == 1 && plan.depth.count().max() <= work.chunkSteps;
     work.registers = tiling.sums() / 2 + (isOneChunk ? 0 : tiling.sums()) + 2 * span * tiling.rows +
-                     (rightBits < 16 ? 12 * tiling.vectors : 4);
+                     (rightBits < 16 ? 16 * tiling.vectors : 4);
     return work;
   }
 

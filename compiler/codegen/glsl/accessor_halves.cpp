@@ -38,14 +38,14 @@ std::vector<Expr> operandOfEach(ArrayRef<Expr> lanes, unsigned operand) {
 
 std::string Accessor::fieldAsHalf(const Expr& load, int unit) {
   const auto [word, offset] = fetchField(*load->source, boundIndices(load));
-  const std::optional<int64_t> bit = offset.constant();
-  if (!bit) {
+  const std::optional<int64_t> side = floorDiv(offset, 16).constant();
+  if (!side) {
     const Expr scaled = convert(load, ScalarType::Float) * floatLiteral(std::exp2(unit));
     return concat("float16_t(", value(scaled), ")");
   }
-  const std::string fields = concat("fieldsAsHalves(", word, ", ", *bit % 16, ", ",
+  const std::string fields = concat("fieldsAsHalves(", word, ", ", index(mod(offset, 16)), ", ",
                                     bitWidth(load->source->dtype), ", ", unit, ")");
-  return let("f16vec2", fields) + (*bit < 16 ? ".x" : ".y");
+  return let("f16vec2", fields) + (*side == 0 ? ".x" : ".y");
 }
 
 std::string Accessor::half(const Expr& expr) {

@@ -216,6 +216,8 @@ TEST(DriverRules, SharedStruct) {
 }
 
 TEST(DriverRules, DynamicMatrixLoop) {
+  if (compilableFeatures({.matrixShapes = {{}}}).matrixShapes.empty())
+    GTEST_SKIP() << "this glslang has no cooperative matrices";
   const auto loopOf = [](llvm::StringRef count, bool hasQuirk) {
     const std::string glsl =
         source(concat(R"(

@@ -222,7 +222,7 @@ std::vector<Candidate> RegisterTileFamily::candidates(const KernelContext& conte
   if (context.runs == KernelContext::FewRows) return {};
   constexpr std::pair<int64_t, int64_t> kShapes[] = {{8, 2}, {4, 2}, {8, 1}, {4, 1}, {2, 2},
                                                      {2, 1}, {1, 1}, {7, 2}, {6, 2}, {5, 2},
-                                                     {3, 2}, {7, 1}, {6, 1}, {5, 1}};
+                                                     {3, 2}, {7, 1}, {6, 1}, {5, 1}, {3, 1}};
   const MatmulPlan plan = planOf(context.node);
   const Target& target = context.target;
   const int64_t workgroup = context.workgroupSize(kWorkgroupSize);
