@@ -6,6 +6,7 @@ import functools
 import math
 import os
 import threading
+import warnings
 from collections.abc import Callable, Iterator
 from typing import Any, NoReturn
 
@@ -16,8 +17,10 @@ from vkc._error import CancelledError, Error
 from vkc._lifetime import destroy_with, in_forked_child, using_gpu
 from vkc._runtime import (
     DTYPES,
+    LOG_WARNING,
     ContextOptions,
     DeviceLostError,
+    LogCallback,
     ModelOptions,
     ProgressCallback,
     library,
@@ -26,10 +29,28 @@ from vkc._runtime import (
 _DTYPE_CODES = {np.dtype(name): code for code, name in enumerate(DTYPES)}
 
 
+class _Warnings(threading.local):
+    """Kept until the load returns, since a warning may be raised, and C cannot pass that on."""
+
+    def __init__(self) -> None:
+        self.messages: list[str] = []
+
+
+_warnings = _Warnings()
+
+
+def _keep_warning(_: object, level: int, message: bytes) -> None:
+    if level == LOG_WARNING:
+        _warnings.messages.append(message.decode(errors="replace"))
+
+
+_LOG = LogCallback(_keep_warning)
+
+
 class _Context:
     def __init__(self, device: str) -> None:
         self.handle = ctypes.c_void_p()
-        options = ContextOptions(ctypes.sizeof(ContextOptions), device.encode())
+        options = ContextOptions(ctypes.sizeof(ContextOptions), device.encode(), _LOG)
         library().vkc_context_create(options, self.handle)
         destroy_with(self, functools.partial(library().vkc_context_destroy, self.handle))
 
@@ -260,3 +281,5 @@ def load(
             return Model(model, name)
     finally:
         api.vkc_bundle_close(bundle)
+        while _warnings.messages:
+            warnings.warn(_warnings.messages.pop(0), RuntimeWarning, stacklevel=2)

@@ -29,6 +29,8 @@ class DeviceLostError(Error):
 
 # By vkc_status.
 _ERRORS: dict[int, type[Error]] = {7: DeviceLostError, 11: CancelledError}
+LOG_WARNING = 1
+LogCallback = ctypes.CFUNCTYPE(None, c_void_p, c_int, c_char_p)
 ProgressCallback = ctypes.CFUNCTYPE(c_bool, c_void_p, c_float)
 
 
@@ -36,7 +38,7 @@ class ContextOptions(ctypes.Structure):
     _fields_ = (
         ("struct_size", c_size_t),
         ("device", c_char_p),
-        ("log", c_void_p),
+        ("log", LogCallback),
         ("log_user_data", c_void_p),
     )
 

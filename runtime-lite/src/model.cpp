@@ -8,6 +8,21 @@
 
 namespace vkc::lite {
 
+namespace {
+
+void warnOfAnotherVendor(const Context& context, const vkb::Program& program) {
+  const VkPhysicalDeviceProperties& gpu = context.capabilities.properties;
+  // A driver on the CPU needs no vendor's workarounds, and is how phones' bundles are tried out.
+  if (gpu.deviceType == VK_PHYSICAL_DEVICE_TYPE_CPU) return;
+  if (!isForAnotherVendor(program, context.capabilities)) return;
+  context.log(VKC_LOG_WARNING,
+              Text().append("program '%s' was made for another vendor's GPUs, and may give wrong "
+                            "results on %s; add --target default when you compile it",
+                            program.name()->c_str(), gpu.deviceName));
+}
+
+}  // namespace
+
 vkc_status Model::load(Context& context, Bundle& bundle, const vkc_model_options& options,
                        std::unique_ptr<Model>& model) {
   ProgramChoice choice(bundle, context.capabilities);
@@ -23,6 +38,7 @@ vkc_status Model::load(Context& context, Bundle& bundle, const vkc_model_options
     status = model->create(options, progress);
     if (status == VKC_OK) {
       context.log(VKC_LOG_INFO, Text().append("loaded program '%s'", name));
+      warnOfAnotherVendor(context, choice.program());
       return VKC_OK;
     }
     failure = Text().append("program '%s': %s", name, lastError());

@@ -147,16 +147,21 @@ bool meetsLimits(const vkb::Requirements& needs, const Usage& usage, const Capab
   return true;
 }
 
-constexpr uint32_t kRanks = 4;
+constexpr uint32_t kRanks = 8;
 
 /// Programs of a lower rank are tried first.
 uint32_t rankOf(const vkb::Program& program, const Capabilities& has) {
   const bool emulated =
       (static_cast<uint32_t>(program.requirements()->features()) & has.emulatedFeatures) != 0;
-  return (emulated ? 2 : 0) + (program.vendor_id() == has.properties.vendorID ? 0 : 1);
+  return (isForAnotherVendor(program, has) ? 4 : 0) + (emulated ? 2 : 0) +
+         (program.vendor_id() == 0 ? 1 : 0);
 }
 
 }  // namespace
+
+bool isForAnotherVendor(const vkb::Program& program, const Capabilities& has) {
+  return program.vendor_id() != 0 && program.vendor_id() != has.properties.vendorID;
+}
 
 bool ProgramChoice::next() {
   const uint32_t count = bundle_.root().programs()->size();

@@ -6,8 +6,11 @@
 
 namespace vkc::lite {
 
-/// Walks the programs whose needs the GPU meets: those made for its vendor first, and those that
-/// need a feature that it only emulates last.
+/// Such a program lacks the workarounds for this vendor's drivers.
+bool isForAnotherVendor(const vkb::Program& program, const Capabilities& has);
+
+/// Walks the programs whose needs the GPU meets: those made for its vendor, those made for any, and
+/// last those of other vendors. One that needs an emulated feature yields to all but the last.
 class ProgramChoice {
  public:
   ProgramChoice(const Bundle& bundle, const Capabilities& capabilities)

@@ -84,6 +84,27 @@ TEST_F(Loading, TriesTheVendorsOwnProgramFirst) {
   EXPECT_EQ(program(), "plain");
 }
 
+TEST_F(Loading, TakesAnotherVendorsProgramLastAndWarnsOnARealGpu) {
+  for (const auto type : {VK_PHYSICAL_DEVICE_TYPE_CPU, VK_PHYSICAL_DEVICE_TYPE_INTEGRATED_GPU}) {
+    closeAll();
+    driver.editProperties = [type](auto& gpu) { gpu.deviceType = type; };
+    SampleBundle sample({0, 0});
+    sample.program().name = "adreno";
+    sample.program().vendor_id = 0x5143;
+    // Slow is better than wrong.
+    sample.program(1).requirements->features = vkb::Feature::IntegerDotProduct;
+    ASSERT_TRUE(succeeds(load(sample)));
+    EXPECT_EQ(program(), "plain");
+    EXPECT_EQ(warnings, "");
+
+    sample.root.programs.pop_back();
+    ASSERT_TRUE(succeeds(load(sample)));
+    EXPECT_EQ(program(), "adreno");
+    EXPECT_EQ(warnings.find("--target default") == std::string::npos,
+              type == VK_PHYSICAL_DEVICE_TYPE_CPU);
+  }
+}
+
 TEST_F(Loading, TakesDotProductsThatAreEmulatedOnlyAsALastResort) {
   driver.editProperties = [](auto& gpu) { gpu.vendorID = 0x5143; };
   SampleBundle sample({0, 0});

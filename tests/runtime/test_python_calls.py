@@ -55,6 +55,13 @@ def test_a_load_reports_its_progress_and_stops_when_that_raises(bundle):
         vkc.load(bundle, progress=lambda _: 1 / 0)
 
 
+def test_the_runtimes_warnings_reach_python(bundle, tmp_path):
+    (tmp_path / "cache").write_text("damaged")
+    with pytest.warns(RuntimeWarning, match="pipeline cache .* it is damaged"):
+        model = vkc.load(bundle, pipeline_cache=tmp_path / "cache")
+    assert model(*INPUTS)[0][0] == 123
+
+
 def test_another_thread_cancels_a_run(bundle):
     model = vkc.load(bundle, submission_budget_ms=1e-9)
     done = threading.Event()
