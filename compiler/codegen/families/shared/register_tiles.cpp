@@ -136,6 +136,8 @@ std::vector<RegisterTiling> arrangementsOf(RegisterTiling tiling, const MatmulPl
     const int64_t down = divisorOf(rows, 2 * tiling.down);
     tiling.down = 2 * down >= tiling.down ? down : rows.max();
   }
+  if (!rows.isConstant() && rows.max() % tiling.down != 0)
+    tiling.down = std::min<int64_t>(tiling.down, 4);
   if (tiling.name() != tilings[0].name()) tilings.push_back(tiling);
   return tilings;
 }
