@@ -170,6 +170,19 @@ def test_a_slice_may_be_cut_short_or_empty(example):
         assert_matches(model(x), eager(case, (x,)))
 
 
+def test_a_write_to_a_strided_view_runs_at_every_size():
+    def body(x):
+        x = x * 1
+        x[:, :, ::4][:, :, ::2] = 3
+        return x
+
+    case = Case(body)
+    model = build(case, (torch.ones(3, 1, 8),), (({0: ROWS, 2: COLUMNS},),))
+    for size in [(1, 1, 1), (2, 1, 4), (3, 1, 17)]:
+        x = torch.randn(size)
+        assert_matches(model(x), eager(case, (x,)))
+
+
 def test_squeeze_is_a_branch_on_size_one():
     case = Case(lambda x: x.squeeze().sum(0))
     model = build(case, (torch.ones(3, 1, 2),), (({0: ROWS},),))

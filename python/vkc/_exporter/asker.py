@@ -26,7 +26,7 @@ _STRIDE_CODE = re.compile(
     re.IGNORECASE,
 )
 # Those that choose among ways to one result. What they require of sizes is real.
-_CHOOSING_CODE = re.compile(r"view_helper|should_fold|meta_copy_|^conv$|^roll$")
+_CHOOSING_CODE = re.compile(r"view_helper|should_fold|meta_copy_|scatter_meta_output|^conv$|^roll$")
 
 
 @functools.cache
