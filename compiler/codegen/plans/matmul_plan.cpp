@@ -47,8 +47,10 @@ unsigned depthVectorAxis(const Node& node) {
     return static_cast<double>((4 - extent(axis) % 4) % 4) / static_cast<double>(extent(axis));
   };
   unsigned best = axes.back();
-  // A picture's three channels are one aligned fetch, which no other axis of a window is.
-  if (extent(best) >= 8 || extent(best) == 3) return best;
+  if (extent(best) >= 8) return best;
+  // A picture's three channels are one aligned fetch, which the taps of a small window are not.
+  const int64_t taps = axes.size() > 1 ? extent(axes[axes.size() - 2]) : 0;
+  if (extent(best) == 3 && taps < 8 && taps != 4) return best;
   for (unsigned axis : llvm::reverse(axes)) {
     if (waste(axis) < waste(best)) best = axis;
   }
