@@ -134,7 +134,10 @@ class Attention : public AttentionFamily {
     const auto [queries, keys, team, workgroup] = numbersIn<4>(choice.configuration);
     const AttentionTiling tiling{queries, team, keys, workgroup, choice.arithmetic == DType::F16};
     if (tiling.inHalves) shader.useHalves();
-    if (shufflesPay(shader.target)) shader.useSubgroups();
+    const bool roomy = isRoomy(shader.target);
+    // Halves in so few registers are for a Mali, or a bundle that one may run. Shuffles in each
+    // block would be most of its work there.
+    if (shufflesPay(shader.target) && (roomy || !tiling.inHalves)) shader.useSubgroups();
 
     // Keys are read two vectors at a time where that comes out even, which is 16 bytes of halves.
     int64_t span = mod(plan.keyWidth.count(), 2) == 0 ? 2 : 1;
@@ -159,7 +162,6 @@ class Attention : public AttentionFamily {
 
     const int64_t steps = floorDiv(plan.keyWidth.count(), span).max();
     shader.define("SUM_STEPS", std::gcd(steps, kHalfScoreVectors / span));
-    const bool roomy = isRoomy(shader.target);
     const auto loop = [](bool unrolls) { return unrolls ? "[[unroll]]" : "[[dont_unroll]]"; };
     shader.defineText("STEP_LOOP", loop(roomy));
     shader.defineText("SUM_LOOP", loop(roomy && steps * span <= kUnrolledScoreVectors));
