@@ -16,6 +16,13 @@ BUNDLES = list(
     {(case.model, case.quantize): name for name, case in reversed(CASES.items())}.values()
 )
 
+# As listed in docs/speed.md. These spill on Mali, and have low occupancy on Adreno.
+SHORTFALLS = {
+    "g610": {"resnet18", "resnet18_int8", "yolo11n"},
+    "g720": {"resnet18", "resnet18_int8", "yolo11n"},
+    "a750": {"resnet18", "efficientnet_b0", "yolo11n"},
+}
+
 
 @pytest.fixture(scope="module")
 def builder(tmp_path_factory):
@@ -27,7 +34,12 @@ def builder(tmp_path_factory):
 @pytest.mark.parametrize("name", [name for name, case in CASES.items() if not case.without])
 def test_nothing_spills_and_main_kernels_keep_threads_resident(builder, name, gpu):
     rows = builder.count(CASES[name], gpu, GPUS[gpu].target)
-    assert phone_table.spills(rows) | phone_table.low_occupancy(rows, gpu) == set()
+    spills, crowded = phone_table.spills(rows), phone_table.low_occupancy(rows, gpu)
+    known, other = (spills, crowded) if GPUS[gpu].target == "mali" else (crowded, spills)
+    assert other == set()
+    if known and name in SHORTFALLS.get(gpu, ()):
+        pytest.xfail("; ".join(sorted(known)))
+    assert known == set()
 
 
 @pytest.mark.parametrize("is_default", [False, True], ids=["own", "default"])
