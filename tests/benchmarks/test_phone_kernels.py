@@ -18,7 +18,7 @@ BUNDLES = list(
 
 # As listed in docs/speed.md. These spill on Mali, and have low occupancy on Adreno.
 SHORTFALLS = {
-    "g610": {"resnet18", "resnet18_int8", "yolo11n"},
+    "g610": {"resnet18_int8", "yolo11n"},
     "g720": {"resnet18", "resnet18_int8", "yolo11n"},
     "a750": {"resnet18", "efficientnet_b0", "yolo11n"},
 }

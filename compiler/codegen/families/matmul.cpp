@@ -125,8 +125,12 @@ class Matmul : public RegisterTileFamily {
     work.chunkSteps = kLongestHalfSum / lanes;
     const bool isOneChunk =
         plan.depth.axes.size() == 1 && plan.depth.count().max() <= work.chunkSteps;
-    work.registers = tiling.sums() / 2 + (isOneChunk ? 0 : tiling.sums()) + 2 * span * tiling.rows +
-                     (rightBits < 16 ? 16 * tiling.vectors : 4);
+    // A concatenation fetches from two of its parts at a time. Only weights of halves are fetched
+    // just as they are multiplied; others are unpacked or transposed first.
+    const int64_t parts = loadsOf(node.operands[plan.left]).size() > 1 ? 2 : 1;
+    const bool isReady = rightBits >= 16 && readsOnlyConstants(node.operands[plan.right]);
+    work.registers = tiling.sums() / 2 + (isOneChunk ? 0 : tiling.sums()) +
+                     2 * span * tiling.rows * parts + (isReady ? 4 : 16 * tiling.vectors);
     return work;
   }
 

@@ -50,6 +50,8 @@ int64_t addressRegisters(const Node& node, const MatmulPlan& plan, const Registe
   if (staysInLine) return 0;
   const Expr load = largestLoad(node.operands[plan.left]);
   if (load && load->source->layout && load->source->layout->storage == Storage::Texture) return 2;
+  // With a stride, one line does not start where the last one ended.
+  if (load && !axisAlong(load, last->id)) return 2;
   return plan.rows.count().isConstant() || plan.rows.count().max() % tiling.rows == 0 ? 0 : 1;
 }
 
