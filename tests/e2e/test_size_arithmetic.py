@@ -152,3 +152,14 @@ def test_swin_v2_at_multiples_of_16():
     sizes = [(272, 272), (384, 288), (304, 368)]
     module = torchvision.models.swin_v2_t()
     check_model(module, (320, 288), lambda name: 16 * Dim(name, min=17, max=24), sizes)
+
+
+def test_a_size_of_zero_divides_an_empty_tensor_and_no_other():
+    case = Case(lambda x, y: x[1:] % (y.shape[0] - 1))
+    shapes = (({0: Dim("n", min=1, max=9)}, {0: Dim("m", min=1, max=9)}),)
+    model = build(case, (torch.arange(5), torch.ones(4)), shapes)
+    for n, m in [(7, 3), (1, 1)]:
+        inputs = torch.arange(n), torch.ones(m)
+        assert_matches(model(*inputs), eager(case, inputs))
+    with pytest.raises(vkc.Error, match="integer division by zero"):
+        model(torch.arange(2), torch.ones(1))

@@ -11,12 +11,21 @@ Formula scalarOp(ExprKind op) {
   return [op](const Point& x) { return binary(op, x[0], x[1]); };
 }
 
+/// An index for each element of `operand` that `result` uses. An empty result uses none.
+Shape usedPart(const Shape& operand, Shape result) {
+  const Shape aligned = joined(Shape(result.size() - operand.size(), IntExpr(1)), operand);
+  for (auto [extent, own] : llvm::zip(result, aligned)) {
+    if (own == 1) extent = min(extent, 1);
+  }
+  return result;
+}
+
 Results divideBy(Builder& b, const Arguments& args, const Formula& formula) {
   const Item divisor = args.item(1);
   const Value result = mapPointwise(b, args, formula);
-  if (result.type() != ScalarType::Float && !isEmpty(result.shape())) {
+  if (result.type() != ScalarType::Float) {
     b.check(
-        divisor.shape(),
+        usedPart(divisor.shape(), result.shape()),
         [&](const Indices& at) { return equal(divisor.broadcastAt(at, ScalarType::Int), 0); },
         "integer division by zero");
   }
