@@ -170,6 +170,14 @@ def test_a_slice_may_be_cut_short_or_empty(example):
         assert_matches(model(x), eager(case, (x,)))
 
 
+def test_a_slice_of_a_slice_that_always_has_one_row_broadcasts():
+    case = Case(lambda x: (x[-5:][:1] + x, x[-5:][:1].expand(4, -1)))
+    model = build(case, (torch.ones(7, 2),), (({0: ROWS},),))
+    for n in (1, 2, 7, 40):
+        x = torch.randn(n, 2)
+        assert_matches(model(x), eager(case, (x,)))
+
+
 def test_a_write_to_a_strided_view_runs_at_every_size():
     def body(x):
         x = x * 1
@@ -189,6 +197,29 @@ def test_squeeze_is_a_branch_on_size_one():
     assert_matches(model(torch.ones(2, 1, 2)), [torch.full((2,), 2.0)])
     with pytest.raises(vkc.Error, match=r"\.py:\d+: .* is 2 to 40"):
         model(torch.ones(1, 1, 2))
+
+
+def test_squeeze_drops_a_dynamic_size_that_is_one_in_the_example():
+    case = Case(lambda x: (x[1:][:1].squeeze(0), x[:, -5:][:, :1].squeeze(-1)))
+    model = build(case, (torch.ones(6, 7),), (({0: ROWS, 1: COLUMNS},),))
+    for size in [(6, 7), (2, 1), (40, 24)]:
+        x = torch.randn(size)
+        assert_matches(model(x), eager(case, (x,)))
+    with pytest.raises(vkc.Error, match=r"\.py:\d+: .*shape\[0\] is 2 to 40"):
+        model(torch.ones(1, 7))
+
+
+@pytest.mark.parametrize(
+    ("body", "example"),
+    [(lambda x: x[:, ::2].flatten(), (2, 2)), (lambda x: (x * 1).view(x.shape[1], -1), (4, 8))],
+    ids=["one column", "a multiple"],
+)
+def test_how_the_example_happens_to_reshape_refuses_nothing(body, example):
+    case = Case(body)
+    model = build(case, (torch.ones(example),), (({0: ROWS, 1: COLUMNS},),))
+    for size in [example, (9, 13), (3, 8), (1, 1)]:
+        x = torch.randn(size)
+        assert_matches(model(x), eager(case, (x,)))
 
 
 def test_a_write_through_what_may_be_a_copy_is_a_branch():

@@ -33,7 +33,7 @@ SIZES_TRIED = 10
 class Outcome(NamedTuple):
     outputs: list
     variables: dict
-    # What a graph cannot vary: the lines that ran, and which tensors share memory.
+    # What a graph cannot vary: the lines that ran, which tensors share memory, and their ranks.
     path: tuple
 
 
@@ -75,7 +75,8 @@ def run_eagerly(module, inputs):
     del variables["self"]
     memories = [x.untyped_storage()._cdata for x in (*variables.values(), *module.buffers())]
     sharing = [memories.index(memory) for memory in memories]
-    return Outcome([x.clone() for x in outputs], variables, (lines, sharing))
+    ranks = [x.ndim for x in variables.values()]
+    return Outcome([x.clone() for x in outputs], variables, (lines, sharing, ranks))
 
 
 def generate(seed):

@@ -23,6 +23,26 @@ IntExpr clampBetween(const Builder& b, IntExpr value, const IntExpr& low, const 
   return b.knownAtMost(value, high) ? value : min(value, high);
 }
 
+/// A constant, if `size` has one symbol and is the same at each of its values, as the length of
+/// `x[-5:][:1]` is. Bounds alone miss that, and only a constant 1 broadcasts.
+IntExpr constantIfFixed(const IntExpr& size) {
+  constexpr int64_t kMaxTried = 1 << 16;
+  const Atom* symbol = nullptr;
+  bool hasOthers = false;
+  const int64_t first = size.evaluate([&](const Atom& atom) {
+    hasOthers |= symbol != nullptr && symbol->id != atom.id;
+    symbol = &atom;
+    return atom.range.min;
+  });
+  if (symbol == nullptr || hasOthers || symbol->range.max > symbol->range.min + kMaxTried) {
+    return size;
+  }
+  for (int64_t value = symbol->range.max; value > symbol->range.min; --value) {
+    if (size.evaluate([&](const Atom&) { return value; }) != first) return size;
+  }
+  return first;
+}
+
 Results identity(Builder& /*b*/, const Arguments& args) { return {args.tensor(0)}; }
 
 /// What is left of `count` once `part` is divided out, without a division where that is exact.
@@ -267,8 +287,8 @@ Slice readSlice(const Builder& b, const Arguments& args, unsigned first, const I
   };
   const IntExpr start = position(first, 0);
   const IntExpr end = position(first + 1, extent);
-  return {start, ceilDiv(b.knownAtMost(start, end) ? end - start : max(end - start, 0), step),
-          step};
+  const IntExpr span = b.knownAtMost(start, end) ? end - start : max(end - start, 0);
+  return {start, constantIfFixed(ceilDiv(span, step)), step};
 }
 
 Value sliceAxis(Builder& b, const Value& x, unsigned axis, const Slice& slice) {

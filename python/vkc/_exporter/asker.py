@@ -22,7 +22,7 @@ _DECOMPOSITION_FOLDERS = (*torch._decomp.__path__, *torch._refs.__path__)
 # PyTorch's functions and C++ files that work out strides.
 _STRIDE_CODE = re.compile(
     r"stride|contigu|memory_?format|channels_last|overlap|physical_perm|cache_entry"
-    r"|tensor_metadata|TensorUtils\.cpp|SymbolicShapeMeta|TensorImpl",
+    r"|tensor_metadata|TensorUtils\.cpp|SymbolicShapeMeta|TensorImpl|view_helper_core",
     re.IGNORECASE,
 )
 # Those that choose among ways to one result. What they require of sizes is real.
@@ -48,7 +48,8 @@ class Asker:
             elif frame.f_code.co_name not in ("__torch_function__", "handle_torch_function"):
                 break
         self._file = self._frame.f_code.co_filename
-        self.function = self._frame.f_code.co_name
+        functions = (frame.f_code.co_name for frame in self._frames())
+        self.function = next(name for name in functions if name != "<genexpr>")
         # An exported program checks the guards of its own trace at its start.
         self.is_inherited = (self._file, self.function) == ("<string>", "_")
         self.is_model = not self.is_inherited and names.is_users_file(self._file)

@@ -67,17 +67,27 @@ def environment_of(program: ExportedProgram) -> ShapeEnv | None:
 
 
 def squeeze_guards(program: ExportedProgram) -> Iterator[Guard]:
-    """`squeeze` would drop a dynamic axis of size 1, which matters unless a reshape follows."""
+    """`squeeze` drops a dynamic axis only where it is 1. A reshape may follow one that it kept."""
     for node in program.graph.nodes:
-        if packet_of(node) not in (aten.squeeze, aten.squeeze_):
-            continue
-        if all(packet_of(user) in (aten.view, aten.reshape) for user in node.users):
-            continue
-        shape = node.args[0].meta["val"].shape
-        axes = pytree.tree_leaves((node.args[1:], node.kwargs)) or range(len(shape))
-        for size in (shape[axis] for axis in axes if shape):
-            if isinstance(size, torch.SymInt) and not size.node.expr.is_number:
-                yield Guard(sympy.Ne(size.node.expr, 1), Cause.OPERATOR, names.source_line(node))
+        is_reshaped = all(packet_of(user) in (aten.view, aten.reshape) for user in node.users)
+        for size in squeezed_sizes(node).values():
+            is_dynamic = isinstance(size, torch.SymInt) and not size.node.expr.is_number
+            if is_dynamic and (is_one_in_example(size) or not is_reshaped):
+                relation = sympy.Eq if is_one_in_example(size) else sympy.Ne
+                yield Guard(relation(size.node.expr, 1), Cause.OPERATOR, names.source_line(node))
+
+
+def squeezed_sizes(node: Node) -> dict[int, Any]:
+    """By axis, the sizes that a `squeeze` drops if they are 1. Any other node has none."""
+    if packet_of(node) not in (aten.squeeze, aten.squeeze_):
+        return {}
+    shape = node.args[0].meta["val"].shape
+    axes = pytree.tree_leaves((node.args[1:], node.kwargs)) or range(len(shape))
+    return {axis % len(shape): shape[axis] for axis in axes if shape}
+
+
+def is_one_in_example(size: Any) -> bool:
+    return bool((size.node.hint if isinstance(size, torch.SymInt) else size) == 1)
 
 
 def packet_of(node: Node) -> Any:

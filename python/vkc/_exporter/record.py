@@ -21,7 +21,7 @@ from vkc._exporter import formulas, names
 from vkc._exporter.conditions import require_guards
 from vkc._exporter.constants import Constants
 from vkc._exporter.graph import Call, Graph, Method, Port, State, Value, ValueRef, Weight, bytes_of
-from vkc._exporter.guards import guards_of
+from vkc._exporter.guards import guards_of, is_one_in_example, squeezed_sizes
 from vkc._exporter.sizes import Sizes
 from vkc._exporter.states import STATE_MUTATIONS, STORED_INPUTS, find_states, stored_tensor
 
@@ -219,6 +219,12 @@ class _MethodRecorder:
     def operator_and_arguments(self, node: Node) -> tuple[str, list[Any]]:
         target = node.target
         arguments = [self.argument(given) for given in node.args]
+        ones = [axis for axis, size in squeezed_sizes(node).items() if is_one_in_example(size)]
+        if ones and self.method.symbols:
+            # The compiler's `squeeze` drops only what it can prove to be 1.
+            kept = (axis for axis in range(node.args[0].meta["val"].ndim) if axis not in ones)
+            shape = [self.method.add_call("aten.sym_size.int", arguments[0], axis) for axis in kept]
+            return "aten.view.default", [arguments[0], shape]
         # PyTorch wraps a check that returns nothing, to keep it from being dropped.
         if target is torch.ops.higher_order.with_effects and not node.args[1]._schema.returns:
             target, arguments = node.args[1], arguments[2:]

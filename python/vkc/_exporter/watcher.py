@@ -80,7 +80,7 @@ class Watcher:
         """What PyTorch recorded with no Watcher, but for what has come up again as harmless."""
         if not self.environment.guards:
             # A .pt2 file has its guards only as code, with no source lines.
-            kept = (each for each in self.inherited if each not in self.harmless)
+            kept = (each for each in self.inherited if not self._was_harmless(each))
             return [Guard(condition, Cause.OPERATOR, "") for condition in kept]
         guards = []
         for recorded in self.environment.guards:
@@ -97,10 +97,16 @@ class Watcher:
                 continue
             is_pytorchs = file and not file.startswith(tuple(torch._decomp.__path__))
             is_general = isinstance(condition, sympy.Ne) or self._excludes_one_element(condition)
-            is_harmless = condition in self.harmless or is_about_layout(function)
+            is_harmless = self._was_harmless(condition) or is_about_layout(function)
             if not is_harmless and not (is_pytorchs and is_general):
                 guards.append(Guard(condition, Cause.OPERATOR, ""))
         return guards
+
+    def _was_harmless(self, recorded: sympy.Basic) -> bool:
+        """A condition of PyTorch's own trace may have come up here with its sizes shortened."""
+        sides = recorded.args if recorded.is_Relational else ()
+        short = {side: formulas.shortened(side, self.ranges) for side in sides if side.is_integer}
+        return recorded in self.harmless or recorded.xreplace(short) in self.harmless
 
     def _excludes_one_element(self, condition: sympy.Basic) -> bool:
         size = formulas.size_above_one(condition)
@@ -163,6 +169,9 @@ class Watcher:
         """The answer that sends an operator down the path that is right for every size."""
         if asker.cause != Cause.OPERATOR or _NEEDS_THE_TRUTH.search(asker.function):
             return None
+        # The rank must be the example's. `squeeze_guards` says for which sizes that is right.
+        if asker.function == "squeeze" and not asker.is_decomposition():
+            return truth
         # A size may owe its upper bound to the truth, as when it slices a table.
         if fallback is truth or (
             fallback is not None and formulas.is_bounded(question, self.ranges)
