@@ -108,8 +108,8 @@ float first12Bits(float x) { return uintBitsToFloat(floatBitsToUint(x) & 0xfffff
 
 // A GPU divides to within 2.5 ulp, and an exact quotient must be exact to survive a floor or a
 // comparison. So only the first 12 bits are trusted, and what they leave of `a` is divided again.
-// The products in `rest` are exact, so fma need not be fused. Where a step overflows or underflows, the two
-// quotients are far apart and the first stands.
+// The products in `rest` are exact, so fma need not be fused. Where a step overflows or underflows,
+// the two quotients are far apart and the first stands.
 float op_div(float a, float b) {
   // A product keeps the infinity of a mask, which a division need not.
   float reciprocal = 1.0 / b;
@@ -119,7 +119,9 @@ float op_div(float a, float b) {
   float rest = fma(-head, b - first12Bits(b), fma(-head, first12Bits(b), a));
   float corrected = fma(rest, reciprocal, head);
   bool isNear = floatBitsToUint(corrected) - floatBitsToUint(quotient) + 16u <= 32u;
-  return mix(quotient, corrected, isNear);
+  // As integers, NVIDIA's NaN is next to -0.
+  bool hasItsSign = (floatBitsToInt(corrected) ^ floatBitsToInt(quotient)) >= 0;
+  return mix(quotient, corrected, all(bvec2(isNear, hasItsSign)));
 }
 
 // Exact, by long division of the mantissas.
