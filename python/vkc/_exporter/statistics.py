@@ -15,6 +15,8 @@ _SIGNIFICANT_BITS = 4
 def measure(tensor: torch.Tensor) -> Statistics:
     if tensor.is_complex():
         return measure(torch.view_as_real(tensor.resolve_conj()))
+    # Two copies along a broadcast axis give the same figures as millions.
+    tensor = tensor[tuple(slice(None if stride else 2) for stride in tensor.stride())]
     values = torch.atleast_1d(tensor.float().squeeze())
     sizes = values.abs()
     largest = float(sizes.max()) if sizes.numel() else 0.0
