@@ -35,7 +35,9 @@ _STATED_LIMITS = re.compile(
         )
     )
 )
-_NOT_CAPTURED = re.compile("torch.export cannot capture|cannot decompose.*data-dependent")
+_NOT_CAPTURED = re.compile(
+    "torch.export cannot capture|cannot decompose.*depends on the values in a tensor", re.DOTALL
+)
 
 
 def judge(name, dtype, flags):

@@ -54,7 +54,8 @@ def minilm():
 def test_resnet18():
     module = timm.create_model("hf_hub:timm/resnet18.a1_in1k", pretrained=True).eval()
     for work in check_model(module, (photograph(module),)):
-        assert len(work) <= 30
+        # A layer by Winograd's algorithm has two dispatches more, whose results are 4 x 4 tiles.
+        assert sum("[4, 4, " not in each["notes"]["result"] for each in work) <= 30
         assert idle(work) == []
 
 
