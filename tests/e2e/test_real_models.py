@@ -56,7 +56,8 @@ def test_resnet18():
     for work in check_model(module, (photograph(module),)):
         # A layer by Winograd's algorithm has two dispatches more, whose results are 4 x 4 tiles.
         assert sum("[4, 4, " not in each["notes"]["result"] for each in work) <= 30
-        assert idle(work) == []
+        # The picture is repacked, so that the first layer fetches a pixel's channels at once.
+        assert idle([each for each in work if "[1, 3, " not in each["notes"]["result"]]) == []
 
 
 def test_minilm_with_a_padded_batch(minilm):
