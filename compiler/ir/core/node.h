@@ -42,6 +42,7 @@ enum class Primitive : uint8_t {
   /// The result is [..., queries, value width] and `inner` is [keys, key width]. The operands are
   /// the query, key, value and additive mask, all Float. For each query this gives the values
   /// weighted by softmax(scale * query . key + mask), or zeros if every score is minus infinity.
+  /// A fifth operand, a Bool, may say where a score is the mask alone.
   Attention,
   /// The running `combiner` (Sum, Product, Max or Min) of operands[0] along axes[0], inclusive.
   Scan,
@@ -79,8 +80,8 @@ struct Origin {
 
 struct Node {
   Primitive primitive = Primitive::Map;
-  /// A computed node is F32, F16, I32, Bool or, if all its values fit, I8. The others have the type
-  /// that they were given.
+  /// A computed node is F32, F16, I32, Bool or, if all its values fit, I8; or I64 until
+  /// narrow_integers. The others have the type that they were given.
   DType dtype = DType::F32;
   Shape shape;
   Shape inner;
