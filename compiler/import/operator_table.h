@@ -56,6 +56,7 @@ void addElementwise(OperatorTable& table);
 void addFourier(OperatorTable& table);
 void addFunctions(OperatorTable& table);
 void addGather(OperatorTable& table);
+void addImages(OperatorTable& table);
 void addJoining(OperatorTable& table);
 void addLinearAlgebra(OperatorTable& table);
 void addMatmul(OperatorTable& table);

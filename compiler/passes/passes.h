@@ -34,6 +34,8 @@ struct PassOptions {
   std::optional<unsigned> packedDim;
   /// If false, each node keeps a dispatch of its own.
   bool fuse = true;
+  /// Inputs and outputs of one or two bytes keep their own type in the GPU's memory.
+  bool narrowIo = false;
   Progress progress = [](llvm::StringRef, uint64_t, uint64_t) {};
   /// Is told of each choice that the user may not expect.
   std::function<void(const std::string&)> note = [](const std::string&) {};
@@ -86,6 +88,8 @@ Error mergeDots(Module& module, const PassOptions& options);
 Error bindResults(Module& module, const PassOptions& options);
 /// Chooses each tensor's storage and packed axis, and adds the conversions that pay.
 Error tagMemoryMeta(Module& module, const PassOptions& options);
+/// Under `narrowIo`, gives inputs and outputs of one or two bytes a layout of that type.
+Error narrowIo(Module& module, const PassOptions& options);
 /// Lets nodes that differ only in the offsets of their loads have one shader.
 Error shareOffsets(Module& module, const PassOptions& options);
 /// Records which kernel computes each node, in which configuration, and what that needs.

@@ -2,11 +2,14 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
+
+#include "compiler/ir/core/dtype.h"
 
 namespace vkc {
 
 enum class Storage : uint8_t {
-  /// Row-major with no padding, 32 bits an element: the app's inputs and outputs.
+  /// Row-major with no padding: the app's inputs and outputs.
   Dense,
   /// An array of four-element vectors along the packed axis.
   Buffer,
@@ -23,6 +26,8 @@ struct Layout {
   /// If not 0, the packed axis is cut into blocks of this many elements, a multiple of four, and
   /// the block's number varies slowest. It puts a weight in the order in which a kernel reads it.
   unsigned block = 0;
+  /// The type of one or two bytes in which a Dense tensor lies. Without it, elements have 32 bits.
+  std::optional<DType> narrow;
 
   bool operator==(const Layout&) const = default;
 };

@@ -30,6 +30,8 @@ struct Port {
   Node* node = nullptr;
   /// A second name for an input: the user's own spelling, where `name` has another. Else empty.
   std::string alias;
+  /// An input of words that holds a picture, as schema/image_header.h describes.
+  bool isImage = false;
 };
 
 /// A run is refused before it starts if `value`, an expression of symbols, is negative.
