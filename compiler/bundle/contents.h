@@ -124,6 +124,7 @@ struct Contents {
   std::vector<Shader> shaders;
   std::vector<Compilation> compilations;
   std::vector<KnownAnswer> knownAnswers;
+  std::vector<std::pair<std::string, BlobId>> entries;
   DataSection data;
 };
 

@@ -187,10 +187,17 @@ Metadata::Metadata(const Contents& contents) : data_(contents.data) {
   for (const Compilation& compilation : contents.compilations) add(compilation, programs);
   const auto answers =
       list(contents.knownAnswers, [&](const KnownAnswer& answer) { return add(answer); });
+  Offset<Vector<Offset<vkb::MetadataEntry>>> entries;
+  if (!contents.entries.empty()) {
+    entries = list(contents.entries, [&](const std::pair<std::string, BlobId>& entry) {
+      const vkb::Blob data = blob(entry.second);
+      return vkb::CreateMetadataEntry(builder_, string(entry.first), &data);
+    });
+  }
   const auto producer = string("vkc " VKC_VERSION);
   vkb::FinishBundleBuffer(builder_,
                           vkb::CreateBundle(builder_, kFormatVersion, producer, methods, shaders,
-                                            builder_.CreateVector(programs), answers));
+                                            builder_.CreateVector(programs), answers, entries));
 }
 
 }  // namespace

@@ -11,6 +11,7 @@
 #include "compiler/target/target_file.h"
 #include "compiler/target/variants.h"
 #include "llvm/ADT/SmallString.h"
+#include "llvm/ADT/StringExtras.h"
 
 namespace vkc {
 namespace {
@@ -91,6 +92,9 @@ Error compile(ModuleSource source, const CompileOptions& options, bundle::Conten
     Expected<vkb::MethodT> method = builder.finish();
     if (!method) return method.takeError();
     contents.methods.push_back(std::move(*method));
+  }
+  for (const auto& [key, bytes] : options.metadata()) {
+    contents.entries.emplace_back(key, contents.data.add(llvm::arrayRefFromStringRef(bytes)));
   }
   return Error::success();
 }

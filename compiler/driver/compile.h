@@ -2,6 +2,7 @@
 #pragma once
 
 #include <functional>
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -17,6 +18,9 @@ struct SelfTest {
   std::vector<Tensor> inputs;
 };
 
+/// Bytes by key, which the bundle carries for the app.
+using AppMetadata = std::map<std::string, std::string>;
+
 struct CompileOptions {
   /// Its `target` is replaced by each of `targets` in turn.
   PassOptions passes;
@@ -26,6 +30,8 @@ struct CompileOptions {
   std::optional<uint32_t> subgroupSize;
   /// If set, it gives the self-test for the module that is being compiled.
   std::function<Expected<SelfTest>(const Module&)> selfTest;
+  /// It is called after the source, which may be where the metadata comes from.
+  std::function<AppMetadata()> metadata = [] { return AppMetadata(); };
   Instrumentation instrumentation;
   Progress progress = [](llvm::StringRef, uint64_t, uint64_t) {};
   /// If set, it sees the shader of each dispatch before that is compiled.

@@ -25,13 +25,16 @@ struct DynamicDimension {
   static Expected<DynamicDimension> parse(llvm::StringRef text);
 };
 
-/// What an ExecuTorch file does not hold. A model.fb needs none of it.
+/// `dataFiles` and `dynamic` are what an ExecuTorch file does not hold. A model.fb needs neither.
 struct ImportOptions {
   /// The paths of .ptd files.
   std::vector<std::string> dataFiles;
   std::vector<DynamicDimension> dynamic;
   /// Is told of each choice that the user may not expect.
   std::function<void(const std::string&)> note = [](const std::string&) {};
+  /// Is given each entry of the file's metadata, which is no part of the graph.
+  std::function<void(const std::string& key, const Tensor& bytes)> onMetadata =
+      [](const std::string&, const Tensor&) {};
 };
 
 /// Reads and checks a model file, and maps its weights. An error names the file.

@@ -17,7 +17,7 @@ using lowering::kMaxInt;
 using lowering::refuse;
 using lowering::refuseUnless;
 
-constexpr unsigned kVersion = 1;
+constexpr unsigned kVersion = 2;
 constexpr uint64_t kDataAlignment = 256;
 constexpr uint64_t kWeightAlignment = 64;
 constexpr uint64_t kMaxMetadataBytes = 256 << 20;
@@ -38,7 +38,7 @@ class Reader {
   Reader(ArrayRef<uint8_t> file, std::shared_ptr<const void> owner)
       : file_(file), owner_(std::move(owner)) {}
 
-  aten::Graph read() {
+  aten::Graph read(const ImportOptions& options) {
     const fb::Graph& root = openContainer();
     for (const fb::Weight* weight : *root.weights()) weights_.push_back(readWeight(*weight));
     for (const fb::State* state : *root.states()) graph_.states.push_back(readState(*state));
@@ -48,6 +48,11 @@ class Reader {
       graph_.methods.push_back(readMethod(*method));
     }
     expect(!graph_.methods.empty(), "it has no method");
+    for (unsigned i = 0; root.entries() != nullptr && i < root.entries()->size(); ++i) {
+      const fb::MetadataEntry& entry = *root.entries()->Get(i);
+      expect(entry.weight() < weights_.size() && weights_[entry.weight()], "metadata is missing");
+      options.onMetadata(entry.key()->str(), weights_[entry.weight()]);
+    }
     return std::move(graph_);
   }
 
@@ -265,9 +270,10 @@ class Reader {
 
 }  // namespace
 
-Expected<aten::Graph> parseModelFile(ArrayRef<uint8_t> file, std::shared_ptr<const void> owner) {
+Expected<aten::Graph> parseModelFile(ArrayRef<uint8_t> file, std::shared_ptr<const void> owner,
+                                     const ImportOptions& options) {
   try {
-    return Reader(file, std::move(owner)).read();
+    return Reader(file, std::move(owner)).read(options);
   } catch (const lowering::Refusal& refusal) {
     return fail(refusal.what());
   }

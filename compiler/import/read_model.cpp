@@ -16,7 +16,9 @@ Expected<aten::Graph> parse(const std::shared_ptr<llvm::MemoryBuffer>& file,
   const ArrayRef<uint8_t> bytes = llvm::arrayRefFromStringRef(contents);
   if (isExecuTorchIdentifier(identifier)) return parseExecuTorchFile(bytes, file, options);
   if (identifier == "VKCG") {
-    if (options.dataFiles.empty() && options.dynamic.empty()) return parseModelFile(bytes, file);
+    if (options.dataFiles.empty() && options.dynamic.empty()) {
+      return parseModelFile(bytes, file, options);
+    }
     return fail("--data and --dynamic are for ExecuTorch's files; this one holds its weights, and ",
                 "the dynamic_shapes that vkc.export was given");
   }

@@ -3,7 +3,8 @@
 from vkc._cli import compile
 from vkc._error import CancelledError, Error
 from vkc._export import export
+from vkc._metadata import read_metadata
 from vkc._model import Model, load
 
 __version__ = "0.1.0"
-__all__ = ["CancelledError", "Error", "Model", "compile", "export", "load"]
+__all__ = ["CancelledError", "Error", "Model", "compile", "export", "load", "read_metadata"]

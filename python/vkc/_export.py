@@ -2,6 +2,7 @@
 
 import importlib.util
 import os
+from collections.abc import Mapping
 from typing import Any
 
 from vkc._error import Error
@@ -15,6 +16,7 @@ def export(
     *,
     calibration: Any = None,
     decompositions: Any = None,
+    metadata: Mapping[str, str | bytes] | None = None,
 ) -> None:
     """Writes a PyTorch model to `path`, for `vkc compile`.
 
@@ -28,11 +30,15 @@ def export(
 
     `decompositions` maps an operator that vkc lacks, such as one from `torch.library.custom_op`, to
     a function that takes the same arguments and computes it with other operators.
+
+    `metadata` holds texts or bytes by key, such as labels. The bundle carries them for the app.
     """
     require_torch()
     from vkc._exporter import export_model
 
-    export_model(model, example_inputs, path, dynamic_shapes, calibration, decompositions)
+    export_model(
+        model, example_inputs, path, dynamic_shapes, calibration, decompositions, metadata or {}
+    )
 
 
 def require_torch() -> None:

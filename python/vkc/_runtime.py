@@ -82,6 +82,8 @@ _SIGNATURES: dict[str, tuple[Any, ...]] = {
     "vkc_context_device_name": (c_char_p, c_void_p),
     "vkc_bundle_open_file": (_check, c_char_p, POINTER(c_void_p)),
     "vkc_bundle_check_weights": (_check, c_void_p),
+    "vkc_bundle_metadata_key": (c_char_p, c_void_p, c_uint32),
+    "vkc_bundle_read_metadata": (_check, c_void_p, c_char_p, c_void_p, c_size_t, POINTER(c_size_t)),
     "vkc_bundle_close": (None, c_void_p),
     "vkc_model_load": (_check, c_void_p, c_void_p, POINTER(ModelOptions), POINTER(c_void_p)),
     "vkc_model_destroy": (None, c_void_p),

@@ -126,6 +126,19 @@ const void* vkc_bundle_metadata(const vkc_bundle* bundle, size_t* out_size) {
   return bundle ? from(bundle).metadata() : nullptr;
 }
 
+const char* vkc_bundle_metadata_key(const vkc_bundle* bundle, uint32_t index) {
+  const auto* entries = bundle ? from(bundle).root().entries() : nullptr;
+  return index < sizeOf(entries) ? entries->Get(index)->key()->c_str() : nullptr;
+}
+
+vkc_status vkc_bundle_read_metadata(const vkc_bundle* bundle, const char* key, void* data,
+                                    size_t capacity, size_t* out_size) {
+  VKC_NEED(bundle && key);
+  size_t size = 0;
+  return from(bundle).blame(
+      from(bundle).readEntry(key, data, capacity, out_size ? *out_size : size));
+}
+
 vkc_status vkc_bundle_vulkan_needs(const vkc_bundle* bundle, const vkc_vulkan_device* device,
                                    vkc_vulkan_needs* out_needs) {
   VKC_NEED(bundle && device && out_needs);

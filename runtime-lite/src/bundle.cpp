@@ -123,6 +123,25 @@ vkc_status Bundle::readShader(uint32_t index, Array<uint32_t>& words) const {
   return words[0] == kSpirvMagic ? VKC_OK : damaged("a shader is not SPIR-V");
 }
 
+vkc_status Bundle::readEntry(const char* key, void* data, size_t capacity, size_t& size) const {
+  size = 0;
+  for (uint32_t i = 0; i < sizeOf(root().entries()); ++i) {
+    const vkb::MetadataEntry& entry = *root().entries()->Get(i);
+    if (std::strcmp(entry.key()->c_str(), key) != 0) continue;
+    size = static_cast<size_t>(entry.data()->size());
+    if (!data) return VKC_OK;
+    if (capacity < size) {
+      return fail(VKC_ERROR_INVALID_ARGUMENT,
+                  "metadata '%s' has %zu bytes, and there is room for %zu", key, size, capacity);
+    }
+    VKC_TRY(read(*entry.data(), 0, data, size));
+    return crc32(data, size) == entry.data()->crc()
+               ? VKC_OK
+               : damaged("the checksum of its metadata is wrong");
+  }
+  return fail(VKC_ERROR_INVALID_ARGUMENT, "there is no metadata '%s'", key);
+}
+
 vkc_status Bundle::checkBlob(const vkb::Blob* blob, const Array<uint8_t>& scratch) const {
   uint32_t crc = 0;
   for (uint64_t offset = 0; offset < blob->size(); offset += scratch.size()) {

@@ -29,6 +29,9 @@ class Bundle : public vkc_bundle, public Shared<Bundle> {
   /// Reads a shader, and compares its checksum.
   [[nodiscard]] vkc_status readShader(uint32_t index, Array<uint32_t>& words) const;
   [[nodiscard]] vkc_status checkWeights() const;
+  /// As vkc_bundle_read_metadata.
+  [[nodiscard]] vkc_status readEntry(const char* key, void* data, size_t capacity,
+                                     size_t& size) const;
 
   /// Puts the file's path, if it has one, in front of the message of a failure.
   [[nodiscard]] vkc_status blame(vkc_status status) const;

@@ -65,7 +65,8 @@ class Validator {
            all(bundle_.programs(),
                [&](auto* program, uint32_t) { return checkProgram(*program); }) &&
            all(bundle_.known_answers(),
-               [&](auto* answer, uint32_t) { return checkAnswer(*answer); });
+               [&](auto* answer, uint32_t) { return checkAnswer(*answer); }) &&
+           all(bundle_.entries(), [&](auto* entry, uint32_t) { return checkBlob(*entry->data()); });
   }
 
   bool checkBlob(const vkb::Blob& blob) {

@@ -2,6 +2,7 @@
 #include "compiler/support/output_file.h"
 #include "llvm/ADT/StringSet.h"
 #include "llvm/Support/FileSystem.h"
+#include "llvm/Support/MemoryBuffer.h"
 #include "tools/vkc/compile_flags.h"
 #include "tools/vkc/model_inputs.h"
 #include "tools/vkc/progress_line.h"
@@ -25,7 +26,31 @@ cl::list<std::string> testInputs("self-test", cl::value_desc("[name=]x.npy..."),
                                           "check itself against when it loads the bundle"));
 cl::opt<std::string> testMethod("method", cl::value_desc("name"), cl::sub(command),
                                 cl::desc("The method that --self-test and --calibrate run"));
+cl::list<std::string> metadataTexts("metadata", cl::value_desc("KEY=TEXT"), cl::sub(command),
+                                    cl::desc("Store a text for the app to read. May be repeated"));
+cl::list<std::string> metadataFiles("metadata-file", cl::value_desc("KEY=FILE"), cl::sub(command),
+                                    cl::desc("Store a file for the app to read. May be repeated"));
 CompileFlags flags(command);
+
+Expected<AppMetadata> readMetadataFlags() {
+  AppMetadata metadata;
+  for (const cl::list<std::string>* flag :
+       {std::addressof(metadataTexts), std::addressof(metadataFiles)}) {
+    for (const llvm::StringRef given : *flag) {
+      auto [key, value] = given.split('=');
+      if (key.empty() || key == given) {
+        return failUsage("--", flag->ArgStr, " takes ", flag->ValueStr, ", not '", given, "'");
+      }
+      const auto [entry, isNew] = metadata.emplace(key.str(), value.str());
+      if (!isNew) return failUsage("the metadata '", key, "' is given twice");
+      if (flag != std::addressof(metadataFiles)) continue;
+      auto file = llvm::MemoryBuffer::getFile(value);
+      if (!file) return fail("cannot read ", value, ": ", file.getError().message());
+      entry->second = (*file)->getBuffer().str();
+    }
+  }
+  return metadata;
+}
 
 Expected<SelfTest> readSelfTest(const Module& module) {
   Expected<unsigned> method = findMethod(module, testMethod);
@@ -57,6 +82,13 @@ Error run() {
     return failUsage("--method is for --self-test and --calibrate");
   }
   if (!testInputs.empty()) options->selfTest = readSelfTest;
+  Expected<AppMetadata> given = readMetadataFlags();
+  if (!given) return given.takeError();
+  options->metadata = [&] {
+    // A flag's entry replaces the model's.
+    given->insert(flags.metadata().begin(), flags.metadata().end());
+    return *given;
+  };
 
   llvm::StringSet<> dumped;
   if (!glslFolder.empty()) {

@@ -30,6 +30,9 @@ Expected<ImportOptions> ImportFlags::importOptions(llvm::StringRef path) const {
   options.note = [this, path](const std::string& note) {
     sayOnce("note", concat(path, ": ", note));
   };
+  options.onMetadata = [this](const std::string& key, const Tensor& bytes) {
+    metadata_[key].assign(bytes.bytes().begin(), bytes.bytes().end());
+  };
   return options;
 }
 

@@ -1,6 +1,7 @@
 // The flags of every subcommand that reads a model.
 #pragma once
 
+#include <map>
 #include <set>
 #include <string>
 
@@ -17,6 +18,8 @@ class ImportFlags {
   Expected<aten::Graph> readModel(llvm::StringRef path) const;
   /// Text IR if the name ends in .vkir, and otherwise a model.
   Expected<Module> loadModule(llvm::StringRef path) const;
+  /// The metadata of the models that have been read.
+  const std::map<std::string, std::string>& metadata() const { return metadata_; }
 
  protected:
   /// Prints "vkc: KIND: TEXT" to stderr, unless it has done so already.
@@ -28,6 +31,7 @@ class ImportFlags {
   llvm::cl::list<std::string> data_;
   llvm::cl::list<std::string> dynamic_;
   mutable std::set<std::string> said_;
+  mutable std::map<std::string, std::string> metadata_;
 };
 
 }  // namespace vkc

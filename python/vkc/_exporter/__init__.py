@@ -12,7 +12,7 @@ from torch.export import ExportedProgram
 from vkc._error import Error
 from vkc._exporter.capture import capture, load_program
 from vkc._exporter.decompose import decompose, rules_by_overload
-from vkc._exporter.model_file import write_model
+from vkc._exporter.model_file import metadata_entries, write_model
 from vkc._exporter.observe import observe
 from vkc._exporter.record import record_graph
 from vkc._exporter.samples import calibration_samples, example_samples
@@ -25,7 +25,9 @@ def export_model(
     dynamic_shapes: Any,
     calibration: Any,
     decompositions: Any,
+    metadata: Mapping[str, str | bytes],
 ) -> None:
+    entries = metadata_entries(metadata)
     rules = rules_by_overload(decompositions or {})
     for source in model.values() if isinstance(model, Mapping) else [model]:
         if isinstance(source, str | os.PathLike) and _is_same_file(source, path):
@@ -45,6 +47,7 @@ def export_model(
     programs = {name: decompose(program, rules) for name, program in methods.items()}
     graph = record_graph(programs)
     observe(graph, programs, example_samples(methods), calibration_samples(methods, calibration))
+    graph.add_entries(entries)
     write_model(graph, path)
 
 

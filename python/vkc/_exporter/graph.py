@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import zlib
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+import numpy as np
 import torch
 
 
@@ -104,6 +106,13 @@ class Graph:
     weights: list[Weight] = field(default_factory=list)
     states: list[State] = field(default_factory=list)
     methods: list[Method] = field(default_factory=list)
+    entries: dict[str, int] = field(default_factory=dict)
+
+    def add_entries(self, entries: dict[str, bytes]) -> None:
+        for key, data in entries.items():
+            self.entries[key] = len(self.weights)
+            tensor = torch.from_numpy(np.frombuffer(data, np.uint8).copy())
+            self.weights.append(Weight(key, tensor, zlib.crc32(data)))
 
 
 def bytes_of(tensor: torch.Tensor) -> memoryview:

@@ -8,7 +8,7 @@ import os
 import secrets
 import struct
 import zlib
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -21,10 +21,18 @@ from vkc._error import Error
 from vkc._exporter.graph import Call, Graph, Method, Port, Value, ValueRef, bytes_of
 
 _IDENTIFIER = b"VKCG"
-_VERSION = 1
 _DATA_ALIGNMENT = 256
 _WEIGHT_ALIGNMENT = 64
 _INT64_MAX = 2**63 - 1
+
+
+def metadata_entries(metadata: Mapping[str, str | bytes]) -> dict[str, bytes]:
+    for key, value in metadata.items():
+        if not isinstance(key, str) or not key or not key.isprintable():
+            raise Error(f"a key of the metadata must be a printable string, not {key!r}")
+        if not isinstance(value, str | bytes):
+            raise Error(f"metadata '{key}' is a {type(value).__name__}; give a str or bytes")
+    return {key: x.encode() if isinstance(x, str) else x for key, x in sorted(metadata.items())}
 
 
 def write_model(graph: Graph, path: str | os.PathLike[str]) -> None:
@@ -101,6 +109,11 @@ def _table(kind: str, /, **fields: Any) -> Any:
     return table
 
 
+def _version_of(graph: Graph) -> int:
+    """The oldest that a compiler can read without missing anything."""
+    return 2 if graph.entries else 1
+
+
 def _encode(graph: Graph, offsets: Sequence[int]) -> bytes:
     weights = [
         _table(
@@ -119,11 +132,13 @@ def _encode(graph: Graph, offsets: Sequence[int]) -> bytes:
     ]
     root = _table(
         "Graph",
-        version=_VERSION,
+        version=_version_of(graph),
         producer=f"vkc.export with torch {torch.__version__}",
         weights=weights,
         states=states,
         methods=[_method(method) for method in graph.methods],
+        entries=[_table("MetadataEntry", key=k, weight=w) for k, w in graph.entries.items()]
+        or None,
     )
     builder = _Builder()
     builder.Finish(root.Pack(builder), file_identifier=_IDENTIFIER)

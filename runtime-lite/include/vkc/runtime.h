@@ -119,6 +119,14 @@ VKC_API vkc_status vkc_bundle_check_support(const vkc_bundle* bundle, const vkc_
  * it. `out_size` may be NULL. */
 VKC_API const void* vkc_bundle_metadata(const vkc_bundle* bundle, size_t* out_size);
 
+/* A bundle carries bytes by key for the app, from vkc.export or `vkc compile --metadata`. This
+ * gives their keys in order, and NULL after the last. */
+VKC_API const char* vkc_bundle_metadata_key(const vkc_bundle* bundle, uint32_t index);
+/* Gives the size of the bytes under `key`. Unless `data` is NULL, it also copies them there, where
+ * there is room for `capacity`, and compares their checksum. `out_size` may be NULL. */
+VKC_API vkc_status vkc_bundle_read_metadata(const vkc_bundle* bundle, const char* key, void* data,
+                                            size_t capacity, size_t* out_size);
+
 /* ---- Models ---- */
 
 typedef struct vkc_model vkc_model;
