@@ -36,6 +36,8 @@ struct Value {
   std::optional<Range> bounds;
   /// What the exporter saw of a floating tensor, if it ran the method.
   std::optional<Statistics> statistics;
+  /// Set for an integer that no call gives, since the reader has worked it out from the symbols.
+  std::optional<IntExpr> formula;
 };
 
 struct Argument {

@@ -4,6 +4,7 @@
 #include "compiler/import/index_widths.h"
 #include "compiler/import/lower/complex.h"
 #include "compiler/import/operator_table.h"
+#include "compiler/import/stepwise_lowering.h"
 #include "llvm/ADT/STLExtras.h"
 
 namespace vkc {
@@ -101,6 +102,8 @@ class MethodLowering {
   }
 
  private:
+  friend StepwiseLowering;
+
   bool attempt(const std::string& subject, llvm::function_ref<void()> work) {
     try {
       work();
@@ -163,6 +166,8 @@ class MethodLowering {
     if (value.constant) {
       const Value constant = builder_.constant(value.constant);
       items_[id] = value.isComplex ? fromPairs(builder_, constant) : constant;
+    } else if (value.formula) {
+      items_[id] = Number::ofInt(*value.formula);
     } else if (value.state) {
       const State& state = module_.states[*value.state];
       if (state.initial) requireFits32Bits(state.initial);
@@ -227,6 +232,41 @@ class MethodLowering {
 };
 
 }  // namespace
+
+struct StepwiseLowering::Parts {
+  Parts(const aten::Graph& graph, const aten::Method& method)
+      : graph(graph), lowering(method, module, function, problems) {}
+
+  const aten::Graph& graph;
+  Module module;
+  Function function;
+  std::vector<std::string> problems;
+  MethodLowering lowering;
+};
+
+StepwiseLowering::StepwiseLowering(const aten::Graph& graph, const aten::Method& method)
+    : parts_(std::make_unique<Parts>(graph, method)) {}
+
+StepwiseLowering::~StepwiseLowering() = default;
+
+StepwiseLowering::Parts& StepwiseLowering::current() {
+  MethodLowering& lowering = parts_->lowering;
+  lowering.items_.resize(lowering.method_.values.size());
+  lowering.refused_.resize(lowering.method_.values.size());
+  std::vector<State>& states = parts_->module.states;
+  llvm::append_range(states, llvm::drop_begin(parts_->graph.states, states.size()));
+  return *parts_;
+}
+
+void StepwiseLowering::addInput(const aten::Port& port) {
+  parts_->function.symbols = parts_->lowering.method_.symbols;
+  current().lowering.addInput(port);
+}
+
+void StepwiseLowering::lower(const aten::Call& call) { current().lowering.lower(call); }
+Item StepwiseLowering::resolve(aten::ValueId id) { return current().lowering.resolve(id); }
+Builder& StepwiseLowering::builder() { return parts_->lowering.builder_; }
+
 }  // namespace lowering
 
 Expected<Module> lowerGraph(const aten::Graph& graph) {

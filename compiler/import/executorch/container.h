@@ -5,7 +5,7 @@
 #include <string>
 
 #include "compiler/import/aten_graph.h"
-#include "compiler/import/executorch/bytes.h"
+#include "compiler/import/bytes.h"
 #include "compiler/import/stored_list.h"
 #include "schema/executorch_generated.h"
 

@@ -92,7 +92,7 @@ bool isExecuTorchIdentifier(llvm::StringRef identifier) {
 
 Expected<aten::Graph> parseExecuTorchFile(ArrayRef<uint8_t> file, std::shared_ptr<const void> owner,
                                           const ImportOptions& options) {
-  const executorch::Bytes bytes{file, std::move(owner)};
+  const Bytes bytes{file, std::move(owner)};
   if (bytes.hasTag(4, "FT01")) {
     return fail("this is a .ptd file of weights; give the .pte file, and this one as --data");
   }

@@ -4,7 +4,7 @@
 #include <map>
 
 #include "compiler/import/aten_graph.h"
-#include "compiler/import/executorch/bytes.h"
+#include "compiler/import/bytes.h"
 
 namespace vkc::executorch {
 

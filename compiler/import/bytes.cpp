@@ -1,11 +1,11 @@
-#include "compiler/import/executorch/bytes.h"
+#include "compiler/import/bytes.h"
 
 #include <cstring>
 
 #include "compiler/import/value.h"
 #include "llvm/ADT/StringExtras.h"
 
-namespace vkc::executorch {
+namespace vkc {
 
 Bytes Bytes::slice(uint64_t offset, uint64_t size) const {
   expect(offset <= data.size() && size <= data.size() - offset, "it is cut short");
@@ -39,14 +39,9 @@ int64_t countElements(const Sizes& sizes) {
 }
 
 Tensor tensorIn(const Bytes& bytes, DType dtype, const Sizes& sizes) {
-  const uint64_t width = bitWidth(dtype) / 8;
-  const ArrayRef<uint8_t> data = bytes.slice(0, countElements(sizes) * width).data;
-  if (!data.empty() && reinterpret_cast<uintptr_t>(data.data()) % width == 0) {
-    return {dtype, sizes, data.data(), bytes.owner};
-  }
-  Tensor aligned(dtype, sizes);
-  llvm::copy(data, aligned.mutableBytes().begin());
-  return aligned;
+  const ArrayRef<uint8_t> data =
+      bytes.slice(0, (countElements(sizes) * bitWidth(dtype) + 7) / 8).data;
+  return data.empty() ? Tensor(dtype, sizes) : Tensor(dtype, sizes, data.data(), bytes.owner);
 }
 
 Tensor strided(const Tensor& source, const Sizes& sizes, const Sizes& strides) {
@@ -76,4 +71,4 @@ Tensor reshaped(const Tensor& source, const Sizes& sizes) {
   return {source.dtype(), sizes, source.bytes().data(), std::make_shared<Tensor>(source)};
 }
 
-}  // namespace vkc::executorch
+}  // namespace vkc

@@ -1,4 +1,4 @@
-// Checked access to a file's bytes, and tensors made from them.
+// What the readers share: checked access to a file's bytes, and tensors made from them.
 #pragma once
 
 #include <memory>
@@ -8,7 +8,7 @@
 #include "compiler/ir/core/tensor.h"
 #include "llvm/ADT/STLExtras.h"
 
-namespace vkc::executorch {
+namespace vkc {
 
 using llvm::ArrayRef;
 using lowering::refuse;
@@ -46,10 +46,10 @@ struct Bytes {
 
 /// Refuses a shape that the GPU could not address.
 int64_t countElements(const Sizes& sizes);
-/// The tensor at the start of `bytes`.
+/// The tensor at the start of `bytes`, which it shares.
 Tensor tensorIn(const Bytes& bytes, DType dtype, const Sizes& sizes);
 /// A dense copy of the elements that `strides` reach in `source`.
 Tensor strided(const Tensor& source, const Sizes& sizes, const Sizes& strides);
 Tensor reshaped(const Tensor& source, const Sizes& sizes);
 
-}  // namespace vkc::executorch
+}  // namespace vkc
