@@ -21,7 +21,8 @@ add_custom_target(
   COMMAND ${copy_folder} ${runtime}/src ${stage}/runtime-lite/src
   COMMAND ${copy_folder} ${runtime}/tools ${stage}/runtime-lite/tools
   COMMAND ${copy} ${runtime}/exports.map ${stage}/runtime-lite
-  COMMAND ${copy} ${PROJECT_BINARY_DIR}/generated/schema/bundle_generated.h ${stage}/schema
+  COMMAND ${copy} ${PROJECT_BINARY_DIR}/generated/schema/bundle_generated.h
+          ${PROJECT_SOURCE_DIR}/schema/image_header.h ${stage}/schema
   COMMAND ${copy} ${vulkan_headers} ${stage}/third_party/vulkan
   COMMAND ${copy_folder} ${VKC_VULKAN_INCLUDE}/vk_video ${stage}/third_party/vk_video
   COMMAND ${copy_folder} ${VKC_FLATBUFFERS_INCLUDE}/flatbuffers ${stage}/third_party/flatbuffers

@@ -1,34 +1,14 @@
 // The C API. It checks the arguments that the classes behind it take on trust.
-#include <algorithm>
-#include <cstring>
-
+#include "runtime-lite/src/arguments.h"
 #include "runtime-lite/src/convert.h"
+#include "runtime-lite/src/image.h"
 #include "runtime-lite/src/model.h"
 #include "runtime-lite/src/profile.h"
 #include "runtime-lite/src/program_choice.h"
 
 using namespace vkc::lite;
 
-/// Fails unless the pointers that `condition` tests are there.
-#define VKC_NEED(condition) \
-  if (!(condition)) return nullArgument(__func__)
-
 namespace {
-
-vkc_status nullArgument(const char* function) {
-  return fail(VKC_ERROR_INVALID_ARGUMENT, "%s was given a null pointer", function);
-}
-
-/// Lays the fields that the app was compiled with over the defaults in `options`.
-template <typename Options>
-vkc_status readOptions(const Options* given, Options& options) {
-  if (!given) return VKC_OK;
-  if (given->struct_size < sizeof given->struct_size) {
-    return fail(VKC_ERROR_INVALID_ARGUMENT, "the struct_size of the options is not set");
-  }
-  std::memcpy(&options, given, std::min(given->struct_size, sizeof options));
-  return VKC_OK;
-}
 
 template <typename Open>
 vkc_status openBundle(vkc_bundle** result, const Open& open) {
@@ -158,6 +138,11 @@ vkc_status vkc_bundle_vulkan_needs(const vkc_bundle* bundle, const vkc_vulkan_de
     features |= static_cast<uint32_t>(needs.features());
     if (needs.subgroup_size() != 0) features |= VKC_FEATURE_SUBGROUP_SIZE_CONTROL;
   } while (choice.next());
+  for (const vkc::vkb::Method* method : *from(bundle).root().methods()) {
+    for (const vkc::vkb::Tensor* input : *method->inputs()) {
+      if (input->is_image()) features |= VKC_FEATURE_YCBCR | VKC_FEATURE_HARDWARE_BUFFER;
+    }
+  }
   *out_needs = capabilities.needsOf(features & capabilities.features);
   return VKC_OK;
 }
@@ -242,6 +227,37 @@ vkc_status vkc_method_set_input(vkc_method* method, uint32_t index, vkc_dtype dt
   return from(method).setInput(index, dtype, data, size);
 }
 
+vkc_status vkc_method_set_input_rows(vkc_method* method, uint32_t index, vkc_dtype dtype,
+                                     const void* data, size_t size, size_t row_bytes,
+                                     size_t row_stride) {
+  VKC_NEED(method && (data || size == 0));
+  const Rows rows = {row_bytes, row_stride};
+  return from(method).setInput(index, dtype, data, size, &rows);
+}
+
+vkc_status vkc_method_set_image(vkc_method* method, uint32_t index, const vkc_image* image) {
+  VKC_NEED(method && image);
+  vkc_image given = {};
+  VKC_TRY(readOptions(image, given));
+  return setImage(from(method), index, given);
+}
+
+vkc_status vkc_method_map_image(vkc_method* method, uint32_t index, const vkc_image* image,
+                                void** out_data, size_t* out_size) {
+  VKC_NEED(method && image && out_data);
+  vkc_image given = {};
+  VKC_TRY(readOptions(image, given));
+  size_t size = 0;
+  return mapImage(from(method), index, given, *out_data, out_size ? *out_size : size);
+}
+
+vkc_status vkc_image_pack(const vkc_image* image, void* data, size_t size) {
+  VKC_NEED(image && data);
+  vkc_image given = {};
+  VKC_TRY(readOptions(image, given));
+  return packImage(given, static_cast<uint8_t*>(data), size);
+}
+
 vkc_status vkc_method_run(vkc_method* method) {
   VKC_NEED(method);
   return from(method).run();
@@ -267,6 +283,13 @@ vkc_status vkc_method_wait(vkc_method* method, uint64_t timeout_ns) {
 vkc_status vkc_method_get_output(vkc_method* method, uint32_t index, void* data, size_t size) {
   VKC_NEED(method && (data || size == 0));
   return from(method).getOutput(index, data, size);
+}
+
+vkc_status vkc_method_get_output_rows(vkc_method* method, uint32_t index, void* data, size_t size,
+                                      size_t row_bytes, size_t row_stride) {
+  VKC_NEED(method && (data || size == 0));
+  const Rows rows = {row_bytes, row_stride};
+  return from(method).getOutput(index, data, size, &rows);
 }
 
 vkc_status vkc_method_map_input(vkc_method* method, uint32_t index, void** out_data) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "runtime-lite/src/convert.h"
 #include "runtime-lite/src/crc32.h"
 #include "runtime-lite/src/validate.h"
 
@@ -182,8 +183,12 @@ uint64_t maxElements(const vkb::Tensor& tensor) {
   return count;
 }
 
+uint32_t gpuElementBytes(const vkb::Tensor& tensor) {
+  return tensor.narrow() ? bytesOf(static_cast<vkc_dtype>(tensor.type())) : sizeof(uint32_t);
+}
+
 uint64_t boundBytes(const vkb::Tensor& tensor) {
-  return roundUp(std::max<uint64_t>(maxElements(tensor), 1) * sizeof(uint32_t), 16);
+  return roundUp(std::max<uint64_t>(maxElements(tensor), 1) * gpuElementBytes(tensor), 16);
 }
 
 uint32_t texelBytes(vkb::ImageFormat format) {

@@ -64,6 +64,8 @@ uint32_t sizeOf(const flatbuffers::Vector<T>* vector) {
 
 /// The elements of an input or output at its largest shape.
 uint64_t maxElements(const vkb::Tensor& tensor);
+/// The size of one of its elements in the GPU's memory.
+uint32_t gpuElementBytes(const vkb::Tensor& tensor);
 /// The size of the range that an input or output is bound as.
 uint64_t boundBytes(const vkb::Tensor& tensor);
 uint32_t texelBytes(vkb::ImageFormat format);

@@ -30,6 +30,9 @@ constexpr Provider kProviders[] = {
     {VKC_FEATURE_COOPERATIVE_MATRIX, "VK_KHR_vulkan_memory_model", VK_API_VERSION_1_2},
     {VKC_FEATURE_FLOAT_CONTROLS, "VK_KHR_shader_float_controls", VK_API_VERSION_1_2},
     {VKC_FEATURE_SUBGROUP_SIZE_CONTROL, "VK_EXT_subgroup_size_control", VK_API_VERSION_1_3},
+    {VKC_FEATURE_HARDWARE_BUFFER, "VK_ANDROID_external_memory_android_hardware_buffer", kNever},
+    {VKC_FEATURE_HARDWARE_BUFFER, "VK_EXT_queue_family_foreign", kNever},
+    {VKC_FEATURE_HARDWARE_BUFFER, "VK_KHR_external_semaphore_fd", kNever},
     {kPipelineStatistics, "VK_KHR_pipeline_executable_properties", kNever},
 };
 
@@ -92,6 +95,10 @@ FeatureChain::FeatureChain(uint32_t features) {
     link(head_, sizeControl_, VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SUBGROUP_SIZE_CONTROL_FEATURES);
     sizeControl_.subgroupSizeControl = sizeControl_.computeFullSubgroups = VK_TRUE;
   }
+  if (features & VKC_FEATURE_YCBCR) {
+    link(head_, ycbcr_, VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SAMPLER_YCBCR_CONVERSION_FEATURES);
+    ycbcr_.samplerYcbcrConversion = VK_TRUE;
+  }
   if (features & kPipelineStatistics) {
     link(head_, statistics_,
          VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_PIPELINE_EXECUTABLE_PROPERTIES_FEATURES_KHR);
@@ -115,6 +122,7 @@ uint32_t FeatureChain::features() const {
   if (sizeControl_.subgroupSizeControl && sizeControl_.computeFullSubgroups) {
     features |= VKC_FEATURE_SUBGROUP_SIZE_CONTROL;
   }
+  if (ycbcr_.samplerYcbcrConversion) features |= VKC_FEATURE_YCBCR;
   if (statistics_.pipelineExecutableInfo) features |= kPipelineStatistics;
 #ifdef VK_KHR_cooperative_matrix
   if (matrix_.cooperativeMatrix && memoryModel_.vulkanMemoryModel) {
@@ -147,7 +155,7 @@ vkc_status Capabilities::query(const Instance& instance, VkPhysicalDevice device
   }
   FeatureChain chain(known);
   instance.vkGetPhysicalDeviceFeatures2(device, chain.head());
-  features = chain.features();
+  features = chain.features() | (known & VKC_FEATURE_HARDWARE_BUFFER);
 
   VkPhysicalDeviceProperties2 head = {VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_PROPERTIES_2};
   VkPhysicalDeviceFloatControlsProperties floats = {};

@@ -29,6 +29,7 @@ class FeatureChain {
   VkPhysicalDeviceShaderFloat16Int8Features arithmetic_ = {};
   VkPhysicalDeviceShaderIntegerDotProductFeatures dotProduct_ = {};
   VkPhysicalDeviceSubgroupSizeControlFeatures sizeControl_ = {};
+  VkPhysicalDeviceSamplerYcbcrConversionFeatures ycbcr_ = {};
   VkPhysicalDevicePipelineExecutablePropertiesFeaturesKHR statistics_ = {};
 #ifdef VK_KHR_cooperative_matrix
   VkPhysicalDeviceVulkanMemoryModelFeatures memoryModel_ = {};

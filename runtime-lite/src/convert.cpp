@@ -43,8 +43,13 @@ void cast(const void* from, void* to, size_t count) {
   transform<From>(from, to, count, [](From value) { return static_cast<To>(value); });
 }
 
-vkc_status narrowIntegers(vkc_dtype wanted, const void* from, void* to, size_t count) {
-  const size_t bits = std::min<size_t>(bytesOf(wanted) * 8, 32);
+/// Vulkan's hosts are little-endian, so a narrow element is the start of its word.
+void storeLowBytes(uint32_t word, size_t bytes, void* to, size_t index) {
+  std::memcpy(static_cast<uint8_t*>(to) + index * bytes, &word, bytes);
+}
+
+vkc_status narrowIntegers(const vkc_tensor_info& tensor, const void* from, void* to, size_t count) {
+  const size_t bits = std::min<size_t>(bytesOf(tensor.dtype) * 8, 32);
   const int64_t limit = int64_t{1} << (bits - 1);
   for (size_t i = 0; i < count; ++i) {
     const auto value = elementOf<int64_t>(from, i);
@@ -52,13 +57,13 @@ vkc_status narrowIntegers(vkc_dtype wanted, const void* from, void* to, size_t c
       return fail(VKC_ERROR_INVALID_ARGUMENT,
                   "element %zu is %" PRId64 ", which does not fit %zu bits", i, value, bits);
     }
-    static_cast<int32_t*>(to)[i] = static_cast<int32_t>(value);
+    storeLowBytes(static_cast<uint32_t>(value), tensor.gpu_element_size, to, i);
   }
   return VKC_OK;
 }
 
-vkc_status narrowFloats(vkc_dtype wanted, const void* from, void* to, size_t count) {
-  const bool half = wanted == VKC_DTYPE_FLOAT16;
+vkc_status narrowFloats(const vkc_tensor_info& tensor, const void* from, void* to, size_t count) {
+  const bool half = tensor.dtype == VKC_DTYPE_FLOAT16;
   for (size_t i = 0; i < count; ++i) {
     const auto value = elementOf<double>(from, i);
     const float narrow = half ? halfToFloat(roundToHalf(value)) : static_cast<float>(value);
@@ -66,7 +71,11 @@ vkc_status narrowFloats(vkc_dtype wanted, const void* from, void* to, size_t cou
       return fail(VKC_ERROR_INVALID_ARGUMENT, "element %zu is %g, which does not fit %d bits", i,
                   value, half ? 16 : 32);
     }
-    static_cast<float*>(to)[i] = narrow;
+    if (tensor.gpu_element_size == sizeof narrow) {
+      static_cast<float*>(to)[i] = narrow;
+    } else {
+      static_cast<uint16_t*>(to)[i] = roundToHalf(value);
+    }
   }
   return VKC_OK;
 }
@@ -84,12 +93,40 @@ bool converts(vkc_dtype given, vkc_dtype wanted) {
          (given == VKC_DTYPE_INT64 && wanted >= VKC_DTYPE_INT8);
 }
 
-vkc_status toGpu(vkc_dtype given, vkc_dtype wanted, const void* from, void* to, size_t count) {
+vkc_status countRows(const vkc_tensor_info& tensor, vkc_dtype dtype, Rows rows, uint64_t size,
+                     size_t& count) {
+  count = 0;
+  if (tensor.element_count == 0) return VKC_OK;
+  uint64_t length = 1;
+  for (uint32_t axis = tensor.rank; axis > 0 && length * bytesOf(dtype) < rows.bytes;) {
+    length *= tensor.shape[--axis];
+  }
+  if (length * bytesOf(dtype) != rows.bytes) {
+    return fail(VKC_ERROR_INVALID_ARGUMENT, "the last dimensions of '%s' make no row of %zu bytes",
+                tensor.name, rows.bytes);
+  }
+  count = tensor.element_count / static_cast<size_t>(length);
+  if (rows.stride >= rows.bytes && size >= rows.bytes &&
+      (size - rows.bytes) / rows.stride >= count - 1) {
+    return VKC_OK;
+  }
+  return fail(VKC_ERROR_INVALID_ARGUMENT,
+              "'%s' has %zu rows of %zu bytes, which do not fit %" PRIu64
+              " bytes with a row stride of %zu",
+              tensor.name, count, rows.bytes, size, rows.stride);
+}
+
+vkc_status toGpu(vkc_dtype given, const vkc_tensor_info& tensor, const void* from, void* to,
+                 size_t count) {
+  if (bytesOf(given) == tensor.gpu_element_size) {
+    if (count > 0) std::memcpy(to, from, count * tensor.gpu_element_size);
+    return VKC_OK;
+  }
   switch (given) {
     case VKC_DTYPE_FLOAT64:
-      return narrowFloats(wanted, from, to, count);
+      return narrowFloats(tensor, from, to, count);
     case VKC_DTYPE_INT64:
-      return narrowIntegers(wanted, from, to, count);
+      return narrowIntegers(tensor, from, to, count);
     case VKC_DTYPE_FLOAT16:
       transform<uint16_t>(from, to, count, [](uint16_t half) { return halfToFloat(half); });
       break;
@@ -102,17 +139,18 @@ vkc_status toGpu(vkc_dtype given, vkc_dtype wanted, const void* from, void* to, 
     case VKC_DTYPE_INT8:
       cast<int8_t, int32_t>(from, to, count);
       break;
-    case VKC_DTYPE_INT16:
-      cast<int16_t, int32_t>(from, to, count);
-      break;
     default:
-      if (count > 0) std::memcpy(to, from, count * sizeof(uint32_t));
+      cast<int16_t, int32_t>(from, to, count);
   }
   return VKC_OK;
 }
 
-void fromGpu(vkc_dtype dtype, const void* from, void* to, size_t count) {
-  switch (dtype) {
+void fromGpu(const vkc_tensor_info& tensor, const void* from, void* to, size_t count) {
+  if (bytesOf(tensor.dtype) == tensor.gpu_element_size) {
+    if (count > 0) std::memcpy(to, from, count * tensor.gpu_element_size);
+    return;
+  }
+  switch (tensor.dtype) {
     case VKC_DTYPE_FLOAT64:
       return cast<float, double>(from, to, count);
     case VKC_DTYPE_INT64:
@@ -124,11 +162,16 @@ void fromGpu(vkc_dtype dtype, const void* from, void* to, size_t count) {
     case VKC_DTYPE_UINT8:
     case VKC_DTYPE_INT8:
       return cast<int32_t, uint8_t>(from, to, count);
-    case VKC_DTYPE_INT16:
-      return cast<int32_t, uint16_t>(from, to, count);
     default:
-      if (count > 0) std::memcpy(to, from, count * sizeof(uint32_t));
+      return cast<int32_t, uint16_t>(from, to, count);
   }
+}
+
+int32_t integerAt(const vkc_tensor_info& tensor, const void* data, size_t position) {
+  if (tensor.gpu_element_size == sizeof(int32_t)) return elementOf<int32_t>(data, position);
+  if (tensor.dtype == VKC_DTYPE_INT16) return elementOf<int16_t>(data, position);
+  if (tensor.dtype == VKC_DTYPE_INT8) return elementOf<int8_t>(data, position);
+  return elementOf<uint8_t>(data, position);
 }
 
 float halfToFloat(uint16_t half) {

@@ -3,7 +3,6 @@
 
 #include <cstring>
 
-#include "runtime-lite/src/convert.h"
 #include "runtime-lite/src/model.h"
 #include "runtime-lite/src/validate.h"
 
@@ -38,25 +37,45 @@ vkc_status Method::setInputShape(uint32_t index, const int64_t* shape, uint32_t 
   return VKC_OK;
 }
 
-vkc_status Method::setInput(uint32_t index, vkc_dtype dtype, const void* data, size_t size) {
+vkc_status Method::writableInput(uint32_t index, uint8_t*& data) const {
   VKC_TRY(checkIdle());
   VKC_TRY(checkIndex(index, /*isInput=*/true, /*onHost=*/true));
+  data = inputData_[index];
+  return VKC_OK;
+}
+
+void Method::markInputSet(uint32_t index) {
+  if (inputStates_[index] == InputState::Unset) inputStates_[index] = InputState::Copied;
+}
+
+vkc_status Method::setInput(uint32_t index, vkc_dtype dtype, const void* data, size_t size,
+                            const Rows* rows) {
+  uint8_t* memory = nullptr;
+  VKC_TRY(writableInput(index, memory));
   const vkc_tensor_info& input = shapes_.inputs()[index];
   if (!converts(dtype, input.dtype)) {
     return fail(VKC_ERROR_INVALID_ARGUMENT, "input '%s' has type %s, but the model takes %s",
                 input.name, nameOf(dtype) ? nameOf(dtype) : "unknown", nameOf(input.dtype));
   }
-  if (size % bytesOf(dtype) != 0 || size / bytesOf(dtype) != input.element_count) {
+  size_t count = 1;
+  if (rows) {
+    VKC_TRY(countRows(input, dtype, *rows, size, count));
+  } else if (size % bytesOf(dtype) != 0 || size / bytesOf(dtype) != input.element_count) {
     return fail(VKC_ERROR_INVALID_ARGUMENT,
                 "input '%s' has %zu bytes, but its shape takes %zu elements of %s", input.name,
                 size, input.element_count, nameOf(dtype));
   }
-  const vkc_status status = toGpu(dtype, input.dtype, data, inputData_[index], input.element_count);
-  if (status != VKC_OK) {
+  for (size_t row = 0; row < count; ++row) {
+    const size_t length = input.element_count / count;
+    const void* from = static_cast<const uint8_t*>(data) + (rows ? row * rows->stride : 0);
+    const vkc_status status =
+        toGpu(dtype, input, from, memory + row * length * input.gpu_element_size, length);
+    if (status == VKC_OK) continue;
     inputStates_[index] = InputState::Unset;
-    return fail(status, "input '%s': %s", input.name, lastError());
+    return rows ? fail(status, "input '%s', row %zu: %s", input.name, row, lastError())
+                : fail(status, "input '%s': %s", input.name, lastError());
   }
-  if (inputStates_[index] == InputState::Unset) inputStates_[index] = InputState::Copied;
+  markInputSet(index);
   return VKC_OK;
 }
 
@@ -157,19 +176,29 @@ vkc_status Method::run() {
   return wait(VKC_WAIT_FOREVER);
 }
 
-vkc_status Method::getOutput(uint32_t index, void* data, size_t size) const {
+vkc_status Method::checkReadable(uint32_t index) const {
   VKC_TRY(checkIdle());
   VKC_TRY(checkIndex(index, /*isInput=*/false, /*onHost=*/true));
+  if (hasResult_) return VKC_OK;
+  return fail(VKC_ERROR_INVALID_ARGUMENT, "output '%s' has no value until a run succeeds",
+              shapes_.outputs()[index].name);
+}
+
+vkc_status Method::getOutput(uint32_t index, void* data, size_t size, const Rows* rows) const {
+  VKC_TRY(checkReadable(index));
   const vkc_tensor_info& output = shapes_.outputs()[index];
-  if (!hasResult_) {
-    return fail(VKC_ERROR_INVALID_ARGUMENT, "output '%s' has no value until a run succeeds",
-                output.name);
-  }
-  if (size < output.byte_size) {
+  size_t count = 1;
+  if (rows) {
+    VKC_TRY(countRows(output, output.dtype, *rows, size, count));
+  } else if (size < output.byte_size) {
     return fail(VKC_ERROR_INVALID_ARGUMENT, "output '%s' has %zu bytes, and there is room for %zu",
                 output.name, output.byte_size, size);
   }
-  fromGpu(output.dtype, outputs_[index].host->mapped, data, output.element_count);
+  for (size_t row = 0; row < count; ++row) {
+    const size_t length = output.element_count / count;
+    fromGpu(output, outputs_[index].host->mapped + row * length * output.gpu_element_size,
+            static_cast<uint8_t*>(data) + (rows ? row * rows->stride : 0), length);
+  }
   return VKC_OK;
 }
 

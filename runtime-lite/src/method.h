@@ -2,6 +2,7 @@
 #pragma once
 
 #include "runtime-lite/src/commands.h"
+#include "runtime-lite/src/convert.h"
 #include "runtime-lite/src/memory.h"
 #include "runtime-lite/src/pacer.h"
 #include "runtime-lite/src/shapes.h"
@@ -14,6 +15,12 @@ class Model;
 
 class Method : public vkc_method {
  public:
+  /// What a library beside this one keeps for a method. It may use the method's memory until it is
+  /// destroyed.
+  struct Attachment {
+    virtual ~Attachment() = default;
+  };
+
   Method(Model& model, uint32_t index);
   ~Method();
 
@@ -35,19 +42,28 @@ class Method : public vkc_method {
   /// The memory that a binding of this method stands for, unless it is an image.
   VkDescriptorBufferInfo rangeOf(const vkb::Binding& binding) const;
 
-  // These are the calls of the C API.
+  /// The memory of an input, if the host may write it now. Once it is written, mark it.
+  [[nodiscard]] vkc_status writableInput(uint32_t index, uint8_t*& data) const;
+  void markInputSet(uint32_t index);
+  /// Fails unless the host may read the output now.
+  [[nodiscard]] vkc_status checkReadable(uint32_t index) const;
+
+  // These are the calls of the C API. Without `rows`, the app's data is dense.
   [[nodiscard]] vkc_status setInputShape(uint32_t index, const int64_t* shape, uint32_t rank);
-  [[nodiscard]] vkc_status setInput(uint32_t index, vkc_dtype dtype, const void* data, size_t size);
+  [[nodiscard]] vkc_status setInput(uint32_t index, vkc_dtype dtype, const void* data, size_t size,
+                                    const Rows* rows = nullptr);
   [[nodiscard]] vkc_status mapInput(uint32_t index, void** data);
   [[nodiscard]] vkc_status submit(const vkc_vulkan_semaphores& wait = {},
                                   const vkc_vulkan_semaphores& signal = {});
   [[nodiscard]] vkc_status wait(uint64_t timeoutNs);
   [[nodiscard]] vkc_status run();
-  [[nodiscard]] vkc_status getOutput(uint32_t index, void* data, size_t size) const;
+  [[nodiscard]] vkc_status getOutput(uint32_t index, void* data, size_t size,
+                                     const Rows* rows = nullptr) const;
   [[nodiscard]] vkc_status mapOutput(uint32_t index, const void** data) const;
 
   /// The model's next recording that has buffers of the app's.
   std::unique_ptr<Method> nextBound;
+  std::unique_ptr<Attachment>& attachment() { return attachment_; }
 
  private:
   enum class InputState : uint8_t { Unset, Copied, KeptByApp };
@@ -104,6 +120,8 @@ class Method : public vkc_method {
   /// Null unless the model has a budget and the method has dispatches.
   std::unique_ptr<Pacer> pacer_;
   Commands commands_;
+  /// It is last, so that it goes before the memory does.
+  std::unique_ptr<Attachment> attachment_;
 };
 
 }  // namespace vkc::lite

@@ -18,12 +18,17 @@ vkc_status readValue(const Bundle& bundle, const vkb::Value& value, Array<uint8_
 }
 
 /// The relative L2 error of the finite values. It is infinite if the others are not the same.
-double relativeError(const float* actual, const float* expected, size_t count) {
+double relativeError(const vkc_tensor_info& output, const void* actual, const void* expected) {
+  const auto at = [&](const void* data, size_t i) {
+    return output.gpu_element_size == sizeof(float)
+               ? static_cast<const float*>(data)[i]
+               : halfToFloat(static_cast<const uint16_t*>(data)[i]);
+  };
   double error = 0;
   double norm = 0;
-  for (size_t i = 0; i < count; ++i) {
-    const double a = actual[i];
-    const double b = expected[i];
+  for (size_t i = 0; i < output.element_count; ++i) {
+    const double a = at(actual, i);
+    const double b = at(expected, i);
     if (std::isfinite(a) && std::isfinite(b)) {
       error += (a - b) * (a - b);
       norm += b * b;
@@ -36,16 +41,14 @@ double relativeError(const float* actual, const float* expected, size_t count) {
 
 vkc_status compare(const vkc_tensor_info& output, const void* actual,
                    const Array<uint8_t>& expected, float tolerance) {
-  if (expected.size() != output.element_count * sizeof(uint32_t)) {
+  if (expected.size() != output.element_count * output.gpu_element_size) {
     return fail(VKC_ERROR_INVALID_BUNDLE, "a known answer has the wrong shape");
   }
   if (!isFloating(output.dtype)) {
     if (std::memcmp(actual, expected.data(), expected.size()) == 0) return VKC_OK;
     return fail(VKC_ERROR_SELF_TEST, "the self-test got output '%s' wrong", output.name);
   }
-  const double error =
-      relativeError(static_cast<const float*>(actual),
-                    reinterpret_cast<const float*>(expected.data()), output.element_count);
+  const double error = relativeError(output, actual, expected.data());
   if (error <= tolerance) return VKC_OK;
   return fail(
       VKC_ERROR_SELF_TEST,
@@ -88,7 +91,7 @@ vkc_status runAnswer(Model& model, const vkb::KnownAnswer& answer, uint32_t runs
       const vkc_tensor_info& output = method.shapes().outputs()[index];
       const void* actual = nullptr;
       VKC_TRY(method.mapOutput(index, &actual));
-      checksum = crc32(actual, output.element_count * sizeof(uint32_t), checksum);
+      checksum = crc32(actual, output.element_count * output.gpu_element_size, checksum);
       if (run > 0) continue;
       Array<uint8_t> expected;
       VKC_TRY(readValue(model.bundle(), *answer.outputs()->Get(index), expected));

@@ -73,6 +73,8 @@ vkc_status Shapes::create() {
       infos[index] = {tensor.name()->c_str(), static_cast<vkc_dtype>(tensor.type()),
                       tensor.shape()->size(), next, next + rank};
       infos[index].alias = tensor.alias() ? tensor.alias()->c_str() : nullptr;
+      infos[index].gpu_element_size = gpuElementBytes(tensor);
+      infos[index].is_image = tensor.is_image();
       countElements(infos[index]);
       next += 3 * rank;
     }
@@ -145,7 +147,7 @@ vkc_status Shapes::readSymbol(uint32_t index, const Array<uint8_t*>& inputData) 
       return fail(VKC_ERROR_INVALID_ARGUMENT, "input '%s' needs an element %u", input.name,
                   position);
     }
-    value = reinterpret_cast<const int32_t*>(inputData[symbol.input()])[position];
+    value = integerAt(input, inputData[symbol.input()], position);
     if (value < symbol.min() || value > symbol.max()) {
       return fail(VKC_ERROR_INVALID_ARGUMENT,
                   "element %u of input '%s' is %" PRId64 ", but the model takes %d to %d", position,

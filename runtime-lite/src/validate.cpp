@@ -115,6 +115,7 @@ class Validator {
 
   bool checkTensor(const vkb::Method& method, const vkb::Tensor& tensor) {
     VKC_REQUIRE(tensor.type() <= vkb::ElementType::MAX, "a tensor has an unknown type");
+    VKC_REQUIRE(!tensor.narrow() || gpuElementBytes(tensor) <= 2, "a wide tensor is called narrow");
     VKC_REQUIRE(tensor.shape()->size() <= kMaxRank, "a tensor has more than 64 dimensions");
     VKC_REQUIRE(tensor.shape()->size() == tensor.max_shape()->size(), "a tensor has two ranks");
     uint64_t elements = 1;
@@ -294,7 +295,7 @@ class Validator {
     return all(&values, [&](auto* value, uint32_t index) {
       const auto& maxShape = *tensors.Get(index)->max_shape();
       VKC_REQUIRE(value->shape()->size() == maxShape.size(), "a known value has the wrong rank");
-      uint64_t bytes = sizeof(uint32_t);
+      uint64_t bytes = gpuElementBytes(*tensors.Get(index));
       const bool fits = all(value->shape(), [&](uint32_t extent, uint32_t i) {
         bytes *= extent;
         return extent <= maxShape.Get(i);

@@ -218,6 +218,11 @@ typedef struct vkc_tensor_info {
   size_t byte_size;
   /* The name as the model's source spells it, where that is not `name`. Otherwise NULL. */
   const char* alias;
+  /* The bytes of an element in the GPU's memory: 4, or under `--narrow-io` those of a `dtype` that
+   * has fewer. */
+  uint32_t gpu_element_size;
+  /* It is an input that takes a picture, through vkc/image.h. */
+  bool is_image;
 } vkc_tensor_info;
 
 VKC_API const char* vkc_method_name(const vkc_method* method);
@@ -235,6 +240,11 @@ VKC_API vkc_status vkc_method_set_input_shape(vkc_method* method, uint32_t index
  * for any signed integer one. The GPU has 32 bits, and a value that does not fit is an error. */
 VKC_API vkc_status vkc_method_set_input(vkc_method* method, uint32_t index, vkc_dtype dtype,
                                         const void* data, size_t size);
+/* The same from padded rows, which have `row_bytes` each and start `row_stride` bytes apart. A row
+ * is one or more of the last dimensions. `size` need only reach the end of the last row. */
+VKC_API vkc_status vkc_method_set_input_rows(vkc_method* method, uint32_t index, vkc_dtype dtype,
+                                             const void* data, size_t size, size_t row_bytes,
+                                             size_t row_stride);
 
 /* Submits and waits. */
 VKC_API vkc_status vkc_method_run(vkc_method* method);
@@ -250,10 +260,14 @@ VKC_API vkc_status vkc_method_wait(vkc_method* method, uint64_t timeout_ns);
 /* Copies an output of the last run, in its own type, to `data`, which has room for `size` bytes. */
 VKC_API vkc_status vkc_method_get_output(vkc_method* method, uint32_t index, void* data,
                                          size_t size);
+/* The same into padded rows, as vkc_method_set_input_rows has them. The padding is not written. */
+VKC_API vkc_status vkc_method_get_output_rows(vkc_method* method, uint32_t index, void* data,
+                                              size_t size, size_t row_bytes, size_t row_stride);
 
 /* These give the memory that the GPU itself uses, which saves a copy. It is valid for the method's
  * life, and has room for `max_shape`. Its elements are float for the floating types and int32_t for
- * the rest. An input's memory may be very slow to read. */
+ * the rest; but if `gpu_element_size` is less than 4, they are of the tensor's own type. An input's
+ * memory may be very slow to read. */
 VKC_API vkc_status vkc_method_map_input(vkc_method* method, uint32_t index, void** out_data);
 VKC_API vkc_status vkc_method_map_output(vkc_method* method, uint32_t index, const void** out_data);
 

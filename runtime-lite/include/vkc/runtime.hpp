@@ -6,6 +6,7 @@
 #include <utility>
 #include <vector>
 
+#include "vkc/image.h"
 #include "vkc/runtime.h"
 
 namespace vkc::runtime {
@@ -104,6 +105,17 @@ class Method {
     return vkc_method_set_input(method_, index, detail::dtypeOf(elements), elements,
                                 count * sizeof(T));
   }
+  /// From padded rows. `count`, `rowLength` and `rowStride` are in elements.
+  template <typename T>
+  Status setInputRows(uint32_t index, const T* elements, size_t count, size_t rowLength,
+                      size_t rowStride) {
+    return vkc_method_set_input_rows(method_, index, detail::dtypeOf(elements), elements,
+                                     count * sizeof(T), rowLength * sizeof(T),
+                                     rowStride * sizeof(T));
+  }
+  Status setImage(uint32_t index, const vkc_image& image) {
+    return vkc_method_set_image(method_, index, &image);
+  }
 
   Status run() { return vkc_method_run(method_); }
   Status submit() { return vkc_method_submit(method_); }
@@ -112,16 +124,29 @@ class Method {
   /// Resizes `elements` to fit. T must be the output's type.
   template <typename T>
   Status getOutput(uint32_t index, std::vector<T>& elements) {
+    if (Status status = checkOutputType<T>(index); !status) return status;
     const vkc_tensor_info* info = output(index);
-    if (info && info->dtype != detail::dtypeOf(elements.data())) {
-      return {VKC_ERROR_INVALID_ARGUMENT,
-              std::string("output '") + info->name + "' has type " + vkc_dtype_name(info->dtype)};
-    }
     elements.resize(info ? info->element_count : 0);
     return vkc_method_get_output(method_, index, elements.data(), elements.size() * sizeof(T));
   }
+  /// Into padded rows, as setInputRows has them.
+  template <typename T>
+  Status getOutputRows(uint32_t index, T* elements, size_t count, size_t rowLength,
+                       size_t rowStride) {
+    if (Status status = checkOutputType<T>(index); !status) return status;
+    return vkc_method_get_output_rows(method_, index, elements, count * sizeof(T),
+                                      rowLength * sizeof(T), rowStride * sizeof(T));
+  }
 
  private:
+  template <typename T>
+  Status checkOutputType(uint32_t index) const {
+    const vkc_tensor_info* info = output(index);
+    if (!info || info->dtype == detail::dtypeOf(static_cast<const T*>(nullptr))) return VKC_OK;
+    return {VKC_ERROR_INVALID_ARGUMENT,
+            std::string("output '") + info->name + "' has type " + vkc_dtype_name(info->dtype)};
+  }
+
   vkc_method* method_;
 };
 

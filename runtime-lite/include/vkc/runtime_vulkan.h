@@ -30,6 +30,11 @@ typedef enum vkc_feature {
   VKC_FEATURE_FLOAT_CONTROLS = 1 << 5,
   /* subgroupSizeControl and computeFullSubgroups. */
   VKC_FEATURE_SUBGROUP_SIZE_CONTROL = 1 << 16,
+  /* samplerYcbcrConversion, for the YUV images of vkc/camera.h. */
+  VKC_FEATURE_YCBCR = 1 << 17,
+  /* VK_ANDROID_external_memory_android_hardware_buffer, VK_EXT_queue_family_foreign and
+   * VK_KHR_external_semaphore_fd, for its hardware buffers. */
+  VKC_FEATURE_HARDWARE_BUFFER = 1 << 18,
   VKC_FEATURE_MAX_ENUM = 0x7fffffff
 } vkc_feature;
 
@@ -102,7 +107,8 @@ typedef struct vkc_vulkan_needs {
 } vkc_vulkan_needs;
 
 /* Says what to enable in vkCreateDevice so that each of the bundle's programs that suits the GPU
- * can run. Reads `device` only as far as `physical_device`. */
+ * can run, and so that vkc/camera.h can fill its image inputs. Reads `device` only as far as
+ * `physical_device`. */
 VKC_API vkc_status vkc_bundle_vulkan_needs(const vkc_bundle* bundle,
                                            const vkc_vulkan_device* device,
                                            vkc_vulkan_needs* out_needs);
@@ -111,10 +117,11 @@ VKC_API vkc_status vkc_bundle_vulkan_needs(const vkc_bundle* bundle,
  *
  * `inputs` and `outputs` have an entry for each input and output, or are NULL. An entry with a null
  * buffer keeps memory that is set and read from the host. The others are storage buffers that the
- * context's queue family may use. Their elements are float or int32_t, and `range` must hold the
- * largest shape, rounded up to 16 bytes. The run is ordered against the commands before and after
- * it on the same queue, so the app needs no barrier for them. With a `submission_budget_ns`, the
- * commands after it are those that the app submits once a wait has seen it finish. */
+ * context's queue family may use. Their elements are as in vkc_method_map_input, and `range` must
+ * hold the largest shape, rounded up to 16 bytes. The run is ordered against the commands before
+ * and after it on the same queue, so the app needs no barrier for them. With a
+ * `submission_budget_ns`, the commands after it are those that the app submits once a wait has seen
+ * it finish. */
 VKC_API vkc_status vkc_method_bind_buffers(vkc_method* method, const VkDescriptorBufferInfo* inputs,
                                            const VkDescriptorBufferInfo* outputs,
                                            vkc_method** out_method);
