@@ -74,9 +74,11 @@ int fieldAsInt(uint word, int offset, int bits) {
   return int(word << (32 - offset - bits)) >> (32 - bits);
 }
 
-// The fields of `bits` bits in a word, each with its sign bit flipped.
+// The fields of `bits` bits in a word, each with its sign bit flipped. Fields of 3, 5, 6 or 7 bits are
+// at the tops of its bytes.
 uint biased(uint word, int bits) {
-  return word ^ ((0xffffffffu / ((1u << bits) - 1u)) << (bits - 1));
+  int stride = (bits & (bits - 1)) == 0 ? bits : 8;
+  return word ^ ((0xffffffffu / ((1u << stride) - 1u)) << (stride - 1));
 }
 
 // Converting an int is slow on most GPUs. Instead the biased field becomes part of the mantissa of

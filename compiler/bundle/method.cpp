@@ -13,7 +13,11 @@ vkb::ElementType elementTypeOf(DType dtype) {
       return vkb::ElementType::Bool;
     case DType::U8:
       return vkb::ElementType::Uint8;
+    case DType::I3:
     case DType::I4:
+    case DType::I5:
+    case DType::I6:
+    case DType::I7:
     case DType::I8:
       return vkb::ElementType::Int8;
     case DType::I16:

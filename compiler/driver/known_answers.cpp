@@ -26,8 +26,7 @@ bundle::KnownAnswer::Value store(const Tensor& tensor, bundle::DataSection& data
 }
 
 bool isNarrow(const Node* node) {
-  constexpr DType kNarrow[] = {DType::F16, DType::BF16, DType::I8, DType::I4};
-  return llvm::is_contained(kNarrow, node->dtype);
+  return node->dtype == DType::F16 || node->dtype == DType::BF16 || isNarrowInteger(node->dtype);
 }
 
 /// A device that repeated a ruined answer would pass.

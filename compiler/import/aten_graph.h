@@ -4,6 +4,7 @@
 // Lowering checks the rest, such as the order of the calls and the kinds of their arguments.
 #pragma once
 
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -38,6 +39,8 @@ struct Value {
   std::optional<Statistics> statistics;
   /// Set for an integer that no call gives, since the reader has worked it out from the symbols.
   std::optional<IntExpr> formula;
+  /// For a constant matrix, if the exporter measured it.
+  std::shared_ptr<const Importance> importance;
 };
 
 struct Argument {

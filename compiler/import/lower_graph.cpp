@@ -165,6 +165,7 @@ class MethodLowering {
     requireSupported(value);
     if (value.constant) {
       const Value constant = builder_.constant(value.constant);
+      constant.node->evidence.importance = value.importance;
       items_[id] = value.isComplex ? fromPairs(builder_, constant) : constant;
     } else if (value.formula) {
       items_[id] = Number::ofInt(*value.formula);

@@ -1,10 +1,12 @@
 #include "compiler/import/model_file.h"
 
+#include <cmath>
 #include <cstring>
 #include <set>
 
 #include "compiler/import/stored_list.h"
 #include "compiler/import/value.h"
+#include "compiler/ir/core/importance.h"
 #include "llvm/ADT/STLExtras.h"
 #include "llvm/Support/CRC.h"
 #include "llvm/Support/MathExtras.h"
@@ -40,7 +42,10 @@ class Reader {
 
   aten::Graph read(const ImportOptions& options) {
     const fb::Graph& root = openContainer();
-    for (const fb::Weight* weight : *root.weights()) weights_.push_back(readWeight(*weight));
+    for (const fb::Weight* weight : *root.weights()) {
+      weights_.push_back(readWeight(*weight));
+      importances_.push_back(readImportance(weight->importance()));
+    }
     for (const fb::State* state : *root.states()) graph_.states.push_back(readState(*state));
     std::set<std::string> names;
     for (const fb::Method* method : *root.methods()) {
@@ -114,6 +119,18 @@ class Reader {
     return {*dtype, std::move(shape), bytes.data(), owner_};
   }
 
+  static std::shared_ptr<const Importance> readImportance(const fb::Importance* stored) {
+    if (stored == nullptr) return nullptr;
+    const auto figures = [](const flatbuffers::Vector<float>* list) {
+      std::vector<float> items = itemsOf(list);
+      expect(llvm::all_of(items, [](float x) { return x >= 0 && std::isfinite(x); }),
+             "an importance is negative or not finite");
+      return items;
+    };
+    return std::make_shared<Importance>(
+        Importance{figures(stored->outputs()), figures(stored->inputs())});
+  }
+
   const Tensor& weightAt(int index) const {
     expect(static_cast<size_t>(index) < weights_.size(), "a weight is missing");
     return weights_[index];
@@ -160,7 +177,10 @@ class Reader {
       if (!value.dtype) value.unsupportedType = stored.dtype()->str();
       value.shape = readShape(stored, symbols);
     }
-    if (stored.weight() >= 0) value.constant = weightAt(stored.weight());
+    if (stored.weight() >= 0) {
+      value.constant = weightAt(stored.weight());
+      value.importance = importances_[stored.weight()];
+    }
     if (stored.state() >= 0) {
       expect(static_cast<size_t>(stored.state()) < graph_.states.size(), "a state is missing");
       value.state = stored.state();
@@ -265,6 +285,7 @@ class Reader {
   std::shared_ptr<const void> owner_;
   ArrayRef<uint8_t> data_;
   std::vector<Tensor> weights_;
+  std::vector<std::shared_ptr<const Importance>> importances_;
   aten::Graph graph_;
 };
 

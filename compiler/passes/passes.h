@@ -28,6 +28,8 @@ struct PassOptions {
   Quantization quantization = Quantization::None;
   /// The 4-bit weights that share a scale: a multiple of 8.
   unsigned groupSize = 32;
+  /// In place of `quantization`: the bits that a weight may take on average, scales included.
+  std::optional<double> bits;
   /// Forces Buffer or Texture wherever the target's limits allow it.
   std::optional<Storage> storage;
   /// Forces the packed axis, counted from the last: 0 is width, 1 height and 2 channels.

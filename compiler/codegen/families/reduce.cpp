@@ -27,13 +27,14 @@ unsigned vectorAxisOf(const Node& reader, const Node& tensor, ArrayRef<LayoutWis
 }
 
 /// The steps of a row. Where the largest input is packed along an inner axis, a step takes 16 bytes
-/// of it, or one vector if the rows are not aligned for more.
+/// of it or 32 elements, or one vector if the rows are not aligned for more.
 AxisGroup stepsOf(const Node& node, ArrayRef<LayoutWish> wishes) {
   std::vector<unsigned> inner = innerAxes(node);
   Expr load = largestLoad(node.operands);
   for (unsigned axis : inner) {
     if (!load || axisAlong(load, axis) != vectorAxisOf(node, *load->source, wishes)) continue;
-    unsigned width = 128 / bitWidth(storedTypeOf(*load->source));
+    const unsigned bits = bitWidth(storedTypeOf(*load->source));
+    unsigned width = bits < 8 ? 32 : 128 / bits;
     while (width > 4 && mod(node.inner[axis - node.rank()], width) != 0) width /= 2;
     return groupOf(node, inner, axis, width);
   }
@@ -87,10 +88,60 @@ std::vector<Expr> combineStep(const Node& node, const AxisGroup& steps, const In
   return lanes;
 }
 
+/// Quantised weights, and the longest runs within a step that have one scale and one offset.
+struct ScaledRuns {
+  AffineWeight weights;
+  AxisGroup runs;
+};
+
+std::optional<ScaledRuns> scaledRunsOf(const Node& node, size_t sum, const AxisGroup& steps) {
+  if (!node.sumsProducts()) return std::nullopt;
+  const std::optional<AffineWeight> weights = matchAffineWeight(node.operands[2 * sum + 1]);
+  for (AxisGroup runs = steps; weights && runs.width > 4; runs.width /= 2) {
+    const auto holds = [&](const Expr& x) { return !x || isSameInEveryLane(node, x, runs); };
+    if (holds(weights->scale) && holds(weights->offset)) return ScaledRuns{*weights, runs};
+  }
+  return std::nullopt;
+}
+
+/// One lane of a step. Over a run, sum(x * (q * scale + offset)) is scale * sum(x * q) plus
+/// offset * sum(x), and the lanes share the last sum.
+Expr multiplyRuns(Accessor& accessor, const Expr& input, const ScaledRuns& scaled,
+                  ArrayRef<Indices> points, bool inHalves) {
+  const auto& [weights, runs] = scaled;
+  Expr total = floatLiteral(0);
+  for (; !points.empty(); points = points.drop_front(runs.width)) {
+    std::vector<Expr> floats;
+    std::vector<Expr> integers;
+    std::vector<Expr> products;
+    for (const Indices& point : points.take_front(runs.width)) {
+      floats.push_back(reindex(input, point));
+      integers.push_back(reindex(weights.integers, point));
+      products.push_back(floats.back() * convert(integers.back(), ScalarType::Float));
+    }
+    const Expr dot =
+        inHalves ? accessor.dotInHalves(floats, integers) : combineAll(Combiner::Sum, products);
+    total = total + dot * reindex(weights.scale, points.front());
+    if (weights.offset) {
+      total = total + combineAll(Combiner::Sum, floats) * reindex(weights.offset, points.front());
+    }
+  }
+  return total;
+}
+
 /// Four lanes for each of the node's accumulators.
-std::vector<Expr> combineEachSum(const Node& node, const AxisGroup& steps, const Indices& start) {
+std::vector<Expr> combineEachSum(Accessor& accessor, const Node& node, const AxisGroup& steps,
+                                 const Indices& start, bool inHalves) {
   std::vector<Expr> lanes;
   for (size_t sum = 0; sum < node.accumulatorCount(); ++sum) {
+    if (const std::optional<ScaledRuns> scaled = scaledRunsOf(node, sum, steps)) {
+      for (const Indices& lane : resultVectors(node).lanes(start)) {
+        lanes.push_back(
+            multiplyRuns(accessor, node.operands[2 * sum], *scaled, steps.lanes(lane), inHalves));
+      }
+      lanes.resize(4 * (sum + 1), floatLiteral(0));
+      continue;
+    }
     const StepTerm term = factorStep(node, sum, steps);
     auto varying = [&](size_t, const Indices& point) { return reindex(term.varying, point); };
     llvm::append_range(lanes, combineStep(node, steps, start, node.combiner, term.common, varying));
@@ -98,42 +149,15 @@ std::vector<Expr> combineEachSum(const Node& node, const AxisGroup& steps, const
   return lanes;
 }
 
-/// The weights of a sum, if a step of it can be multiplied in halves and then scaled.
-std::optional<Dequantization> narrowWeights(const Node& node, size_t sum, const AxisGroup& steps) {
-  std::optional<Dequantization> weights = matchDequantization(node.operands[2 * sum + 1]);
-  const bool suits = weights && loadsNarrowIntegers(weights->integers) && !weights->zeroPoint &&
-                     !weights->isInside && isSameInEveryLane(node, weights->scale, steps);
-  return suits ? weights : std::nullopt;
-}
-
 /// Halves unpack two weights at a time, which pays only where they multiply two at a time.
 bool paysInHalves(const KernelContext& context, const AxisGroup& steps) {
   const Node& node = context.node;
   if (!context.multipliesHalves() || context.target.costs.tiles.halfProductSlots >= 1 ||
-      steps.width <= 4 || multipliesBytes(node)) {
+      multipliesBytes(node)) {
     return false;
   }
   return llvm::all_of(llvm::seq<size_t>(0, node.accumulatorCount()),
-                      [&](size_t sum) { return narrowWeights(node, sum, steps).has_value(); });
-}
-
-std::vector<Expr> multiplyHalfStep(Accessor& accessor, const Node& node, const AxisGroup& steps,
-                                   const Indices& start) {
-  std::vector<Expr> lanes;
-  for (size_t sum = 0; sum < node.accumulatorCount(); ++sum) {
-    const Dequantization weights = *narrowWeights(node, sum, steps);
-    for (const Indices& lane : resultVectors(node).lanes(start)) {
-      std::vector<Expr> floats;
-      std::vector<Expr> integers;
-      for (const Indices& point : steps.lanes(lane)) {
-        floats.push_back(reindex(node.operands[2 * sum], point));
-        integers.push_back(reindex(weights.integers, point));
-      }
-      lanes.push_back(accessor.dotInHalves(floats, integers) * reindex(weights.scale, lane));
-    }
-    lanes.resize(4 * (sum + 1), floatLiteral(0));
-  }
-  return lanes;
+                      [&](size_t sum) { return scaledRunsOf(node, sum, steps).has_value(); });
 }
 
 std::vector<Expr> multiplyIntegerStep(Accessor& accessor, const Node& node,
@@ -229,9 +253,8 @@ class Reduce : public KernelFamily {
     // The steps are not those that were ranked if the weights have another reader's layout.
     const bool inHalves = choice.arithmetic == DType::F16 && paysInHalves(shader, steps);
     if (inHalves) shader.useHalves();
-    partial.returnVectors(integers   ? multiplyIntegerStep(partial, node, *integers, first)
-                          : inHalves ? multiplyHalfStep(partial, node, steps, first)
-                                     : combineEachSum(node, steps, first));
+    partial.returnVectors(integers ? multiplyIntegerStep(partial, node, *integers, first)
+                                   : combineEachSum(partial, node, steps, first, inHalves));
 
     if (findsPosition(node.combiner)) {
       Accessor match(shader, "firstMatch");

@@ -14,6 +14,7 @@
 namespace vkc {
 
 class Geometry;
+struct Plane;
 
 class Accessor {
  public:
@@ -30,9 +31,9 @@ class Accessor {
   Expr computed(const Expr& expr) { return opaque(expr->type, value(expr)); }
   /// `count` Floats, a multiple of four. Each is the sum in halves of every `count`th product.
   std::vector<Expr> sumsOfHalfProducts(ArrayRef<Expr> a, ArrayRef<Expr> b, size_t count);
-  /// The Float sum, taken in halves, of `floats` times loads of I8 or I4. They come in fours.
+  /// The Float sum, taken in halves, of `floats` times loads of I3 to I8. They come in fours.
   Expr dotInHalves(ArrayRef<Expr> floats, ArrayRef<Expr> integers);
-  /// Up to four loads of I8 or I4 as the bytes of one Int. An I4 is the top half of its byte, and
+  /// Up to four loads of I3 to I8 as the bytes of one Int. Each is at the top of its byte, and
   /// missing bytes hold anything.
   Expr bytesOf(ArrayRef<Expr> loads);
   /// The sum of the products of the signed bytes of two Ints.
@@ -91,6 +92,7 @@ class Accessor {
 
   // accessor_memory.cpp: loads and stores.
   std::string loadValue(const Expr& load, ScalarType type);
+  std::string fetchWord(const Node& tensor, const Indices& indices, const Plane& plane);
   Field fetchField(const Node& tensor, const Indices& indices);
   std::string loadFromBuffer(const Node& tensor, const Indices& indices, ScalarType type);
   std::string unpackHalf(const PackedHalf& packed);
@@ -100,14 +102,18 @@ class Accessor {
                              int64_t last, bool alwaysClamp = false);
   /// `buffer[...]` for the run of `words` uints that holds an element.
   std::string unitAt(const Node& tensor, const Indices& indices, unsigned words);
+  std::string unitAt(const Node& tensor, const Indices& indices, unsigned words,
+                     const Plane& plane);
   std::string laneOf(const std::string& vector, const IntExpr& lane, llvm::StringRef type);
   void storeVector(const Indices& point, const std::string& vector,
                    const Expr& condition = boolLiteral(true));
 
   // accessor_halves.cpp.
-  /// A load of I8 or I4, times 2 to the power `unit`.
+  /// A load of I3 to I8, times 2 to the power `unit`.
   std::string fieldAsHalf(const Expr& load, int unit);
   std::string half(const Expr& expr);
+  /// Empty unless the lanes are all weights that it is quicker to scale in halves.
+  std::string affineHalfVector(ArrayRef<Expr> lanes);
   std::string halfVector(ArrayRef<Expr> lanes);
 
   ShaderBuilder& shader_;

@@ -58,6 +58,35 @@ std::string Accessor::half(const Expr& expr) {
   return concat("float16_t(", name, ")");
 }
 
+std::string Accessor::affineHalfVector(ArrayRef<Expr> lanes) {
+  std::vector<AffineWeight> weights;
+  for (const Expr& lane : lanes) {
+    const std::optional<AffineWeight> weight = matchAffineWeight(lane);
+    // A scale that is merely loaded may be a float with digits to lose.
+    if (!weight || weight->scale->kind != ExprKind::Mul) return "";
+    weights.push_back(*weight);
+  }
+  if (weights.size() != 4) return "";
+  std::vector<std::string> fractions;
+  std::vector<std::string> scales;
+  std::vector<std::string> offsets;
+  for (const auto& [integers, scale, offset] : weights) {
+    // A scale of fractions is as large as the weights, so it is no nearer to being subnormal.
+    const int unit = 1 - static_cast<int>(bitWidth(integers->source->dtype));
+    fractions.push_back(fieldAsHalf(integers, unit));
+    scales.push_back(half(scale * floatLiteral(std::exp2(-unit))));
+    offsets.push_back(offset ? half(offset) : "0");
+  }
+  const auto vector = [&](ArrayRef<std::string> names) {
+    return let("f16vec4", concat("f16vec4(", llvm::join(names, ", "), ")"));
+  };
+  const std::string left = vector(fractions);
+  const std::string right = vector(scales);
+  const bool hasOffsets = llvm::any_of(weights, [](const auto& each) { return !!each.offset; });
+  return let("f16vec4", hasOffsets ? concat("fma(", left, ", ", right, ", ", vector(offsets), ")")
+                                   : concat(left, " * ", right));
+}
+
 std::string Accessor::halfVector(ArrayRef<Expr> lanes) {
   const auto areAll = [&](auto test) {
     return !isZero(lanes[0]) &&
@@ -76,6 +105,7 @@ std::string Accessor::halfVector(ArrayRef<Expr> lanes) {
     const std::string first = halfVector(operandOfEach(lanes, 0));
     return let("f16vec4", concat(first, " * ", halfVector(operandOfEach(lanes, 1))));
   }
+  if (std::string weights = affineHalfVector(lanes); !weights.empty()) return weights;
   std::vector<std::string> names;
   for (const Expr& lane : lanes) names.push_back(half(lane));
   names.resize(4, "0");

@@ -6,6 +6,7 @@
 #include "compiler/codegen/glsl/accessor.h"
 #include "compiler/ir/core/geometry.h"
 #include "compiler/ir/core/rewrite.h"
+#include "llvm/ADT/StringExtras.h"
 
 namespace vkc {
 namespace {
@@ -42,24 +43,48 @@ std::string Accessor::loadValue(const Expr& load, ScalarType type) {
   return stored == type ? element : let(glslType(type), concat(glslType(type), "(", element, ")"));
 }
 
-Accessor::Field Accessor::fetchField(const Node& tensor, const Indices& indices) {
-  Geometry geometry(tensor);
-  DType stored = geometry.storedType();
-  int64_t perWord = elementsPerWord(geometry);
-  IntExpr address = addressOf(geometry, indices);
+std::string Accessor::fetchWord(const Node& tensor, const Indices& indices, const Plane& plane) {
+  const Geometry geometry(tensor);
+  const IntExpr position = floorDiv(addressOf(geometry, indices), 32 / plane.bits);
 
   // The widest fetch in which the element's place is known, so that its neighbours share it.
   unsigned words = 4;
-  while (words > 1 && !mod(floorDiv(address, perWord), words).isConstant()) words /= 2;
+  while (words > 1 && !mod(position, words).isConstant()) words /= 2;
   if (shader_.target.quirks.misreadsLoneIntegers && tensor.primitive == Primitive::Input &&
-      stored == DType::I32)
+      geometry.storedType() == DType::I32)
     words = 4;
-  std::string word =
-      let(words == 1 ? "uint" : concat("uvec", words), unitAt(tensor, indices, words));
-  if (words > 1) word = laneOf(word, mod(floorDiv(address, perWord), words), "uint");
+  const std::string unit =
+      let(words == 1 ? "uint" : concat("uvec", words), unitAt(tensor, indices, words, plane));
+  return words == 1 ? unit : laneOf(unit, mod(position, words), "uint");
+}
 
-  if (stored == DType::I4) return {word, mod(address, 4) * 8 + mod(floorDiv(address, 4), 2) * 4};
-  return {word, mod(address, perWord) * bitWidth(stored)};
+Accessor::Field Accessor::fetchField(const Node& tensor, const Indices& indices) {
+  const Geometry geometry(tensor);
+  const unsigned bits = bitWidth(geometry.storedType());
+  const IntExpr address = addressOf(geometry, indices);
+  const auto placeInByte = [&](const Plane& plane) {
+    return mod(floorDiv(address, 4), 8 / plane.bits) * plane.bits;
+  };
+  if (!hasPlanes(geometry.storedType())) {
+    const Plane plane = geometry.planes().front();
+    return {fetchWord(tensor, indices, plane),
+            bits < 8 ? mod(address, 4) * 8 + placeInByte(plane) : mod(address, 32 / bits) * bits};
+  }
+
+  // The planes of a whole vector are put together at once, at the tops of the bytes of a word.
+  std::vector<std::string> parts;
+  int64_t place = 8 - bits;
+  for (const Plane& plane : geometry.planes()) {
+    const IntExpr from = placeInByte(plane);
+    std::string shift = concat(" >> ", index(from), " << ", place);
+    if (const std::optional<int64_t> known = from.constant()) {
+      shift = concat(*known > place ? " >> " : " << ", std::abs(*known - place));
+    }
+    const uint32_t mask = (((1U << plane.bits) - 1) << place) * 0x01010101U;
+    parts.push_back(concat("((", fetchWord(tensor, indices, plane), shift, ") & ", mask, "u)"));
+    place += plane.bits;
+  }
+  return {let("uint", llvm::join(parts, " | ")), mod(address, 4) * 8 + (8 - bits)};
 }
 
 std::string Accessor::loadFromBuffer(const Node& tensor, const Indices& indices, ScalarType type) {
@@ -147,12 +172,17 @@ std::string Accessor::texelOf(const Geometry& geometry, const Indices& stored) {
 }
 
 std::string Accessor::unitAt(const Node& tensor, const Indices& indices, unsigned words) {
+  return unitAt(tensor, indices, words, Geometry(tensor).planes().front());
+}
+
+std::string Accessor::unitAt(const Node& tensor, const Indices& indices, unsigned words,
+                             const Plane& plane) {
   const Geometry geometry(tensor);
   const auto unitBytes = static_cast<int64_t>(words) * 4;
-  const std::string position = positionInside(
-      geometry.storedIndices(indices), geometry.storedShape(), elementsPerWord(geometry) * words,
-      static_cast<int64_t>(geometry.byteSize()) / unitBytes - 1);
-  const uint64_t offset = shader_.interface.tensors.lookup(&tensor).byteOffset;
+  const std::string position = positionInside(geometry.storedIndices(indices),
+                                              geometry.storedShape(), unitBytes * 8 / plane.bits,
+                                              static_cast<int64_t>(plane.byteSize) / unitBytes - 1);
+  const uint64_t offset = shader_.interface.tensors.lookup(&tensor).byteOffset + plane.byteOffset;
   return concat(shader_.buffer(tensor, words), "[", position,
                 offset == 0 ? "" : concat(" + ", offset / unitBytes), "]");
 }

@@ -1,4 +1,4 @@
-// Affine quantisation, as torchao and PT2E spell it.
+// Affine quantisation, as torchao and PT2E spell it, and the blocks of a GGUF file.
 
 #include "compiler/import/lower/quantized.h"
 
@@ -228,6 +228,57 @@ Results dequantizePerChannel(Builder& b, const Arguments& args) {
                      replaced(x.shape(), args.axis(3, x.rank()), 1))};
 }
 
+/// The rows of a constant of bytes, read as signed integers of `bits` bits.
+Value unpacked(Builder& b, const Value& bytes, int64_t bits) {
+  const Tensor& data = bytes.node->data;
+  refuseUnless(bits >= 3 && bits <= 8, "the integers must have 3 to 8 bits, not ", bits);
+  refuseUnless(
+      data && data.dtype() == DType::U8 && bytes.rank() > 0 && data.shape().back() % bits == 0,
+      "the integers must be a constant of uint8, with a multiple of 8 in each row");
+  std::vector<int64_t> shape = data.shape().vec();
+  shape.back() = shape.back() / bits * 8;
+  return b.constant(
+      {narrowInteger(bits), shape, data.bytes().data(), std::make_shared<Tensor>(data)});
+}
+
+/// `unit` times an element of each factor. Each divides a row into as many groups as it has.
+Expr productOfGroups(Builder& b, ArrayRef<Value> factors, double unit, const Shape& shape,
+                     const Indices& at) {
+  Expr product = floatLiteral(unit);
+  const unsigned last = shape.size() - 1;
+  for (const Value& factor : factors) {
+    const int64_t groups = factor.extent(last).constant().value_or(0);
+    refuseUnless(groups > 0 && shape[last].max() >= groups && mod(shape[last], groups) == 0,
+                 "the groups do not divide a row");
+    b.requireShape(factor, replaced(shape, last, groups));
+    const IntExpr group = floorDiv(at[last], shape[last].max() / groups);
+    product = toFloat(factor.at(replaced(at, last, group))) * product;
+  }
+  return product;
+}
+
+/// The operator that python/vkc/_gguf/packed.py defines.
+Results dequantizeBlocks(Builder& b, const Arguments& args) {
+  const Value integers = unpacked(b, args.tensor(0), args.integer(1));
+  const std::vector<double> curve = args.reals(2);
+  const std::vector<Value> offsets = args.tensors(5);
+  const Shape& shape = integers.shape();
+  refuseUnless(curve.size() <= 8, "the curve has over 8 coefficients");
+  return {b.map(args.resultType(), shape, [&](const Indices& at) {
+    Expr level = toFloat(integers.at(at));
+    if (!curve.empty()) {
+      Expr sum = floatLiteral(curve.back());
+      for (const double coefficient : llvm::reverse(ArrayRef(curve).drop_back())) {
+        sum = sum * level + floatLiteral(coefficient);
+      }
+      level = unary(ExprKind::Round, sum);
+    }
+    const Expr scaled = (level - floatLiteral(args.real(3))) *
+                        productOfGroups(b, args.tensors(4), args.real(6), shape, at);
+    return offsets.empty() ? scaled : scaled + productOfGroups(b, offsets, args.real(6), shape, at);
+  })};
+}
+
 }  // namespace
 
 Value dequantize(Builder& b, DType dtype, const Value& values, const Value& scales,
@@ -259,6 +310,7 @@ void addQuantized(OperatorTable& table) {
             dequantizePerTensor);
   table.add({"quantized_decomposed.dequantize_per_channel"}, dequantizePerChannel);
   table.add({"torchao.dequantize_affine"}, dequantizeAffine);
+  table.add({"vkc.dequantize_blocks"}, dequantizeBlocks);
   table.add({"torchao.quantize_affine"}, quantizeAffine);
   table.add({"torchao.choose_qparams_affine"}, chooseParameters, "Symmetric or asymmetric.");
 }

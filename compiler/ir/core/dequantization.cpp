@@ -35,9 +35,19 @@ std::optional<Dequantization> matchDequantization(const Expr& expr) {
   return parts;
 }
 
-bool loadsNarrowIntegers(const Expr& load) {
-  return load->source->dtype == DType::I8 || load->source->dtype == DType::I4;
+std::optional<AffineWeight> matchAffineWeight(const Expr& expr) {
+  const bool hasOffset = expr->kind == ExprKind::Add;
+  const auto parts = matchDequantization(hasOffset ? expr->operands[0] : expr);
+  if (!parts || parts->isInside || (parts->zeroPoint && !hasOffset) ||
+      !loadsNarrowIntegers(parts->integers) || !parts->integers->source->data) {
+    return std::nullopt;
+  }
+  AffineWeight weight{parts->integers, parts->scale, hasOffset ? expr->operands[1] : Expr()};
+  if (parts->zeroPoint) weight.offset = weight.offset - parts->zeroPoint * parts->scale;
+  return weight;
 }
+
+bool loadsNarrowIntegers(const Expr& load) { return isNarrowInteger(load->source->dtype); }
 
 bool multipliesBytes(const Node& node) {
   return node.primitive == Primitive::Contract &&

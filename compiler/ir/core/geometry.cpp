@@ -1,6 +1,7 @@
 #include "compiler/ir/core/geometry.h"
 
 #include <algorithm>
+#include <bit>
 #include <cstring>
 #include <limits>
 
@@ -14,7 +15,7 @@ namespace {
 
 DType storedTypeOf(DType dtype, Storage storage) {
   bool floating = scalarTypeOf(dtype) == ScalarType::Float;
-  bool narrow = dtype == DType::BF16 || dtype == DType::I8 || dtype == DType::I4;
+  bool narrow = dtype == DType::BF16 || isNarrowInteger(dtype);
   if (dtype == DType::F16 && storage != Storage::Dense) return dtype;
   if (narrow && storage == Storage::Buffer) return dtype;
   return floating ? DType::F32 : DType::I32;
@@ -45,6 +46,33 @@ void interleaveNibbles(llvm::MutableArrayRef<uint8_t> bytes) {
   for (size_t at = 0; at < bytes.size(); at += 4) {
     const uint32_t word = llvm::support::endian::read32le(&bytes[at]);
     llvm::support::endian::write32le(&bytes[at], spread(word & 0xffff) | spread(word >> 16) << 4);
+  }
+}
+
+/// Each element in the low bits of a byte. Their number is a multiple of 8.
+Tensor asBytes(const Tensor& data) {
+  Tensor result(DType::I8, data.shape().vec());
+  const unsigned bits = bitWidth(data.dtype());
+  const uint8_t* from = data.bytes().data();
+  const llvm::MutableArrayRef<uint8_t> to = result.mutableBytes();
+  for (uint8_t* out = to.begin(); out != to.end(); out += 8) {
+    uint64_t fields = 0;
+    for (unsigned i = 0; i < bits; ++i) fields |= uint64_t{*from++} << 8 * i;
+    for (unsigned i = 0; i < 8; ++i) out[i] = fields >> bits * i;
+  }
+  return result;
+}
+
+/// Fills a plane with `bits` bits of each of the `elements`, from bit `first` up.
+void fillPlane(ArrayRef<uint8_t> elements, unsigned first, unsigned bits, uint8_t* plane) {
+  using llvm::support::endian::read32le;
+  const uint32_t mask = ((1U << bits) - 1) * 0x01010101U;
+  for (const uint8_t* vector = elements.begin(); vector != elements.end(); plane += 4) {
+    uint32_t word = 0;
+    for (unsigned shift = 0; shift < 8 && vector != elements.end(); shift += bits, vector += 4) {
+      word |= (read32le(vector) >> first & mask) << shift;
+    }
+    llvm::support::endian::write32le(plane, word);
   }
 }
 
@@ -83,7 +111,20 @@ int64_t Geometry::storedElements() const { return static_cast<int64_t>(pointsOf(
 
 uint64_t Geometry::byteSize() const {
   if (layout_.storage == Storage::Texture) return llvm::alignTo(imageBytes(), 16);
-  return llvm::alignTo(std::max<int64_t>(storedElements(), 1) * bitWidth(storedType_), 128) / 8;
+  const Plane last = planes().back();
+  return last.byteOffset + last.byteSize;
+}
+
+llvm::SmallVector<Plane, 3> Geometry::planes() const {
+  const int64_t elements = std::max<int64_t>(storedElements(), 1);
+  llvm::SmallVector<Plane, 3> planes;
+  uint64_t offset = 0;
+  for (unsigned rest = bitWidth(storedType_); rest != 0; rest -= planes.back().bits) {
+    const unsigned bits = std::bit_floor(rest);
+    planes.push_back({bits, offset, llvm::alignTo(elements * bits, 128) / 8});
+    offset += planes.back().byteSize;
+  }
+  return planes;
 }
 
 int64_t Geometry::imageWidth() const {
@@ -117,6 +158,16 @@ Indices Geometry::storedIndices(ArrayRef<IntExpr> indices) const {
 
 std::vector<uint8_t> Geometry::pack(const Tensor& data) const {
   std::vector<uint8_t> bytes(byteSize());
+  if (hasPlanes(storedType_)) {
+    Tensor elements(DType::I8, {storedElements()});
+    packInOrder(data.dtype() == storedType_ ? asBytes(data) : data, elements);
+    unsigned first = 0;
+    for (const Plane& plane : planes()) {
+      fillPlane(elements.bytes(), first, plane.bits, &bytes[plane.byteOffset]);
+      first += plane.bits;
+    }
+    return bytes;
+  }
   Tensor stored(storedType_, {storedElements()}, bytes.data(), nullptr);
   packInOrder(data, stored);
   if (storedType_ == DType::I4) interleaveNibbles(bytes);

@@ -2,11 +2,13 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <optional>
 
 namespace vkc {
 
 class Tensor;
+struct Importance;
 
 /// Of the finite elements of a floating tensor, over every sample. graph.fbs has the same table.
 struct Statistics {
@@ -66,6 +68,9 @@ struct Evidence {
   bool unfitFactors = false;
   /// Contract and Attention: absent if they are unknown, or need more digits than halves have.
   std::optional<PartialSums> sums;
+
+  /// Of a weight, if the exporter measured it. It guides quantisation.
+  std::shared_ptr<const Importance> importance;
 };
 
 /// Of a node that has the elements of both.

@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "compiler/ir/core/half.h"
+#include "llvm/Support/MathExtras.h"
 
 namespace vkc {
 namespace {
@@ -18,6 +19,23 @@ T read(const uint8_t* bytes, int64_t position) {
 template <typename T>
 void write(uint8_t* bytes, int64_t position, T value) {
   std::memcpy(bytes + position * sizeof(T), &value, sizeof(T));
+}
+
+/// For elements of under a byte, which may reach into the next.
+int readField(const uint8_t* bytes, int64_t position, unsigned bits) {
+  const uint8_t* first = bytes + position * bits / 8;
+  const unsigned shift = position * bits % 8;
+  const unsigned pair = shift + bits > 8 ? first[0] | first[1] << 8 : first[0];
+  return llvm::SignExtend32(pair >> shift, bits);
+}
+
+void writeField(uint8_t* bytes, int64_t position, unsigned bits, int value) {
+  uint8_t* first = bytes + position * bits / 8;
+  const unsigned shift = position * bits % 8;
+  const unsigned mask = ((1U << bits) - 1) << shift;
+  const unsigned field = (static_cast<unsigned>(value) << shift) & mask;
+  first[0] = (first[0] & ~mask) | field;
+  if (shift + bits > 8) first[1] = (first[1] & ~(mask >> 8)) | field >> 8;
 }
 
 }  // namespace
@@ -56,8 +74,12 @@ double Tensor::get(int64_t position) const {
   switch (dtype_) {
     case DType::Bool:
       return bytes_[position] != 0 ? 1 : 0;
+    case DType::I3:
     case DType::I4:
-      return (((bytes_[position / 2] >> (position % 2 * 4)) & 15) ^ 8) - 8;
+    case DType::I5:
+    case DType::I6:
+    case DType::I7:
+      return readField(bytes_, position, bitWidth(dtype_));
     case DType::U8:
       return bytes_[position];
     case DType::I8:
@@ -95,12 +117,12 @@ void Tensor::set(int64_t position, double value) {
   switch (dtype_) {
     case DType::Bool:
       return write<uint8_t>(bytes, position, value != 0 ? 1 : 0);
-    case DType::I4: {
-      int64_t shift = position % 2 * 4;
-      int nibble = static_cast<int>(value) & 15;
-      return write<uint8_t>(bytes, position / 2,
-                            (bytes[position / 2] & ~(15 << shift)) | (nibble << shift));
-    }
+    case DType::I3:
+    case DType::I4:
+    case DType::I5:
+    case DType::I6:
+    case DType::I7:
+      return writeField(bytes, position, bitWidth(dtype_), static_cast<int>(value));
     case DType::U8:
     case DType::I8:
       return write(bytes, position, static_cast<uint8_t>(static_cast<int>(value)));

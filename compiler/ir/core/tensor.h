@@ -13,8 +13,8 @@ namespace vkc {
 /// Rounds toward zero, and gives the nearest 64-bit integer to what is beyond them, and 0 for NaN.
 int64_t saturatedInteger(double value);
 
-/// Dense, row-major and little-endian; I4 has the even element in the low nibble. Copies share
-/// their bytes.
+/// Dense, row-major and little-endian. Elements of under a byte follow one another from the lowest
+/// bit up, with no gaps. Copies share their bytes.
 class Tensor {
  public:
   Tensor() = default;

@@ -85,8 +85,10 @@ class NodeVerifier {
       rules_.require(scalarTypeOf(node_.data.dtype()) == scalarTypeOf(node_.dtype), "its data is ",
                      nameOf(node_.data.dtype()));
     }
-    rules_.require(node_.dtype != DType::I4 || node_.primitive == Primitive::Constant,
-                   "only a constant may be i4");
+    rules_.require(bitWidth(node_.dtype) >= 8 || node_.primitive == Primitive::Constant,
+                   "only a constant may be ", nameOf(node_.dtype));
+    rules_.require(!hasPlanes(node_.dtype) || (node_.rank() > 0 && mod(node_.shape.back(), 8) == 0),
+                   "the rows of ", nameOf(node_.dtype), " must have a multiple of 8 elements");
     bool hasInner =
         llvm::is_contained(std::array{Primitive::Reduce, Primitive::Contract, Primitive::Dots,
                                       Primitive::Attention, Primitive::Scatter},

@@ -1,5 +1,6 @@
 #include "compiler/ir/text/evidence_text.h"
 
+#include "compiler/ir/core/importance.h"
 #include "compiler/support/error.h"
 #include "llvm/ADT/STLExtras.h"
 #include "llvm/ADT/StringExtras.h"
@@ -23,12 +24,34 @@ std::string textOf(const Statistics& statistics) {
   return concat('(', llvm::join(parts, ", "), ')');
 }
 
-double parseFigureAfter(Lexer& lexer, llvm::StringRef punctuation) {
-  lexer.expect(punctuation);
+std::string textOf(const std::vector<float>& figures) {
+  const auto parts = llvm::map_range(figures, [](float figure) { return textOf(figure); });
+  return concat('[', llvm::join(std::vector(parts.begin(), parts.end()), ", "), ']');
+}
+
+double parseFigure(Lexer& lexer) {
   const llvm::StringRef where = lexer.peek();
   const double figure = lexer.real();
   if (!(figure >= 0)) Lexer::reject(where, "a magnitude must be zero or more");
   return figure;
+}
+
+double parseFigureAfter(Lexer& lexer, llvm::StringRef punctuation) {
+  lexer.expect(punctuation);
+  return parseFigure(lexer);
+}
+
+Importance parseImportance(Lexer& lexer) {
+  const auto listAfter = [&](llvm::StringRef punctuation) {
+    lexer.expect(punctuation);
+    std::vector<float> figures;
+    lexer.list("[", "]", [&] { figures.push_back(static_cast<float>(parseFigure(lexer))); });
+    return figures;
+  };
+  lexer.expect("=");
+  Importance importance{listAfter("("), listAfter(",")};
+  lexer.expect(")");
+  return importance;
 }
 
 Statistics parseStatistics(Lexer& lexer) {
@@ -60,7 +83,7 @@ Hazard parseHazard(Lexer& lexer) {
 
 }  // namespace
 
-std::vector<std::string> evidenceAttributes(const Evidence& evidence) {
+std::vector<std::string> evidenceAttributes(const Evidence& evidence, int64_t maxElements) {
   std::vector<std::string> attributes;
   if (evidence.values) attributes.push_back("values=" + textOf(*evidence.values));
   if (evidence.hazard != Hazard::None) {
@@ -69,6 +92,12 @@ std::vector<std::string> evidenceAttributes(const Evidence& evidence) {
   if (evidence.unfitFactors) attributes.emplace_back("unfit_factors");
   if (const auto& sums = evidence.sums) {
     attributes.push_back(concat("sums=(", textOf(sums->largest), ", ", textOf(sums->typical), ')'));
+  }
+  if (const auto& importance = evidence.importance;
+      importance && std::ssize(importance->outputs) <= maxElements &&
+      std::ssize(importance->inputs) <= maxElements) {
+    attributes.push_back(
+        concat("importance=(", textOf(importance->outputs), ", ", textOf(importance->inputs), ')'));
   }
   return attributes;
 }
@@ -82,6 +111,8 @@ bool parseEvidenceAttribute(Lexer& lexer, Evidence& evidence) {
     evidence.unfitFactors = true;
   } else if (lexer.accept("sums")) {
     evidence.sums = parseSums(lexer);
+  } else if (lexer.accept("importance")) {
+    evidence.importance = std::make_shared<Importance>(parseImportance(lexer));
   } else {
     return false;
   }

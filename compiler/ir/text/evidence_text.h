@@ -1,5 +1,5 @@
 // A node's evidence among its attributes: values=(LARGEST, RMS, SPREAD, LEAST, DENSITY[, whole]),
-// hazard=NAME, unfit_factors and sums=(LARGEST, TYPICAL).
+// hazard=NAME, unfit_factors, sums=(LARGEST, TYPICAL) and importance=([OUTPUTS], [INPUTS]).
 #pragma once
 
 #include <string>
@@ -10,7 +10,8 @@
 
 namespace vkc {
 
-std::vector<std::string> evidenceAttributes(const Evidence& evidence);
+/// An importance with more than `maxElements` figures in a list is left out.
+std::vector<std::string> evidenceAttributes(const Evidence& evidence, int64_t maxElements);
 
 /// Reads the next attribute, if it is one of these.
 bool parseEvidenceAttribute(Lexer& lexer, Evidence& evidence);

@@ -314,7 +314,8 @@ class FunctionPrinter {
     const Placement& place = node.placement;
     attributes.addIf(place.space != Placement::None, "at=", kSpaceNames[place.space], '(',
                      place.index, place.offset != 0 ? concat(", ", place.offset) : "", ')');
-    for (const std::string& text : evidenceAttributes(node.evidence)) attributes.addIf(true, text);
+    for (const std::string& text : evidenceAttributes(node.evidence, maxElements_))
+      attributes.addIf(true, text);
     return attributes.text();
   }
 
