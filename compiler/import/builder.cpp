@@ -29,6 +29,28 @@ Expr identityOf(Combiner combiner, ScalarType type) {
 }
 
 /// `budget` bounds the depth and the work.
+using IntOperator = IntExpr (*)(const IntExpr&, const IntExpr&);
+
+/// Null if indices have no such operator.
+IntOperator onIndices(ExprKind kind) {
+  switch (kind) {
+    case ExprKind::Add:
+      return [](const IntExpr& a, const IntExpr& b) { return a + b; };
+    case ExprKind::Sub:
+      return [](const IntExpr& a, const IntExpr& b) { return a - b; };
+    case ExprKind::Mul:
+      return [](const IntExpr& a, const IntExpr& b) { return a * b; };
+    case ExprKind::Remainder:
+      return mod;
+    case ExprKind::Min:
+      return min;
+    case ExprKind::Max:
+      return max;
+    default:
+      return nullptr;
+  }
+}
+
 std::optional<IntExpr> closedFormWithin(const Expr& value, int& budget) {
   if (--budget < 0 || value->type != ScalarType::Int) return std::nullopt;
   if (value->kind == ExprKind::Literal) return IntExpr(saturatedInteger(value->value));
@@ -41,16 +63,13 @@ std::optional<IntExpr> closedFormWithin(const Expr& value, int& budget) {
     }
     return source->at(value->indices);
   }
-  if (value->kind != ExprKind::Add && value->kind != ExprKind::Sub &&
-      value->kind != ExprKind::Mul) {
-    return std::nullopt;
-  }
+  const IntOperator combine = onIndices(value->kind);
+  if (combine == nullptr) return std::nullopt;
   const std::optional<IntExpr> a = closedFormWithin(value->operands[0], budget);
   const std::optional<IntExpr> b = closedFormWithin(value->operands[1], budget);
   if (!a || !b || !fitsInt(a->range()) || !fitsInt(b->range())) return std::nullopt;
-  IntExpr result = value->kind == ExprKind::Mul   ? *a * *b
-                   : value->kind == ExprKind::Add ? *a + *b
-                                                  : *a - *b;
+  if (value->kind == ExprKind::Remainder && b->range().min < 1) return std::nullopt;
+  const IntExpr result = combine(*a, *b);
   return fitsInt(result.range()) ? std::optional(result) : std::nullopt;
 }
 

@@ -1,6 +1,7 @@
 // Up to here every tensor is a value. This pass decides which of them live in memory that means
 // something: the app's outputs, the state, and the tensor that a scatter overwrites.
 #include "compiler/ir/core/rewrite.h"
+#include "compiler/passes/helpers/scatters.h"
 #include "compiler/passes/helpers/views.h"
 #include "compiler/passes/passes.h"
 #include "llvm/ADT/DenseSet.h"
@@ -15,18 +16,40 @@ bool reads(const Expr& root, const Node* source) {
   return llvm::any_of(loadsOf(root), [&](const Expr& load) { return load->source == source; });
 }
 
-Node* baseOf(const Node& scatter) { return scatter.operands[0]->source; }
-
-/// The first of a chain of scatters' tensors, which they all overwrite.
-Node* chainStart(Node* node) {
-  while (node->primitive == Primitive::Scatter) node = baseOf(*node);
-  return node;
-}
-
 /// A result that is a mere copy need not be made, if its source can be written in its place.
 void skipCopies(Function& function) {
   for (Node** root : function.roots()) {
     while (isCopy(**root) && (*root)->result->source->isComputed()) *root = (*root)->result->source;
+  }
+}
+
+/// A Map that gives each element of a state its next value from its last, as a running average or a
+/// recurrence does, becomes a scatter to every element. So it needs no second tensor and no copy.
+void updateStatesInPlace(Function& function) {
+  const Users users = function.users();
+  for (const StateUpdate& update : function.stateUpdates) {
+    Node& node = *update.value;
+    if (node.primitive != Primitive::Map || node.shape.empty()) continue;
+    std::vector<Expr> own = loadsOf(node.result);
+    llvm::erase_if(own, [&](const Expr& load) {
+      return load->source->primitive != Primitive::State || load->source->index != update.state;
+    });
+    if (own.size() != 1 || own[0]->indices != coordinatesOf(node.shape)) continue;
+    Node* old = own[0]->source;
+    if (users[old->id].back() != &node || old->dtype != node.dtype) continue;
+    const auto isOldOrNew = [&](Node** root) { return *root == old || *root == &node; };
+    if (llvm::count_if(function.roots(), isOldOrNew) > 1) continue;
+
+    const Indices each = coordinatesOf(node.shape, node.rank());
+    const Expr current = accumulator(own[0]->type);
+    const Expr next = rewrite(reindex(node.result, each), [&](const Expr& expr) {
+      return expr->source == old ? current : Expr();
+    });
+    node.primitive = Primitive::Scatter;
+    node.inner = node.shape;
+    node.operands = {load(old, each), next};
+    node.result = current;
+    node.unique = true;
   }
 }
 
@@ -103,8 +126,9 @@ void bindStateUpdates(Function& function, const Module& module) {
   }
   for (StateUpdate* update : copied) {
     update->value = addCopy(function, update->value);
-    update->value->dtype = dtypeOf(scalarTypeOf(module.states[update->state].dtype));
-    if (module.states[update->state].dtype == DType::F16) update->value->dtype = DType::F16;
+    const DType stored = module.states[update->state].dtype;
+    const bool isNarrow = stored == DType::F16 || stored == DType::I8;
+    update->value->dtype = isNarrow ? stored : dtypeOf(scalarTypeOf(stored));
     update->value->placement = {Placement::State, update->state};
   }
 }
@@ -179,6 +203,7 @@ Error bindResults(Module& module, const PassOptions& options) {
     for (Node* node : function.nodes()) {
       if (node->primitive == Primitive::Input) node->placement = {Placement::Input, node->index};
     }
+    updateStatesInPlace(function);
     protectScatterBases(function);
     bindOutputs(function);
     bindStateUpdates(function, module);

@@ -7,6 +7,7 @@
 
 #include "compiler/ir/core/queries.h"
 #include "compiler/ir/core/rewrite.h"
+#include "compiler/passes/helpers/scatters.h"
 #include "compiler/passes/helpers/views.h"
 #include "compiler/passes/passes.h"
 #include "llvm/ADT/STLExtras.h"
@@ -58,6 +59,15 @@ double readsBy(const Node& user, const Node& source) {
     reads += loadsIn(operand) * distinct * std::max(repeats / 8, 1.0);
   }
   return reads;
+}
+
+/// A state is kept in bytes so that it never takes the room of floats, and its readers, such as
+/// attention over a cache, often need only a part of it.
+bool dequantizesState(const Node& map) {
+  return recomputeCost(map.result) <= kElementCost && llvm::any_of(map.inputs(), [](Node* input) {
+           const Node* start = chainStart(input);
+           return start->primitive == Primitive::State && start->dtype == DType::I8;
+         });
 }
 
 bool isSmallEnough(const Node& node) {
@@ -134,6 +144,7 @@ class Fuser {
     if (readsOnlyConstants(map.result) && !map.inputs().empty()) return true;
     // Bytes are there for a kernel to fetch four at a time.
     if (!options_.fuse || (map.computesBytes() && !isView(map))) return false;
+    if (dequantizesState(map)) return true;
     double elements = pointsOf(map.shape);
     double extraReads = readsBy(user, map) - (uses_[map.id] == 1 ? elements : 0);
     double saved =

@@ -15,9 +15,11 @@ float elementBytesOf(DType dtype) { return static_cast<float>(std::min(bitWidth(
 }  // namespace
 
 LayoutProfile makeProfile(const Node& node, ArrayRef<Node*> inputs, const Target& target) {
-  const bool isNarrow = node.dtype == DType::F16 || node.computesBytes();
+  const bool isBytes =
+      node.computesBytes() || (node.primitive == Primitive::State && node.dtype == DType::I8);
+  const bool isNarrow = node.dtype == DType::F16 || isBytes;
   // Only a buffer packs bytes.
-  const Storage storage = node.computesBytes() ? Storage::Buffer : Storage::Texture;
+  const Storage storage = isBytes ? Storage::Buffer : Storage::Texture;
   LayoutProfile profile{.elementBytes = isNarrow ? elementBytesOf(node.dtype) : 4.0F,
                         .denseRowsAreAligned = node.rank() != 0 && mod(node.shape.back(), 4) == 0};
   profile.multipliesHalves = node.primitive == Primitive::Contract && node.dtype == DType::F16 &&
