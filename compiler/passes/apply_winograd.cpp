@@ -14,6 +14,7 @@
 #include "compiler/ir/core/queries.h"
 #include "compiler/ir/core/rewrite.h"
 #include "compiler/ir/evaluator/evaluate.h"
+#include "compiler/passes/helpers/matching.h"
 #include "compiler/passes/passes.h"
 #include "compiler/target/variants.h"
 
@@ -53,16 +54,6 @@ struct Convolution {
   std::array<IntExpr, 2> tiles;
 };
 
-/// Whether the input is read at the sum of a position and a tap, with no stride and no dilation.
-bool slides(const Node& node, unsigned position, unsigned tap) {
-  Indices point = coordinatesOf(node.iterationSpace());
-  const auto fresh = static_cast<unsigned>(point.size());
-  const IntExpr shift = IntExpr::coordinate(fresh, 3);
-  point[position] = point[position] + shift;
-  point[tap] = point[tap] - shift;
-  return dependsOn(node.operands[0], tap) && !dependsOn(reindex(node.operands[0], point), fresh);
-}
-
 bool isConvolution(const Node& node) {
   const unsigned rank = node.rank();
   if (node.primitive != Primitive::Contract || rank < 3 || rank + 3 > kMaxRank ||
@@ -74,7 +65,8 @@ bool isConvolution(const Node& node) {
   const uint64_t weightAxes = uint64_t{1} << (rank - 3) | uint64_t{7} << rank;
   return weight->kind == ExprKind::Load && readsOnlyConstants(weight) &&
          weight->axes == weightAxes && !dependsOn(node.operands[0], rank - 3) &&
-         slides(node, rank - 2, rank) && slides(node, rank - 1, rank + 1);
+         slides(node.operands[0], node, rank - 2, rank) &&
+         slides(node.operands[0], node, rank - 1, rank + 1);
 }
 
 /// Each dispatch takes as long as its instructions or its bytes, whichever are slower.

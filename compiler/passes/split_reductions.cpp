@@ -1,88 +1,227 @@
-// One workgroup computes each row of a reduction, so a few long rows leave most of the GPU idle.
-// Such a reduction is done in two stages: each chunk of a row, and then the chunks.
+// One workgroup computes each row of a reduction, a scan or a norm, so a few long rows leave most
+// of the GPU idle. Such a row is done in two stages: each chunk of it, and then the chunks.
+#include <algorithm>
 #include <bit>
 #include <cmath>
 
 #include "compiler/ir/core/combiner.h"
 #include "compiler/ir/core/rewrite.h"
 #include "compiler/passes/passes.h"
+#include "llvm/ADT/STLExtras.h"
 
 namespace vkc {
 namespace {
 
 constexpr int64_t kLargestTeam = 512;
+constexpr int64_t kShortestChunk = 1024;
 
-class ReductionSplit {
+/// About the root of the length, so that both stages are short.
+int64_t chunkOf(const IntExpr& length) {
+  return std::max(int64_t{1} << (std::bit_width(static_cast<uint64_t>(length.max())) / 2),
+                  kShortestChunk);
+}
+
+/// The axis to cut a row along: the first that is not much shorter than any other.
+unsigned axisToCut(const Shape& row) {
+  const std::vector<int64_t> extents = maxExtents(row);
+  const int64_t longest = *std::max_element(extents.begin(), extents.end());
+  return llvm::find_if(extents, [&](int64_t extent) { return 4 * extent >= longest; }) -
+         extents.begin();
+}
+
+class RowSplitter {
  public:
-  ReductionSplit(Function& function, Node& node)
-      : function_(function), node_(node), length_(elementCount(node.inner)) {
-    auto root = int64_t{1} << (std::bit_width(static_cast<uint64_t>(length_.max())) / 2);
-    chunk_ = std::max<int64_t>(root, 1024);
-    chunks_ = ceilDiv(length_, chunk_);
-  }
+  RowSplitter(Function& function, const Target& target) : function_(function), target_(target) {}
 
-  void run() {
-    Combiner wanted = node_.combiner;
-    Combiner values = wanted == Combiner::ArgMax   ? Combiner::Max
-                      : wanted == Combiner::ArgMin ? Combiner::Min
-                                                   : wanted;
-    Shape shape = node_.shape;
-    shape.push_back(chunks_);
-    Indices coordinates = coordinatesOf(shape);
-    IntExpr position = coordinates.back() * chunk_ + IntExpr::coordinate(shape.size(), chunk_);
-    Node* partial = addReduction(values, shape, chunk_, termAt(position, {}, values));
-    if (values == wanted) {
-      node_.inner = {chunks_};
-      node_.operands = {loadInPlace(partial)};
-      return;
+  void split(Node& node) {
+    if (node.primitive == Primitive::Reduce && pays(node.shape, node.inner, 1)) {
+      return findsPosition(node.combiner) ? splitSearch(node) : splitReduction(node);
     }
-    // The first chunk that holds the extreme holds its first position too.
-    Expr best = loadInPlace(addReduction(wanted, node_.shape, chunks_, loadInPlace(partial)));
-    position = IntExpr::lookup(0, chunks_) * chunk_ + IntExpr::coordinate(node_.rank(), chunk_);
-    node_.operands = {termAt(position, {best}, values)};
-    node_.inner = {chunk_};
-    node_.result =
-        withAccumulator(node_.result, accumulator(ScalarType::Int) +
-                                          best * intLiteral(static_cast<int32_t>(chunk_)));
+    if (node.primitive != Primitive::Scan && node.primitive != Primitive::Normalize) return;
+    uint64_t along = 0;
+    for (const unsigned axis : node.axes) along |= uint64_t{1} << axis;
+    const Subspace rows(node.shape, ~along);
+    const Subspace row(node.shape, along);
+    // They take several more dispatches, but their one kernel also makes several passes.
+    if (!pays(rows.shape, row.shape, 2)) return;
+    node.primitive == Primitive::Scan ? splitScan(node) : splitNorm(node, rows, row);
   }
 
  private:
-  /// The operand at a row-major position of the inner axes. The last chunk may be short.
-  Expr termAt(const IntExpr& position, const std::vector<Expr>& lookups, Combiner combiner) const {
-    Indices point = coordinatesOf(node_.shape);
-    for (const IntExpr& index : unflatten(position, node_.inner)) point.push_back(index);
-    Expr term = reindex(node_.operands[0], point, lookups);
-    return select(nonNegative(length_ - 1 - position, lookups), term,
-                  identityOf(combiner, term->type));
+  /// One workgroup does a short row sooner than `dispatches` more could start.
+  bool pays(const Shape& rows, const Shape& row, double dispatches) const {
+    const double shortest = std::round(target_.costs.dispatchWorkgroupElements()) * dispatches;
+    return pointsOf(row) > std::max<double>(shortest, 4 * kShortestChunk) &&
+           pointsOf(rows) * kLargestTeam < target_.preferences.busyInvocations;
   }
 
-  Node* addReduction(Combiner combiner, Shape shape, const IntExpr& extent, const Expr& term) {
-    Node node = makeNode(Primitive::Reduce, findsPosition(combiner) ? ScalarType::Int : term->type,
-                         std::move(shape), {extent}, {term});
-    node.combiner = combiner;
-    node.origins = node_.origins;
+  Node* add(Node node, const Node& whole) {
+    node.origins = whole.origins;
     return function_.add(std::move(node));
   }
 
+  Node* addReduction(const Node& whole, Combiner combiner, Shape shape, Shape inner,
+                     const Expr& term) {
+    Node node = makeNode(Primitive::Reduce, findsPosition(combiner) ? ScalarType::Int : term->type,
+                         std::move(shape), std::move(inner), {term});
+    node.combiner = combiner;
+    return add(std::move(node), whole);
+  }
+
+  /// A chunk keeps the row's other axes whole, so it is still read along whichever one is packed.
+  void splitReduction(Node& node) {
+    const unsigned cut = axisToCut(node.inner);
+    const IntExpr extent = node.inner[cut];
+    const IntExpr length = elementCount(node.inner);
+    const int64_t step = std::max<int64_t>(chunkOf(length) * extent.max() / length.max(), 1);
+    Shape shape = node.shape;
+    shape.push_back(ceilDiv(extent, step));
+    Shape inner = node.inner;
+    inner[cut] = step;
+
+    Indices point = coordinatesOf(node.shape);
+    llvm::append_range(point, coordinatesOf(inner, shape.size()));
+    IntExpr& position = point[node.rank() + cut];
+    position = position + coordinatesOf(shape).back() * step;
+    const Expr term = reindex(node.operands[0], point);
+    Node* partial = addReduction(
+        node, node.combiner, shape, inner,
+        select(nonNegative(extent - 1 - position), term, identityOf(node.combiner, term->type)));
+    node.inner = {shape.back()};
+    node.operands = {loadInPlace(partial)};
+    split(*partial);
+  }
+
+  /// The first chunk that holds the extreme holds its first position too.
+  void splitSearch(Node& node) {
+    const Combiner values = node.combiner == Combiner::ArgMax ? Combiner::Max : Combiner::Min;
+    const IntExpr length = elementCount(node.inner);
+    const int64_t chunk = chunkOf(length);
+    const IntExpr chunks = ceilDiv(length, chunk);
+    const auto termAt = [&](const IntExpr& position, const std::vector<Expr>& lookups) {
+      Indices point = coordinatesOf(node.shape);
+      llvm::append_range(point, unflatten(position, node.inner));
+      const Expr term = reindex(node.operands[0], point, lookups);
+      return select(nonNegative(length - 1 - position, lookups), term,
+                    identityOf(values, term->type));
+    };
+    Shape shape = node.shape;
+    shape.push_back(chunks);
+    Node* partial = addReduction(
+        node, values, shape, {chunk},
+        termAt(coordinatesOf(shape).back() * chunk + IntExpr::coordinate(shape.size(), chunk), {}));
+    const Expr best =
+        loadInPlace(addReduction(node, node.combiner, node.shape, {chunks}, loadInPlace(partial)));
+    node.operands = {termAt(
+        IntExpr::lookup(0, chunks) * chunk + IntExpr::coordinate(node.rank(), chunk), {best})};
+    node.inner = {chunk};
+    node.result = withAccumulator(
+        node.result, accumulator(ScalarType::Int) + best * intLiteral(static_cast<int32_t>(chunk)));
+  }
+
+  /// Scans each chunk and then their totals, and gives each element the total before its chunk.
+  void splitScan(Node& node) {
+    const unsigned axis = node.axes[0];
+    const IntExpr length = node.shape[axis];
+    const int64_t chunk = chunkOf(length);
+    const Expr identity = identityOf(node.combiner, node.accumulatorType());
+    const auto addScan = [&](const Shape& shape, unsigned along, const Expr& term) {
+      Node scan = makeNode(Primitive::Scan, term->type, shape, {}, {term});
+      scan.combiner = node.combiner;
+      scan.axes = {along};
+      return add(std::move(scan), node);
+    };
+    const auto inChunk = [&](Indices at, const IntExpr& which, const IntExpr& within) {
+      at[axis] = within;
+      at.insert(at.begin() + axis, which);
+      return at;
+    };
+
+    const Shape shape = inChunk(node.shape, ceilDiv(length, chunk), chunk);
+    Indices at = coordinatesOf(shape);
+    at[axis] = at[axis] * chunk + at[axis + 1];
+    at.erase(at.begin() + axis + 1);
+    Node* chunks = addScan(
+        shape, axis + 1,
+        select(nonNegative(length - 1 - at[axis]), reindex(node.operands[0], at), identity));
+
+    Shape totalsShape = node.shape;
+    totalsShape[axis] = shape[axis];
+    at = coordinatesOf(totalsShape);
+    Node* before = addScan(totalsShape, axis,
+                           select(nonNegative(at[axis] - 1),
+                                  load(chunks, inChunk(at, at[axis] - 1, chunk - 1)), identity));
+
+    at = coordinatesOf(node.shape);
+    const Expr within = load(chunks, inChunk(at, floorDiv(at[axis], chunk), mod(at[axis], chunk)));
+    at[axis] = floorDiv(at[axis], chunk);
+    node.becomeMap(
+        withAccumulator(node.result, apply(operatorOf(node.combiner), {load(before, at), within})));
+  }
+
+  /// A norm is a Map of its operand and of two statistics, which are reductions.
+  void splitNorm(Node& node, const Subspace& rows, const Subspace& row) {
+    Indices point = rows.point;
+    for (auto [axis, index] : llvm::zip(node.axes, coordinatesOf(row.shape, rows.shape.size()))) {
+      point[axis] = index;
+    }
+    const auto statistic = [&](Combiner combiner, const Expr& term, const Expr& result) {
+      Node* reduction = addReduction(node, combiner, rows.shape, row.shape, term);
+      reduction->result = result;
+      splitReduction(*reduction);
+      return loadInPlace(reduction);
+    };
+    const Expr x = reindex(node.operands[0], point);
+    const Expr total = accumulator(ScalarType::Float);
+    const Expr mean = total / convert(indexValue(elementCount(row.shape)), ScalarType::Float);
+    const Normalizer normalizer = node.normalizer;
+
+    Expr center = floatLiteral(0);
+    Expr spread;
+    if (normalizer == Normalizer::Softmax || normalizer == Normalizer::LogSoftmax) {
+      center = statistic(Combiner::Max, x, total);
+      spread = statistic(Combiner::Sum, apply(ExprKind::Exp, {x - center}),
+                         normalizer == Normalizer::Softmax ? floatLiteral(1) / total
+                                                           : apply(ExprKind::Log, {total}));
+    } else {
+      if (normalizer == Normalizer::Standardize) center = statistic(Combiner::Sum, x, mean);
+      const Expr distance = x - center;
+      spread = statistic(Combiner::Sum, distance * distance,
+                         apply(ExprKind::Rsqrt, {mean + floatLiteral(node.epsilon)}));
+    }
+    // Where bindings are scarce, the two share one.
+    if (center->source != nullptr && node.inputs().size() + 3 > target_.limits.storageBuffers) {
+      Shape shape = rows.shape;
+      shape.emplace_back(2);
+      Node* both = add(
+          makeMap(shape, select(nonNegative(-coordinatesOf(shape).back()), center, spread)), node);
+      Indices at = center->indices;
+      at.emplace_back(0);
+      center = load(both, at);
+      at.back() = 1;
+      spread = load(both, at);
+    }
+
+    const Expr distance = node.operands[0] - reindex(center, rows.element);
+    spread = reindex(spread, rows.element);
+    const Expr normalized = normalizer == Normalizer::LogSoftmax ? distance - spread
+                            : normalizer == Normalizer::Softmax
+                                ? apply(ExprKind::Exp, {distance}) * spread
+                                : distance * spread;
+    node.becomeMap(withAccumulator(node.result, normalized));
+  }
+
   Function& function_;
-  Node& node_;
-  IntExpr length_;
-  int64_t chunk_ = 0;
-  IntExpr chunks_;
+  const Target& target_;
 };
 
 }  // namespace
 
 Error splitReductions(Module& module, const PassOptions& options) {
-  // One workgroup does a shorter row sooner than a second dispatch could start.
-  const int64_t shortestRow = std::llround(options.target.costs.dispatchWorkgroupElements());
   for (Function& function : module.functions) {
+    RowSplitter splitter(function, options.target);
     for (Node* node : function.nodes().vec()) {
-      if (node->primitive == Primitive::Reduce && elementCount(node->inner).max() > shortestRow &&
-          elementCount(node->shape).max() * kLargestTeam <
-              options.target.preferences.busyInvocations) {
-        ReductionSplit(function, *node).run();
-      }
+      if (node->rank() < kMaxRank) splitter.split(*node);
     }
     function.sortNodes();
   }

@@ -7,7 +7,7 @@
 
 #include "compiler/codegen/families/shared/teams.h"
 #include "compiler/codegen/glsl/operands.h"
-#include "compiler/codegen/plans/typical_size.h"
+#include "compiler/ir/integers/typical_size.h"
 
 namespace vkc {
 namespace {

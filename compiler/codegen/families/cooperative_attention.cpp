@@ -2,7 +2,7 @@
 #include <cmath>
 #include "compiler/codegen/families/shared/attention.h"
 #include "compiler/codegen/families/shared/cooperative.h"
-#include "compiler/codegen/plans/typical_size.h"
+#include "compiler/ir/integers/typical_size.h"
 
 namespace vkc {
 namespace {

@@ -2,6 +2,7 @@
 #include "compiler/codegen/family.h"
 #include "compiler/codegen/glsl/operands.h"
 #include "compiler/ir/core/rewrite.h"
+#include "llvm/ADT/STLExtras.h"
 
 namespace vkc {
 
@@ -45,8 +46,11 @@ ScatterPlan planScatter(const Node& node, unsigned packedAxis) {
     }
     (separates ? parallel : serial).push_back(axis);
   }
+  const auto isKeptApart = [&](unsigned axis) {
+    return node.unique || follows(destination->indices[packedAxis], coordinates[axis]);
+  };
   return {groupOf(node, parallel, vectorAxis), groupOf(node, serial),
-          sharesVectors && node.unique && !serial.empty()};
+          sharesVectors && llvm::any_of(serial, isKeptApart)};
 }
 
 class Scatter : public KernelFamily {

@@ -4,7 +4,7 @@
 #include "compiler/codegen/plans/access.h"
 #include "compiler/codegen/plans/axis_group.h"
 #include "compiler/codegen/plans/context.h"
-#include "compiler/codegen/plans/typical_size.h"
+#include "compiler/ir/integers/typical_size.h"
 
 namespace vkc {
 

@@ -65,9 +65,10 @@ Results repeatedPositions(Builder& b, const Arguments& args) {
         return (repeats.at(at) < 0) | notEqual(ends.at({count - 1}), indexValue(total));
       },
       "the repeats must not be negative, and must add up to output_size");
-  const Space space({total}, {count});
-  return {b.reduce(Combiner::Sum, repeats.dtype, space,
-                   ends.at(space.inner) <= indexValue(space.outer[0]))};
+  return {binarySearch(b, repeats.dtype, {total}, count,
+                       [&](const Indices& at, const IntExpr& position, Lookups& lookups) {
+                         return ends.at({position}, lookups.operands) <= indexValue(at[0]);
+                       })};
 }
 
 enum BagMode : uint8_t { kSum, kMean, kMax };

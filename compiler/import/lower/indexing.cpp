@@ -1,5 +1,6 @@
 #include "compiler/import/lower/indexing.h"
 
+#include "compiler/ir/core/binary_search.h"
 #include "llvm/ADT/STLExtras.h"
 #include "llvm/ADT/Sequence.h"
 
@@ -116,6 +117,22 @@ bool AdvancedIndex::isUnique() const {
   return llvm::any_of(indices_, [&](const std::optional<IndexTensor>& index) {
     return index && index->isUnique() && elementCount(index->shape()) == count;
   });
+}
+
+Value binarySearch(Builder& b, DType dtype, const Shape& shape, const IntExpr& count,
+                   Precedes precedes) {
+  // Each step is a node, so that no expression grows too deep. Fusion joins them.
+  Value found = b.full(dtype, shape, intLiteral(0));
+  for (const int32_t stride : searchStrides(count)) {
+    found = b.map(dtype, shape, [&](const Indices& at) {
+      return searchStep(found.at(at), stride, count, [&](const Expr& position) {
+        Lookups lookups;
+        const IntExpr index = lookups.index(position, count);
+        return precedes(at, index, lookups);
+      });
+    });
+  }
+  return found;
 }
 
 Expr gatherElement(const Value& x, unsigned axis, const IndexTensor& positions,

@@ -47,6 +47,14 @@ class AdvancedIndex {
   unsigned indexedRank_ = 0;
 };
 
+/// Whether the entry at `position`, which refers to `lookups`, comes before element `at`.
+using Precedes =
+    llvm::function_ref<Expr(const Indices& at, const IntExpr& position, Lookups& lookups)>;
+
+/// For each element of `shape`, how many of `count` sorted entries come before it.
+Value binarySearch(Builder& b, DType dtype, const Shape& shape, const IntExpr& count,
+                   Precedes precedes);
+
 /// The element of `x` at `indices`, but along `axis` at the position that `positions` holds there.
 Expr gatherElement(const Value& x, unsigned axis, const IndexTensor& positions,
                    const Indices& indices);

@@ -1,5 +1,6 @@
 // Operators that order an axis. Equal elements keep their order.
 
+#include "compiler/import/lower/indexing.h"
 #include "compiler/import/lower/views.h"
 
 namespace vkc::lowering {
@@ -85,15 +86,24 @@ Results searchSorted(Builder& b, const Arguments& args) {
   const Value boundaries = args.tensor(0);
   const Item values = args.item(1);
   refuseUnless(boundaries.rank() > 0, "the boundaries have no dimension");
-  const Space space(values.shape(), {boundaries.shape().back()});
-  const Indices row =
-      boundaries.rank() == 1 ? Indices() : removed(space.outer, boundaries.rank() - 1);
+  const IntExpr& count = boundaries.shape().back();
   const ScalarType type = std::max({boundaries.type(), values.type(), ScalarType::Int});
-  const Expr boundary = convert(boundaries.at(joined(row, space.inner)), type);
-  const Expr value = values.broadcastAt(space.outer, type);
   const bool right = args.flag(3) || args.text(4) == "right";
-  return {b.reduce(Combiner::Sum, args.resultType(), space,
-                   isNan(value) | (right ? boundary <= value : boundary < value))};
+  Value ordered = boundaries;
+  if (args.has(5)) {
+    b.requireShape(args.tensor(5), boundaries.shape());
+    const IndexTensor sorter(b, args.tensor(5), count, IndexTensor::NonNegative);
+    ordered = b.map(boundaries.dtype, boundaries.shape(), [&](const Indices& at) {
+      return gatherElement(boundaries, boundaries.rank() - 1, sorter, at);
+    });
+  }
+  const auto precedes = [&](const Indices& at, const IntExpr& position, Lookups& lookups) {
+    const Indices row = ordered.rank() == 1 ? Indices() : removed(at, ordered.rank() - 1);
+    const Expr boundary = convert(ordered.at(joined(row, position), lookups.operands), type);
+    const Expr value = values.broadcastAt(at, type);
+    return isNan(value) | (right ? boundary <= value : boundary < value);
+  };
+  return {binarySearch(b, args.resultType(), values.shape(), count, precedes)};
 }
 
 }  // namespace

@@ -25,8 +25,15 @@ struct Window {
   Shape placements(Builder& b, ArrayRef<IntExpr> extents, bool ceilMode = false) const;
   /// Where element `offset` of placement `at` lies in `extents`.
   Tap reach(ArrayRef<IntExpr> at, ArrayRef<IntExpr> offset, ArrayRef<IntExpr> extents) const;
-  /// The inverse: which of `placements` has its element `offset` at `position`.
-  Tap reachedFrom(ArrayRef<IntExpr> position, ArrayRef<IntExpr> offset,
+
+  // The inverse. A position is reached by every `period`th element of the window, from the one that
+  // is its `phase`, so it is a waste to try the others.
+  int64_t period(unsigned axis) const;
+  IntExpr phase(unsigned axis, const IntExpr& position) const;
+  /// The elements that are `steps` periods past the phases of `position`. They may be past the end.
+  Indices offsetsAt(ArrayRef<IntExpr> position, ArrayRef<IntExpr> steps) const;
+  /// Which of `placements` has those elements at `position`.
+  Tap reachedFrom(ArrayRef<IntExpr> position, ArrayRef<IntExpr> steps,
                   ArrayRef<IntExpr> placements) const;
 };
 

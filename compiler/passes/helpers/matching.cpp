@@ -51,6 +51,15 @@ std::optional<double> literalValue(const Expr& expr) {
   return value->kind == ExprKind::Literal ? std::optional(value->value) : std::nullopt;
 }
 
+bool slides(const Expr& operand, const Node& node, unsigned position, unsigned tap) {
+  Indices point = coordinatesOf(node.iterationSpace());
+  const auto fresh = static_cast<unsigned>(point.size());
+  const IntExpr shift = IntExpr::coordinate(fresh, 3);
+  point[position] = point[position] + shift;
+  point[tap] = point[tap] - shift;
+  return dependsOn(operand, tap) && !dependsOn(reindex(operand, point), fresh);
+}
+
 bool sameValue(const Expr& a, const Expr& b) {
   return sameExpr(rewrite(a, throughViews), rewrite(b, throughViews));
 }

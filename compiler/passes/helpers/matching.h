@@ -22,6 +22,10 @@ std::optional<double> literalValue(const Expr& expr);
 /// True if the two are the same but for views.
 bool sameValue(const Expr& a, const Expr& b);
 
+/// Whether `operand` of `node` depends on two axes only through their sum, as the input of a
+/// convolution with no stride and no dilation does on a position and a tap.
+bool slides(const Expr& operand, const Node& node, unsigned position, unsigned tap);
+
 /// The bit of `Expr::axes` for each axis in [first, last).
 inline uint64_t axisBits(unsigned first, unsigned last) {
   return (uint64_t{1} << last) - (uint64_t{1} << first);

@@ -1,7 +1,7 @@
 #include "compiler/codegen/families/shared/teams.h"
 
 #include <cmath>
-#include "compiler/codegen/plans/typical_size.h"
+#include "compiler/ir/integers/typical_size.h"
 
 namespace vkc {
 

@@ -1,4 +1,4 @@
-#include "compiler/codegen/plans/typical_size.h"
+#include "compiler/ir/integers/typical_size.h"
 
 #include <algorithm>
 #include <cmath>
