@@ -2,6 +2,7 @@
 #pragma once
 
 #include "compiler/import/arithmetic.h"
+#include "compiler/import/generator.h"
 #include "compiler/import/value.h"
 #include "compiler/ir/core/module.h"
 
@@ -24,6 +25,7 @@ class Builder {
   explicit Builder(Function& function) : function_(function) {}
 
   Function& function() { return function_; }
+  Generator& generator() { return generator_; }
   /// What follows is for this source operator.
   void setOrigin(const Origin* origin) { origin_ = origin; }
 
@@ -64,6 +66,7 @@ class Builder {
 
   Function& function_;
   const Origin* origin_ = nullptr;
+  Generator generator_;
 };
 
 /// An Int as a formula of the coordinates and symbols, if it is one: an arange, say, or its view.

@@ -98,6 +98,7 @@ class MethodLowering {
       attempt(concat("state '", module_.states[update.state].name, "'"),
               [&] { addStateUpdate(update); });
     }
+    builder_.generator().finish(builder_, module_);
     requireNarrowIndices(function);
   }
 

@@ -38,11 +38,12 @@ const OperatorTable& OperatorTable::get() {
   static const OperatorTable table = [] {
     OperatorTable all;
     for (auto* addFamily :
-         {addAttention,     addBitCasts,  addConvolution,   addCreation,   addDetection,
-          addElementwise,   addFourier,   addFunctions,     addGather,     addJoining,
-          addLinearAlgebra, addMatmul,    addNormalization, addNumbers,    addPooling,
-          addQuantized,     addReduction, addResampling,    addScatter,    addSignalWindows,
-          addSorting,       addSpecial,   addViews,         addExecuTorch, lowering::addComplex}) {
+         {addAttention,     addBitCasts,      addConvolution,      addCreation,  addDetection,
+          addElementwise,   addFourier,       addFunctions,        addGather,    addJoining,
+          addLinearAlgebra, addMatmul,        addNormalization,    addNumbers,   addPooling,
+          addQuantized,     addQuantizedRows, addRandom,           addReduction, addResampling,
+          addScatter,       addSignalWindows, addSorting,          addSpecial,   addTriangular,
+          addViews,         addExecuTorch,    lowering::addComplex}) {
       addFamily(all);
     }
     return all;

@@ -64,12 +64,15 @@ void addNormalization(OperatorTable& table);
 void addNumbers(OperatorTable& table);
 void addPooling(OperatorTable& table);
 void addQuantized(OperatorTable& table);
+void addQuantizedRows(OperatorTable& table);
+void addRandom(OperatorTable& table);
 void addReduction(OperatorTable& table);
 void addResampling(OperatorTable& table);
 void addScatter(OperatorTable& table);
 void addSignalWindows(OperatorTable& table);
 void addSorting(OperatorTable& table);
 void addSpecial(OperatorTable& table);
+void addTriangular(OperatorTable& table);
 void addViews(OperatorTable& table);
 /// In executorch/custom_operators.cpp.
 void addExecuTorch(OperatorTable& table);

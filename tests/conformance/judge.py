@@ -4,7 +4,7 @@ import re
 import warnings
 
 import vkc
-from conformance.samples import cases_of
+from conformance.samples import RANDOM, cases_of
 from e2e.harness import Together, as_array, exported, load, mismatch
 
 PASSED = "passed"
@@ -14,6 +14,8 @@ REFUSED = "refused"
 NOT_CAPTURED = "not captured"
 # An int64 input or output needs more than 32 bits, a limit that `vkc ops` states.
 OVERFLOWED = "overflowed"
+# It drew random numbers, in the right shapes and types. e2e/test_random.py tests their values.
+DRAWN = "drawn"
 WRONG = "wrong"
 FAILED = "failed"
 
@@ -29,7 +31,7 @@ _STATED_LIMITS = re.compile(
             r"an index must be int64 or int32",
             r"a mask must be the only index",
             r"an integer range needs whole bounds",
-            r"dropout is random",
+            r"its dropout is not supported",
             r"a static size of at most",
             r"it needs a floating type",
         )
@@ -49,7 +51,7 @@ def judge(name, dtype, flags):
         if not group:
             continue
         try:
-            verdicts.update(_run(group, flags))
+            verdicts.update(_run(group, flags, name in RANDOM))
         except vkc.Error as error:
             refusals = _refusals(str(error), list(group))
             verdicts.update(refusals)
@@ -62,7 +64,7 @@ def judge(name, dtype, flags):
     return dict(sorted(verdicts.items()))
 
 
-def _run(group, flags):
+def _run(group, flags, is_random):
     together = Together([case for case, _ in group.values()])
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
@@ -73,9 +75,14 @@ def _run(group, flags):
     actual = iter(outputs)
     verdicts = {}
     for number, (_, expected) in group.items():
-        faults = [mismatch(next(actual), wanted) for wanted in expected]
+        pairs = [(next(actual), wanted) for wanted in expected]
+        faults = [mismatch(*pair) for pair in pairs]
         detail = "; ".join(f"output {i}: {fault}" for i, fault in enumerate(faults) if fault)
-        verdicts[number] = [WRONG if detail else PASSED, detail]
+        alike = all((x.shape, x.dtype) == (y.shape, as_array(y).dtype) for x, y in pairs)
+        verdicts[number] = [
+            PASSED if not detail else DRAWN if is_random and alike else WRONG,
+            detail,
+        ]
     return verdicts
 
 

@@ -16,6 +16,17 @@ ENTRIES = {".".join(filter(None, (entry.name, entry.variant_test_name))): entry 
 
 # Every result is held to the tolerance of its type in e2e/harness.py, but for these entries.
 
+# Their values cannot be PyTorch's, unless a sample turns the randomness off.
+RANDOM = {
+    *(["bernoulli", "cauchy", "exponential", "geometric", "log_normal", "multinomial", "uniform"]),
+    *(["normal", "normal.in_place", "normal.number_mean"]),
+    *(["rand_like", "randint", "randint_like", "randn", "randn_like"]),
+    *(f"nn.functional.dropout{rank}" for rank in ("", "2d", "3d")),
+    "nn.functional.alpha_dropout",
+    "nn.functional.feature_alpha_dropout.with_train",
+    "nn.functional.multi_head_attention_forward",
+    "nn.functional.rrelu",
+}
 # The contents of the result are unspecified.
 _UNINITIALISED = (
     "empty",

@@ -9,7 +9,7 @@ from torch import linalg
 from torchvision import ops
 
 import vkc
-from e2e.harness import Case, build, check, eager
+from e2e.harness import Case, assert_matches, build, check, eager
 
 # Within the image, over its edges, smaller than a pixel, and inside out.
 BOXES = torch.tensor(
@@ -61,7 +61,8 @@ def test_deformable_convolution():
 def test_small_matrices():
     # Each needs its rows swapped.
     matrices = (torch.randn(2, 4, 4) + 4 * torch.eye(4))[:, [2, 0, 3, 1]]
-    singular = torch.tensor([[1.0, 2, 3], [2, 4, 6], [1, 0, 1]])
+    # With powers of two, no order of elimination leaves a rounding error for a pivot.
+    singular = torch.tensor([[1.0, 2, 4], [2, 4, 8], [1, 0, 1]])
     cases = {
         "inverse": Case(lambda a: (linalg.inv(a), a.det(), a.slogdet()), matrices),
         "solve": Case(linalg.solve, matrices[:, :2, :2], torch.randn(3, 1, 2, 5)),
@@ -69,6 +70,21 @@ def test_small_matrices():
         "singular": Case(lambda a: (a.det(), a.slogdet(), linalg.inv_ex(a).info), singular),
     }
     check(cases)
+
+
+def test_cholesky_factors_and_triangular_systems():
+    def kalman_gain(covariance, cross):
+        lower = linalg.cholesky(covariance)
+        upper, info = linalg.cholesky_ex(covariance, upper=True)
+        whitened = linalg.solve_triangular(upper + lower.tril(-1), cross.mT, upper=True, left=False)
+        return torch.cholesky_solve(cross, lower), upper, info, whitened
+
+    root = torch.randn(2, 3, 3)
+    case = Case(kalman_gain, root @ root.mT + torch.eye(3), torch.randn(3, 2))
+    model = build(case, case.inputs)
+    assert_matches(model(*case.inputs), eager(case, case.inputs))
+    with pytest.raises(vkc.Error, match="not positive-definite"):
+        model(torch.ones(2, 3, 3), case.inputs[1])
 
 
 def test_a_singular_matrix_fails_the_run():

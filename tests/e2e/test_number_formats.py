@@ -4,6 +4,7 @@ import math
 
 import torch
 import torch.ao.quantization.fx._decomposed  # Defines quantized_decomposed.
+from torch import special
 
 from e2e.harness import Case, check
 
@@ -47,6 +48,18 @@ def test_special_functions():
     check(cases | {"erfinv": Case(torch.erfinv, within)})
 
 
+def test_tails_keep_their_digits():
+    x = torch.cat([torch.linspace(-40, 40, 201), torch.tensor([1e-6, 1e9, -1e9, INF, -INF, NAN])])
+    p = torch.cat([torch.linspace(0, 1, 41), 0.1 ** torch.arange(37.0), torch.tensor([-1, 2, NAN])])
+    cases = {name: Case(getattr(special, name), x) for name in ("erfcx", "log_ndtr", "i1", "i1e")}
+    cases["ndtri"] = Case(special.ndtri, p)
+    cases["logit"] = Case(lambda p: (p.logit(), p.logit(0.01)), p)
+    cases["logcumsumexp"] = Case(
+        lambda x: x.logcumsumexp(1), torch.tensor([[-INF, -INF, -300, -299, 0, 500, 500, INF, 1]])
+    )
+    check(cases)
+
+
 def test_histograms():
     cases = {
         "whole numbers": Case(lambda x: x.histc(7, 0, 6), torch.randint(-1, 9, (5, 9)).float()),
@@ -74,3 +87,24 @@ def test_quantised_graphs():
     x = 2 * torch.randn(5, 3, 4)
     scales, zeros = torch.tensor([0.1, 0.03, 0.5]), torch.tensor([4, 0, -2], dtype=torch.int32)
     check({"fake": Case(fake, x, scales, zeros), "dynamic": Case(dynamic, x)})
+
+
+def test_activations_by_token_and_weights_by_group():
+    q, limits = torch.ops.quantized_decomposed, (-128, 127, torch.int8)
+
+    def body(layer, x):
+        how = q.choose_qparams_per_token_asymmetric(x, torch.int8)
+        x = q.dequantize_per_token(q.quantize_per_token(x, *how, *limits), *how, *limits, x.dtype)
+        groups = layer.scales, layer.zeros, -8, 7, torch.int8, 8
+        weight = q.dequantize_per_channel_group(layer.levels, *groups, x.dtype)
+        return (
+            x @ weight.T,
+            torch.zeros(2, 3, 1).copy_(q.choose_qparams_per_token(x, torch.int8)[0]),
+            q.quantize_per_channel_group(x[0], *groups),
+        )
+
+    layer = torch.nn.Module()
+    layer.levels = torch.randint(-8, 8, (3, 16), dtype=torch.int8)
+    layer.scales, layer.zeros = torch.rand(3, 2), torch.randint(-2, 3, (3, 2))
+    x = torch.randn(2, 3, 16) + torch.tensor([[-4], [0], [4]])
+    check({"8da4w": Case(body, x, layers=[layer])})

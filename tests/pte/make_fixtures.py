@@ -73,6 +73,16 @@ def rare(path):
     record(path, [("forward", model, inputs)])
 
 
+def undecomposed(path):
+    model, inputs = operators.undecomposed()
+    whole = aten.glu, aten.logit, aten.roll, aten.pixel_unshuffle, aten.narrow_copy, aten.stack
+    kept = [op.default for op in whole] + [aten.rsub.Scalar, aten.split.Tensor, aten.unbind.int]
+    config = exir.EdgeCompileConfig(_check_ir_validity=False, preserve_ops=kept)
+    edge = exir.to_edge(export(model, inputs), compile_config=config)
+    path.write_bytes(edge.to_executorch().buffer)
+    record(path, [("forward", model, inputs)])
+
+
 def external(path, vulkan):
     """The delegate's weights are spread over several files."""
     if vulkan is not None:
@@ -215,6 +225,8 @@ def recipes():
         "weights-vulkan": partial(convert, make=operators.quantized_weights, vulkan={}),
         "int8-vulkan": partial(convert, make=operators.static_int8, vulkan={}),
         "kernels-portable": partial(convert, make=operators.cpu_kernels),
+        "quantized-portable": partial(convert, make=operators.quantized_kernels),
+        "undecomposed-portable": undecomposed,
         "cnn-fp16": partial(convert, make=models.small_cnn, vulkan={"force_fp16": True}),
         "cnn-embedded": embedded,
         "cnn-channels_last": channels_last,

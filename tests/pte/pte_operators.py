@@ -276,6 +276,72 @@ def cpu_kernels():
     return model, (torch.tensor([[4, 0, 2]]), q, k, v, torch.randn(3, 6))
 
 
+def undecomposed():
+    """Portable kernels that `to_edge` decomposes unless it is told to keep them."""
+
+    def forward(_, x):
+        return (
+            F.glu(x, 1),
+            x.sigmoid().logit(),
+            x.logit(0.1),
+            x.roll((1, -2), (0, 2)),
+            F.pixel_unshuffle(x, 2),
+            x.narrow_copy(1, -3, 3),
+            torch.rsub(x, 3, alpha=0.5),
+            torch.stack([x, x.sin()], -1),
+            *x.split(4, 2),
+            *x.unbind(0),
+        )
+
+    return Function(forward), (torch.randn(2, 4, 6),)
+
+
+def quantized_kernels():
+    """The rest of ExecuTorch's quantised library. Where PyTorch has no eager form of an operator,
+    ExecuTorch's kernel is the reference."""
+    import executorch.kernels.quantized  # noqa: F401
+    from executorch.exir.passes import _quant_patterns_and_replacements  # noqa: F401
+
+    q = torch.ops.quantized_decomposed
+
+    def by_kernel(name, shape, dtype):
+        def result(x, *arguments):
+            out = x.new_empty(shape, dtype=dtype)
+            is_real = not torch._subclasses.fake_tensor.is_fake(x)
+            return getattr(q, name).out(x, *arguments, out=out) if is_real else out
+
+        torch.library.impl(f"quantized_decomposed::{name}", ("cpu", "meta"), result)
+
+    by_kernel("mixed_mm", (3, 8), torch.float32)
+    by_kernel("mixed_linear", (3, 8), torch.float32)
+    by_kernel("add", (3, 8), torch.uint8)
+
+    def forward(m, x, ids, a, b):
+        limits = -128, 127, torch.int8
+        by_token = q.choose_qparams_per_token_asymmetric(x, torch.int8)
+        tokens = q.quantize_per_token(x, *by_token, *limits)
+        whole = q.choose_qparams.tensor(x, -128, 127, 1e-6, torch.int8)
+        return (
+            tokens,
+            q.dequantize_per_token(tokens, *by_token, *limits, torch.float32),
+            q.quantize_per_tensor.tensor(x, *whole, *limits),
+            q.embedding_2bit(m.packed, m.scales, None, -2, 1, ids),
+            q.mixed_mm(x, m.weight, m.row_scales, None),
+            q.mixed_linear(x, m.weight, m.row_scales, None),
+            q.add(a, 0.0213, 9, 0, 255, b, 0.0371, 200, 0, 255, 0.0193, 100, 3, 250),
+        )
+
+    model = Function(
+        forward,
+        packed=torch.randint(256, (8, 2), dtype=torch.uint8),
+        weight=torch.randint(-128, 128, (8, 8), dtype=torch.int8),
+        scales=torch.rand(8, 2) / 50,
+        row_scales=torch.rand(8) / 50,
+    )
+    a, b = torch.randint(256, (2, 3, 8), dtype=torch.uint8)
+    return model, (torch.randn(3, 8), torch.tensor([7, 0, 2]), a, b)
+
+
 def static_int8():
     """Spelled as PT2E leaves them."""
     decomposed = torch.ops.quantized_decomposed

@@ -49,6 +49,8 @@ FILES += [
     "weights-vulkan",
     "int8-vulkan",
     "kernels-portable",
+    "quantized-portable",
+    "undecomposed-portable",
     "rare-vulkan",
     "cache-vulkan",
     "repeated-vulkan",

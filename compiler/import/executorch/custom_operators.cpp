@@ -175,6 +175,26 @@ Results pixelShuffle(Builder& b, const Arguments& args) {
   })};
 }
 
+Results pixelUnshuffle(Builder& b, const Arguments& args) {
+  const Value x = args.tensor(0);
+  const int64_t factor = args.integer(1);
+  refuseUnless(x.rank() >= 3 && factor > 0, "it needs channels and a positive factor");
+  const unsigned axis = x.rank() - 3;
+  Shape shape = x.shape();
+  for (const unsigned side : {axis + 1, axis + 2}) {
+    shape[axis] = shape[axis] * factor;
+    shape[side] = floorDiv(shape[side], factor);
+    b.requireEqual(shape[side] * factor, x.extent(side), "a side and its blocks");
+  }
+  return {b.map(x.dtype, shape, [&](Indices at) {
+    for (const unsigned side : {axis + 2, axis + 1}) {
+      at[side] = at[side] * factor + mod(at[axis], factor);
+      at[axis] = floorDiv(at[axis], factor);
+    }
+    return x.at(at);
+  })};
+}
+
 }  // namespace
 
 void addExecuTorch(OperatorTable& table) {
@@ -185,6 +205,7 @@ void addExecuTorch(OperatorTable& table) {
   table.add({"vkc.update_cache"}, updateCache, "What `llama.update_cache` of a .pte becomes.");
   table.add({"llama.custom_sdpa"}, attendToCache, "No dropout.");
   table.add({"aten.pixel_shuffle"}, pixelShuffle);
+  table.add({"aten.pixel_unshuffle"}, pixelUnshuffle);
 }
 
 }  // namespace vkc::lowering

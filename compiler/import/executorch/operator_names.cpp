@@ -37,6 +37,7 @@ StringRef irregularOverload(StringRef kernel) {
       .Case("aten.empty.out", "memory_format")
       .Cases("quantized_decomposed.quantize_per_tensor.Tensor_out",
              "quantized_decomposed.dequantize_per_tensor.Tensor_out", "tensor")
+      .Case("quantized_decomposed.choose_qparams.Tensor_out", "tensor")
       .Default("");
 }
 

@@ -86,6 +86,7 @@ void attendWithCache(Translation& call) {
 void addAtenRules(Rules& rules) {
   for (const char* name :
        {"aten.clone.default", "aten._to_copy.default", "et_vk.prepack.default",
+        "et_copy._h2d_copy.default", "et_copy._d2h_copy.default",
         "dim_order_ops._clone_dim_order.default", "dim_order_ops._to_dim_order_copy.default"}) {
     rules[name] = identity;
   }
@@ -180,6 +181,7 @@ void translate(Translation& call) {
     Rules all;
     addAtenRules(all);
     addCustomRules(all);
+    addPortableRules(all);
     addQuantizedRules(all);
     return all;
   }();

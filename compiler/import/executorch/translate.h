@@ -41,6 +41,7 @@ void translate(Translation& call);
 
 /// The operators that need more than a new name.
 using Rules = llvm::StringMap<void (*)(Translation&)>;
+void addPortableRules(Rules& rules);
 void addQuantizedRules(Rules& rules);
 
 }  // namespace vkc::executorch

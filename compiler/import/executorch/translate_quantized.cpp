@@ -26,6 +26,18 @@ Tensor signedNibbles(const Tensor& packed, EvenElement even) {
   return values;
 }
 
+/// It stores a 2-bit value plus 2, with the first of four in the lowest bits.
+Tensor signedPairsOfBits(const Tensor& packed) {
+  Sizes sizes = matrixSizes(packed, DType::U8);
+  sizes[1] *= 4;
+  const int64_t count = countElements(sizes);
+  Tensor values(DType::I8, sizes);
+  for (int64_t i = 0; i < count; ++i) {
+    values.setInteger(i, (packed.bytes()[i / 4] >> (i % 4 * 2) & 3) - 2);
+  }
+  return values;
+}
+
 /// A block of `values` shares each of `scales`.
 Argument dequantizedWeight(Translation& call, const Tensor& values, const Sizes& block,
                            const Tensor& scales, DType dtype = DType::F32,
@@ -72,15 +84,23 @@ void dynamicGroupedLinear(Translation& call) {
   groupedLinear(call, x, 3, 5);
 }
 
+/// Each row of `values` has one scale, or one for each of its groups.
+Argument byRow(Translation& call, const Tensor& values, const Tensor& scales,
+               const Argument& zeroPoints) {
+  const int64_t groups = scales.elementCount() / matrixSizes(values, values.dtype())[0];
+  expect(groups > 0, "a weight has too few scales");
+  const Sizes block = {1, (values.shape()[1] + groups - 1) / groups};
+  return dequantizedWeight(call, values, block, scales, call.resultType(), zeroPoints);
+}
+
 void embedding(Translation& call, const Tensor& values, const Argument& zeroPoints,
                unsigned indices) {
-  const Tensor scales = call.constant(1);
-  const int64_t groups = scales.elementCount() / values.shape()[0];
-  expect(groups > 0, "a table has too few scales");
-  const Sizes block = {1, values.shape()[1] / groups};
   call.finish("aten.embedding.default",
-              {dequantizedWeight(call, values, block, scales, call.resultType(), zeroPoints),
-               call[indices]});
+              {byRow(call, values, call.constant(1), zeroPoints), call[indices]});
+}
+
+Arguments mixedFactors(Translation& call) {
+  return {call[0], byRow(call, call.constant(1), call.constant(2), call[3])};
 }
 
 // Static int8. A tensor's zero point is the argument after its scale.
@@ -162,6 +182,13 @@ void int8Add(Translation& call) {
   finishQuantized(call, call.b.compute("aten.add.Tensor", terms, DType::F32), 6);
 }
 
+/// Each scale and zero point has the least and the greatest integer after it.
+void clampedAdd(Translation& call) {
+  const Arguments terms = {dequantized(call, call[0], 1), dequantized(call, call[5], 6)};
+  const Argument sum = call.b.compute("aten.add.Tensor", terms, DType::F32);
+  call.finish(kQuantize, {sum, call[10], call[11], call[12], call[13]});
+}
+
 void int8Relu(Translation& call) {
   finishQuantized(
       call, call.b.compute("aten.relu.default", {dequantized(call, call[0], 1)}, DType::F32), 3);
@@ -195,11 +222,18 @@ void addWeightOnlyRules(Rules& rules) {
       embedding(call, signedNibbles(call.constant(0), EvenElement::HighNibble), call[2], 5);
     };
     rules[concat("quantized_decomposed.embedding_byte.", overload)] = [](Translation& call) {
-      const Tensor values = call.constant(0);
-      matrixSizes(values, values.dtype());
-      embedding(call, values, call[2], 5);
+      embedding(call, call.constant(0), call[2], 5);
+    };
+    rules[concat("quantized_decomposed.embedding_2bit.", overload)] = [](Translation& call) {
+      embedding(call, signedPairsOfBits(call.constant(0)), call[2], 5);
     };
   }
+  rules["quantized_decomposed.mixed_mm.default"] = [](Translation& call) {
+    call.finish("aten.mm.default", mixedFactors(call));
+  };
+  rules["quantized_decomposed.mixed_linear.default"] = [](Translation& call) {
+    call.finish("aten.linear.default", mixedFactors(call));
+  };
 }
 
 }  // namespace
@@ -211,6 +245,11 @@ void addQuantizedRules(Rules& rules) {
     if (call[4].kind != Argument::None) call.arguments[3] = {};
     call.finish(call.op, call.arguments);
   };
+  rules["quantized_decomposed.choose_qparams.tensor"] = [](Translation& call) {
+    // The kernel goes by the limits alone, and its type is a number.
+    call.finish(call.op, {call[0], call[1], call[2], call[3], {Argument::Type, 0, 0, "int32"}});
+  };
+  rules["quantized_decomposed.add.default"] = clampedAdd;
   rules["et_vk.linear_dq8ca_q4gsw.default"] = dynamicGroupedLinear;
   rules["et_vk.linear_q8ta_q8csw.default"] = [](Translation& call) {
     call.finish("aten.linear.default", int8LinearArguments(call, 6));

@@ -31,7 +31,7 @@ Results attention(Builder& b, const Arguments& args) {
   const Value mask = args.optionalTensor(3);
   const bool isGrouped = args.flag(7);
   refuseUnless(!args.flag(4),
-               "dropout is random in training mode; call eval() on the model before exporting it");
+               "its dropout is not supported; call eval() on the model before exporting it");
 
   Shape batch = batchOf(query);
   for (const Value& shared : {key, value}) {

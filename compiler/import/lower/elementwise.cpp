@@ -142,13 +142,6 @@ Results copy(Builder& b, const Arguments& args) {
   return {convertTensor(b, source.tensor, target.shape(), target.dtype)};
 }
 
-Results dropout(Builder& b, const Arguments& args) {
-  refuseUnless(args.real(1) == 0 || (args.has(2) && !args.flag(2)),
-               "dropout is random in training mode; call eval() on the model before exporting it");
-  const Value x = args.tensor(0);
-  return {x, b.full(DType::Bool, x.shape(), boolLiteral(true))};
-}
-
 void addArithmetic(OperatorTable& table) {
   table.add({"aten.add.Tensor", "aten.add.Scalar"},
             pointwise([](const Point& x) { return x[0] + x[1] * x.valueOr(2, 1); }));
@@ -240,7 +233,6 @@ void addElementwise(OperatorTable& table) {
   addLogic(table);
   table.add({"aten._to_copy", "prims.convert_element_type"}, convertType);
   table.add({"aten.copy", "aten.fill.Scalar", "aten.fill.Tensor"}, copy);
-  table.add({"aten.native_dropout"}, dropout, "Not in training mode.");
 }
 
 }  // namespace vkc::lowering

@@ -72,6 +72,30 @@ Expr softplus(const Point& x) {
   return where(scaled > x.valueOr(2, 20), x[0], log1p(exp(scaled)) / x.valueOr(1, 1));
 }
 
+Expr logit(const Point& x) {
+  const Expr p = x.args().has(1) ? where(x[0] < x[1], x[1], minimum(x[0], 1 - x[1])) : x[0];
+  return log(p / (1 - p));
+}
+
+Expr logAddExp(const Expr& a, const Expr& b) {
+  return maximum(a, b) + where(equal(a, b), ln2, log1p(exp(-abs(a - b))));
+}
+
+/// Each step doubles the run that an element has summed. One shift for the whole line, as a softmax
+/// has, would lose its small beginnings.
+Results logCumSumExp(Builder& b, const Arguments& args) {
+  Value sums = args.tensor(0);
+  if (sums.rank() == 0) return {sums};
+  const unsigned axis = args.axis(1, sums.rank());
+  for (int64_t run = 1; run < sums.extent(axis).max(); run *= 2) {
+    sums = b.map(sums.dtype, sums.shape(), [&](const Indices& at) {
+      const Expr earlier = sums.at(replaced(at, axis, at[axis] - run));
+      return where(nonNegative(at[axis] - run), logAddExp(earlier, sums.at(at)), sums.at(at));
+    });
+  }
+  return {sums};
+}
+
 void addUnary(OperatorTable& table, llvm::StringRef name, Expr (*function)(const Expr&)) {
   table.add({name}, pointwise([function](const Point& x) { return function(x[0]); }));
 }
@@ -105,6 +129,8 @@ void addFunctions(OperatorTable& table) {
   addUnary(table, "aten.acosh", acosh);
   addUnary(table, "aten.atanh", [](const Expr& x) { return (log1p(x) - log1p(-x)) * 0.5; });
   table.add({"aten.atan2"}, pointwise([](const Point& x) { return atan2(x[0], x[1]); }));
+  table.add({"aten.logit"}, pointwise(logit));
+  table.add({"aten.logcumsumexp"}, inFullPrecision(logCumSumExp));
   table.add({"aten.hypot"}, pointwise(hypot));
   table.add({"aten.copysign.Tensor", "aten.copysign.Scalar"},
             pointwise([](const Point& x) { return withSignOf(x[1], abs(x[0])); }));

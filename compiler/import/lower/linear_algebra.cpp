@@ -1,6 +1,8 @@
 // Inverses, solutions and determinants of small matrices, by Gauss-Jordan elimination with partial
 // pivoting. Each column takes a search and an update, which work on the whole batch at once.
 
+#include "compiler/import/lower/linear_algebra.h"
+
 #include "compiler/import/operator_table.h"
 
 namespace vkc::lowering {
@@ -22,17 +24,6 @@ class Elimination {
       return where(nonNegative(column), right(replaced(at, at.size() - 1, column)), left);
     });
     for (int64_t column = 0; column < order_; ++column) eliminate(column);
-  }
-
-  static int64_t orderOf(const Value& matrix) {
-    refuseUnless(matrix.rank() >= 2 && matrix.type() == ScalarType::Float &&
-                     matrix.shape().back() == matrix.extent(matrix.rank() - 2),
-                 "it needs square matrices of floats");
-    const std::optional<int64_t> order = matrix.shape().back().constant();
-    if (!order || *order > kLargestOrder) {
-      refuse("a matrix must have a static size of at most ", kLargestOrder);
-    }
-    return *order;
   }
 
   /// It is infinite or NaN if the matrix is singular.
@@ -92,29 +83,15 @@ class Elimination {
   std::vector<Value> pivots_;
 };
 
-Shape batchOf(const Value& matrix) {
-  refuseUnless(matrix.rank() >= 2, "it needs matrices");
-  return removed(matrix.shape(), matrix.rank() - 2, 2);
-}
-
-Value transposed(Builder& b, const Value& x) {
-  const auto swapped = [](Indices at) {
-    std::swap(at.back(), at[at.size() - 2]);
-    return at;
-  };
-  refuseUnless(x.rank() >= 2, "it needs matrices");
-  return b.map(x.dtype, swapped(x.shape()), [&](const Indices& at) { return x.at(swapped(at)); });
-}
-
 Elimination alone(Builder& b, const Value& matrix) {
-  return {b, matrix, batchOf(matrix), 0, [](const Indices&) { return Expr(); }};
+  return {b, matrix, matrixBatchOf(matrix), 0, [](const Indices&) { return Expr(); }};
 }
 
 Results inverse(Builder& b, const Arguments& args) {
   const Value matrix = args.tensor(0);
-  Elimination system(b, matrix, batchOf(matrix), matrix.shape().back(), [](const Indices& at) {
-    return toFloat(inRange(at.back() - at[at.size() - 2], 1));
-  });
+  Elimination system(
+      b, matrix, matrixBatchOf(matrix), matrix.shape().back(),
+      [](const Indices& at) { return toFloat(inRange(at.back() - at[at.size() - 2], 1)); });
   return {
       b.map(matrix.dtype, matrix.shape(), [&](const Indices& at) { return system.solutionAt(at); }),
       system.info()};
@@ -131,7 +108,7 @@ Results solve(Builder& b, const Arguments& args) {
     matrix = transposed(b, matrix);
     right = transposed(b, right);
   }
-  const Shape batch = b.broadcast(batchOf(matrix), batchOf(right));
+  const Shape batch = b.broadcast(matrixBatchOf(matrix), matrixBatchOf(right));
   const Shape shape = joined(batch, ArrayRef(right.shape()).take_back(2));
   b.requireEqual(matrix.shape().back(), shape[batch.size()], "the numbers of rows");
   Elimination system(b, matrix, batch, shape.back(),
@@ -142,7 +119,7 @@ Results solve(Builder& b, const Arguments& args) {
   if (isVector) solution = b.reshape(solution, removed(shape, shape.size() - 1));
   // Results 1 and 2 are LU factors, which only gradients use.
   return {solution, Item(), Item(),
-          batch == batchOf(matrix) ? system.info() : alone(b, matrix).info()};
+          batch == matrixBatchOf(matrix) ? system.info() : alone(b, matrix).info()};
 }
 
 Results determinant(Builder& b, const Arguments& args) {
@@ -165,21 +142,47 @@ Results signAndLogarithm(Builder& b, const Arguments& args) {
 
 Results checkRegular(Builder& b, const Arguments& args) {
   const Value info = args.tensor(0);
+  const bool isCholesky = args.text(1).contains("cholesky");
   b.check(
       info.shape(), [&](const Indices& at) { return notEqual(info.at(at), 0); },
-      concat(args.text(1), ": the matrix is singular"));
+      concat(args.text(1), ": the matrix is ", isCholesky ? "not positive-definite" : "singular"));
   return {};
 }
 
 }  // namespace
 
+int64_t orderOf(const Value& matrix) {
+  refuseUnless(matrix.rank() >= 2 && matrix.type() == ScalarType::Float &&
+                   matrix.shape().back() == matrix.extent(matrix.rank() - 2),
+               "it needs square matrices of floats");
+  const std::optional<int64_t> order = matrix.shape().back().constant();
+  if (!order || *order > kLargestOrder) {
+    refuse("a matrix must have a static size of at most ", kLargestOrder);
+  }
+  return *order;
+}
+
+Shape matrixBatchOf(const Value& matrix) {
+  refuseUnless(matrix.rank() >= 2, "it needs matrices");
+  return removed(matrix.shape(), matrix.rank() - 2, 2);
+}
+
+Value transposed(Builder& b, const Value& matrix) {
+  const auto swapped = [](Indices at) {
+    std::swap(at.back(), at[at.size() - 2]);
+    return at;
+  };
+  refuseUnless(matrix.rank() >= 2, "it needs matrices");
+  return b.map(matrix.dtype, swapped(matrix.shape()),
+               [&](const Indices& at) { return matrix.at(swapped(at)); });
+}
+
 void addLinearAlgebra(OperatorTable& table) {
-  constexpr llvm::StringLiteral kSmall = "A static size of at most 32.";
-  table.add({"aten.linalg_inv_ex"}, inFullPrecision(inverse), kSmall);
-  table.add({"aten._linalg_solve_ex"}, inFullPrecision(solve), kSmall);
+  table.add({"aten.linalg_inv_ex"}, inFullPrecision(inverse), kSmallMatrix);
+  table.add({"aten._linalg_solve_ex"}, inFullPrecision(solve), kSmallMatrix);
   table.add({"aten._linalg_check_errors"}, checkRegular);
-  table.add({"aten._linalg_det"}, inFullPrecision(determinant), kSmall);
-  table.add({"aten._linalg_slogdet"}, inFullPrecision(signAndLogarithm), kSmall);
+  table.add({"aten._linalg_det"}, inFullPrecision(determinant), kSmallMatrix);
+  table.add({"aten._linalg_slogdet"}, inFullPrecision(signAndLogarithm), kSmallMatrix);
 }
 
 }  // namespace vkc::lowering

@@ -39,11 +39,10 @@ Results matmul(Builder& b, const Arguments& args) {
                    [](const Expr& product, const Space&) { return product; })};
 }
 
-Results addmm(Builder& b, const Arguments& args) {
-  const Value addend = args.tensor(0);
-  const Number beta = args.number(3, 1);
-  const Number alpha = args.number(4, 1);
-  const auto epilogue = [&](const Expr& product, const Space& space) {
+/// `alpha * product + beta * addend`, as addmm and its like have their arguments.
+auto scaleAndAdd(Builder& b, const Arguments& args) {
+  return [&b, addend = args.tensor(0), beta = args.number(3, 1), alpha = args.number(4, 1)](
+             const Expr& product, const Space& space) {
     Expr scaled = product * alpha.as(product->type);
     // With a beta of 0, even a NaN in the addend is ignored.
     if (beta.constant() == 0) return scaled;
@@ -51,7 +50,23 @@ Results addmm(Builder& b, const Arguments& args) {
     return scaled +
            convert(addend.broadcastAt(space.outer), product->type) * beta.as(product->type);
   };
-  return {multiply(b, args.resultType(), args.tensor(1), args.tensor(2), epilogue)};
+}
+
+Results addmm(Builder& b, const Arguments& args) {
+  return {multiply(b, args.resultType(), args.tensor(1), args.tensor(2), scaleAndAdd(b, args))};
+}
+
+/// The products are summed over the batch too.
+Results addbmm(Builder& b, const Arguments& args) {
+  const Value left = args.tensor(1);
+  const Value right = args.tensor(2);
+  b.requireShape(right, {left.extent(0), left.extent(2), right.extent(2)});
+  const Space space({left.extent(1), right.extent(2)}, {left.extent(0), left.extent(2)});
+  const DType dtype = args.resultType();
+  const ScalarType type = arithmeticType(dtype);
+  return {b.contract(dtype, space, convert(left.at(inserted(space.inner, 1, space.outer[0])), type),
+                     convert(right.at(joined(space.inner, space.outer[1])), type),
+                     wrapTo(scaleAndAdd(b, args)(accumulator(type), space), dtype))};
 }
 
 Results linear(Builder& b, const Arguments& args) {
@@ -128,6 +143,7 @@ Results groupedMatmul(Builder& b, const Arguments& args) {
 void addMatmul(OperatorTable& table) {
   table.add({"aten.matmul", "aten.mm", "aten.bmm", "aten.mv", "aten.dot"}, matmul);
   table.add({"aten.addmm", "aten.baddbmm", "aten.addmv"}, addmm);
+  table.add({"aten.addbmm"}, addbmm);
   table.add({"aten.linear"}, linear);
   table.add({"aten.bilinear"}, bilinear);
   table.add({"aten._grouped_mm", "transformers.grouped_mm_fallback"}, groupedMatmul,

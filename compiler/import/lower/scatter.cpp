@@ -27,12 +27,12 @@ Value scatterInto(Builder& b, const Value& x, const Space& space, const Expr& ta
 /// The arguments that all of PyTorch's scatters share: the tensor, an axis, an index and a source.
 class AxisScatter {
  public:
-  AxisScatter(Builder& b, const Arguments& args)
+  AxisScatter(Builder& b, const Arguments& args, const Value& index)
       : b_(b),
         shape_(args.tensor(0).shape()),
         x_(b.withAnAxis(args.tensor(0))),
         axis_(args.axis(1, x_.rank())),
-        index_(b, b.withAnAxis(args.tensor(2)), x_.extent(axis_), IndexTensor::NonNegative),
+        index_(b, b.withAnAxis(index), x_.extent(axis_), IndexTensor::NonNegative),
         source_(args.isTensor(3) ? Item(b.withAnAxis(args.tensor(3))) : args.item(3)),
         space_(x_.shape(), index_.shape()) {
     for (unsigned axis = 0; axis < index_.shape().size() && !isEmpty(index_.shape()); ++axis) {
@@ -84,9 +84,9 @@ Combination combinationNamed(llvm::StringRef name, DType dtype) {
                         : Combination{minimum, highest(dtype)};
 }
 
-Results scatterCombining(Builder& b, const Arguments& args, llvm::StringRef name,
-                         bool includeSelf) {
-  const AxisScatter scatter(b, args);
+Results scatterCombining(Builder& b, const Arguments& args, const Value& index,
+                         llvm::StringRef name, bool includeSelf) {
+  const AxisScatter scatter(b, args, index);
   const Value x = scatter.tensor();
   if (name.empty()) return {scatter.withGivenShape(scatter.writeSource(x, overwrite))};
   const Combination how = combinationNamed(name, x.dtype);
@@ -102,6 +102,16 @@ Results scatterCombining(Builder& b, const Arguments& args, llvm::StringRef name
     });
   }
   return {scatter.withGivenShape(result)};
+}
+
+Results indexReduce(Builder& b, const Arguments& args) {
+  const Value positions = b.withAnAxis(args.tensor(2));
+  const Shape shape = b.withAnAxis(args.tensor(3)).shape();
+  const unsigned axis = args.axis(1, shape.size());
+  b.requireShape(positions, {shape[axis]});
+  const Value index =
+      b.map(positions.dtype, shape, [&](const Indices& at) { return positions.at({at[axis]}); });
+  return scatterCombining(b, args, index, args.text(4), args.flag(5));
 }
 
 /// For each element of `mask`, the number of true ones up to it in row-major order, flat.
@@ -195,20 +205,31 @@ Results indexPut(Builder& b, const Arguments& args) {
   return {putWhere(b, x, mask - indices.begin(), *mask, args.tensor(2), update)};
 }
 
+/// Positions count the elements in row-major order.
+Results put(Builder& b, const Arguments& args) {
+  const auto flat = [&](unsigned i) {
+    return b.reshape(args.tensor(i), {elementCount(args.tensor(i).shape())});
+  };
+  const Update update = args.flag(3) ? Update(operator+) : overwrite;
+  return {b.reshape(putAt(b, flat(0), flat(1), flat(2), update), args.tensor(0).shape())};
+}
+
 }  // namespace
 
 void addScatter(OperatorTable& table) {
   table.add({"aten.scatter.src", "aten.scatter.value", "aten.scatter.reduce",
              "aten.scatter.value_reduce"},
             [](Builder& b, const Arguments& args) {
-              return scatterCombining(b, args, args.text(4), true);
+              return scatterCombining(b, args, args.tensor(2), args.text(4), true);
             });
   table.add({"aten.scatter_add"}, [](Builder& b, const Arguments& args) {
-    return scatterCombining(b, args, "sum", true);
+    return scatterCombining(b, args, args.tensor(2), "sum", true);
   });
   table.add({"aten.scatter_reduce.two"}, [](Builder& b, const Arguments& args) {
-    return scatterCombining(b, args, args.text(4), !args.has(5) || args.flag(5));
+    return scatterCombining(b, args, args.tensor(2), args.text(4), !args.has(5) || args.flag(5));
   });
+  table.add({"aten.index_reduce"}, indexReduce);
+  table.add({"aten.put"}, put);
   table.add({"aten.masked_scatter"}, maskedScatter);
   table.add({"aten.index_put", "aten._unsafe_index_put"}, indexPut, "A mask is the only index.");
 }

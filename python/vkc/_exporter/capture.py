@@ -8,6 +8,7 @@ import warnings
 import zipfile
 from collections.abc import Mapping
 from typing import Any
+from unittest import mock
 
 import torch
 from torch import nn
@@ -37,7 +38,10 @@ def capture(module: nn.Module, example_inputs: Any, dynamic_shapes: Any) -> Expo
         )
     # Given one tensor twice, torch.export would read both inputs from one of them.
     args, kwargs = pytree.tree_map_only(torch.Tensor, lambda x: x.detach().clone(), (args, kwargs))
-    with module.register_forward_hook(lambda _module, _inputs, result: _plain(result, "result")):
+    with (
+        module.register_forward_hook(lambda _module, _inputs, result: _plain(result, "result")),
+        mock.patch("torch.manual_seed", _warn_of_seeding),
+    ):
         return trace(module, args, kwargs, dynamic_shapes)
 
 
@@ -56,15 +60,34 @@ def load_program(path: str | os.PathLike[str]) -> ExportedProgram:
         raise Error(f"{path} is not a program from torch.export.save: {error}") from error
 
 
+def _warn_of_seeding(_seed: int) -> torch.Generator:
+    warnings.warn(
+        "the model calls torch.manual_seed, which a bundle does not repeat, so each run draws new "
+        "numbers; keep numbers that must not change in a buffer",
+        stacklevel=2,
+    )
+    return torch.default_generator
+
+
 def _check_mode(module: nn.Module) -> None:
-    """Training mode is an error where it is known to change the answer, and else a warning."""
+    """Training mode is an error where it is known to change the answer, and else a warning.
+
+    Dropout within a model that is otherwise in eval mode is meant, as in Monte Carlo dropout.
+    """
     training = {name: part for name, part in module.named_modules() if _is_training(part)}
     advice = f"{type(module).__name__} is in training mode; call eval() on it before exporting"
+    drops = [name for name, x in training.items() if isinstance(x, nn.modules.dropout._DropoutNd)]
     for name, part in training.items():
-        if isinstance(part, nn.modules.batchnorm._NormBase | nn.modules.dropout._DropoutNd):
+        if isinstance(part, nn.modules.batchnorm._NormBase) or (name in drops and "" in training):
             raise Error(f"{advice} ({name or 'it'} is a {type(part).__name__})")
     if "" in training:
         warnings.warn(advice, stacklevel=5)
+    elif drops:
+        warnings.warn(
+            f"{drops[0]} is in training mode, so each run drops at random; call eval() on it "
+            "unless that is meant",
+            stacklevel=5,
+        )
 
 
 def _is_training(module: nn.Module) -> bool:
