@@ -1,12 +1,18 @@
 #include "compiler/bundle/barriers.h"
 
 #include <map>
+#include <optional>
+#include <utility>
 
 #include "compiler/support/range_set.h"
 #include "llvm/ADT/DenseSet.h"
+#include "llvm/ADT/STLExtras.h"
 
 namespace vkc::bundle {
 namespace {
+
+/// As schema/bundle.fbs says.
+constexpr uint64_t kTripsInSubmission = 64;
 
 /// The accesses since the last barrier.
 class Accesses {
@@ -54,11 +60,12 @@ Binding memoryOf(const Binding& binding, ArrayRef<Image> images) {
 void placeBarriers(Program& program, ArrayRef<Shader> shaders, ArrayRef<Image> images) {
   for (std::vector<Dispatch>& schedule : program.schedules) {
     Accesses accesses;
+    std::optional<unsigned> stage;
     for (Dispatch& dispatch : schedule) {
       const auto& descriptors = shaders[program.pipelines[dispatch.pipeline].shader].descriptors;
       std::vector<Binding> bindings = dispatch.work->bindings;
       for (Binding& binding : bindings) binding = memoryOf(binding, images);
-      dispatch.barrierBefore = &dispatch == &schedule.front();
+      dispatch.barrierBefore = std::exchange(stage, dispatch.work->stage) != dispatch.work->stage;
       for (size_t i = 0; i < bindings.size(); ++i) {
         dispatch.barrierBefore |= accesses.conflictsWith(bindings[i], descriptors[i].writable);
       }
@@ -87,11 +94,19 @@ void placeDiscards(Program& program, ArrayRef<Image> images) {
 
 void placeSubmissions(Program& program, uint64_t maxFlops) {
   if (maxFlops == 0) return;
-  for (std::vector<Dispatch>& schedule : program.schedules) {
+  for (auto [schedule, steps] : llvm::zip(program.schedules, program.steps)) {
     uint64_t flops = 0;
     for (Dispatch& dispatch : schedule) {
       dispatch.submitBefore = flops > 0 && flops + dispatch.flops > maxFlops;
       flops = (dispatch.submitBefore ? 0 : flops) + dispatch.flops;
+    }
+    int depth = 0;
+    for (const vkb::Step& step : steps) {
+      depth += (step.kind() == vkb::StepKind::Enter) - (step.kind() == vkb::StepKind::Repeat);
+      if (depth == 0 || step.kind() != vkb::StepKind::Run) continue;
+      flops = 0;
+      for (uint32_t i = step.a(); i < step.b(); ++i) flops += schedule[i].flops;
+      schedule[step.a()].submitBefore |= flops * kTripsInSubmission > maxFlops;
     }
   }
 }

@@ -6,7 +6,8 @@
 namespace vkc::bundle {
 
 /// Puts a barrier before each dispatch whose bound ranges conflict with one since the last barrier,
-/// which gives the fewest for this order. The first has one too, since any run may come before it.
+/// which gives the fewest for this order. The first of each stage has one too, since anything may
+/// come before it.
 void placeBarriers(Program& program, ArrayRef<Shader> shaders, ArrayRef<Image> images);
 
 /// Hands each result's image its part of the arena, at the last barrier before it is written.

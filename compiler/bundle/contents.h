@@ -65,6 +65,7 @@ struct Work {
   bool inPlace = false;
   std::vector<std::string> operators;
   uint64_t bytes = 0;
+  unsigned stage = 0;
   unsigned wave = 0;
   Notes notes;
 };
@@ -93,7 +94,9 @@ struct Program {
   std::string name;
   Requirements requirements;
   std::vector<Pipeline> pipelines;
+  /// For each method.
   std::vector<std::vector<Dispatch>> schedules;
+  std::vector<std::vector<vkb::Step>> steps;
 };
 
 /// The programs for one target, which differ only in their shaders.

@@ -40,6 +40,8 @@ Binding DeviceMemory::bind(const Node& node) {
       return {vkb::Space::Output, node.placement.index};
     case Placement::Check:
       return {vkb::Space::Check, node.placement.index};
+    case Placement::Readback:
+      return {vkb::Space::Readback, node.placement.index};
     default:
       return bindScratch(node);
   }
@@ -102,14 +104,15 @@ Binding DeviceMemory::bindState(unsigned index) {
   if (state.layout->storage == Storage::Texture) {
     return entry->second = addImage(vkb::Lifetime::State, geometry, initial);
   }
-  const Binding range = entry->second = append(vkb::Lifetime::State, geometry.byteSize());
+  const vkb::Lifetime lifetime = state.carried ? vkb::Lifetime::Scratch : vkb::Lifetime::State;
+  const Binding range = entry->second = append(lifetime, geometry.byteSize());
   if (initial) out_.buffers[range.index].uploads.push_back({*initial, range.offset});
   return range;
 }
 
 Binding DeviceMemory::append(vkb::Lifetime lifetime, uint64_t size) {
   const uint64_t capacity =
-      lifetime == vkb::Lifetime::State ? kStateBufferBytes : kConstantBufferBytes;
+      lifetime == vkb::Lifetime::Constant ? kConstantBufferBytes : kStateBufferBytes;
   const auto [open, isFirst] = openBuffers_.try_emplace(lifetime);
   uint64_t offset = isFirst ? 0 : llvm::alignTo(out_.buffers[open->second].size, kBindingAlignment);
   if (isFirst || offset + size > capacity) {

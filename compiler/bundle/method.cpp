@@ -51,6 +51,14 @@ MethodBuilder::MethodBuilder(const Function& function) {
     out.position = symbol.position;
     out.scale = narrow(symbol.scale);
     out.offset = narrow(symbol.offset);
+    if (symbol.value != nullptr) out.source = symbol.source.empty() ? symbol.name : symbol.source;
+  }
+  for (const Loop& loop : function.loops) {
+    vkb::LoopT& out = *method_.loops.emplace_back(std::make_unique<vkb::LoopT>());
+    out.trips = size(loop.trips);
+    out.again = loop.again ? static_cast<int32_t>(*loop.again) : -1;
+    out.limit = loop.limit;
+    out.source = loop.source;
   }
   for (const Port& port : function.inputs) method_.inputs.push_back(tensor(port));
   for (const Port& port : function.outputs) method_.outputs.push_back(tensor(port));

@@ -70,6 +70,7 @@ std::vector<LiveBlock> scratchBlocks(const Function& function) {
 Work describeWork(const Node& node) {
   Work work;
   work.inPlace = node.primitive == Primitive::Scatter;
+  work.stage = node.stage;
   work.wave = node.wave;
   work.bytes =
       work.inPlace ? bytesRead(node, *node.operands[0]->source) : Geometry(node).byteSize();
@@ -90,6 +91,7 @@ Work describeWork(const Node& node) {
       {"conversion", converted ? concat("from ", describeLayout(*converted->layout), " to ",
                                         describeLayout(*node.layout))
                                : ""},
+      {"needed", node.needed != 1 ? concat("if ", node.needed) : ""},
       {"masks", describeMasks(node)},
       {"nodes", llvm::join(names, ", ")},
       {"module", node.origins.empty() ? "" : node.origins.front()->modulePath},

@@ -3,6 +3,7 @@
 #include "compiler/bundle/barriers.h"
 #include "compiler/bundle/bindings.h"
 #include "compiler/bundle/notes.h"
+#include "compiler/bundle/steps.h"
 #include "compiler/ir/core/signature.h"
 #include "compiler/spirv/driver_rules.h"
 #include "compiler/support/parallel.h"
@@ -190,6 +191,7 @@ void addDispatches(Program& program, llvm::MutableArrayRef<Kernel> kernels, bool
     dispatch.work = kernel.task->work;
     dispatch.pipeline = pipeline->second;
     dispatch.readsSymbols = source.readsSymbols;
+    source.groups[0] = source.groups[0] * kernel.task->node->needed;
     for (size_t axis = 0; axis < 3; ++axis) {
       dispatch.groups[axis] = methods[kernel.task->method].size(source.groups[axis]);
     }
@@ -226,6 +228,9 @@ Expected<Compilation> buildPrograms(const Module& module, const Target& target,
 
     Program& program = compilation.programs.emplace_back(Program{.requirements = memory});
     addDispatches(program, kernels, variant.features.preserveNan, methods, shaders);
+    for (const auto& [function, schedule] : llvm::zip(module.functions, program.schedules)) {
+      program.steps.push_back(stepsOf(function, schedule));
+    }
     placeBarriers(program, contents.shaders, compilation.images);
     placeDiscards(program, compilation.images);
     placeSubmissions(program, target.preferences.submissionGflops * uint64_t{1'000'000'000});

@@ -14,8 +14,19 @@ namespace {
 using flatbuffers::Offset;
 using flatbuffers::Vector;
 
-constexpr uint32_t kFormatVersion = 1;
 constexpr uint64_t kDataAlignment = 256;
+
+bool needsVersion2(const vkb::MethodT& method) {
+  const auto isNarrow = [](const auto& tensor) { return tensor->narrow; };
+  return !method.loops.empty() ||
+         llvm::any_of(method.symbols, [](const auto& each) { return !each->source.empty(); }) ||
+         llvm::any_of(method.inputs, isNarrow) || llvm::any_of(method.outputs, isNarrow);
+}
+
+/// The earliest that has all that the bundle uses, so that older runtimes take what they can run.
+uint32_t formatVersion(const Contents& contents) {
+  return llvm::any_of(contents.methods, needsVersion2) ? 2 : 1;
+}
 
 vkb::Feature flagsOf(const Features& features) {
   const std::pair<bool, vkb::Feature> flags[] = {
@@ -162,8 +173,11 @@ class Metadata {
                                    string(pipeline.name));
       });
       const auto schedules = list(program.schedules, [&](const std::vector<Dispatch>& dispatches) {
+        const std::vector<vkb::Step>& steps = program.steps[&dispatches - program.schedules.data()];
+        const auto added = list(dispatches, [&](const Dispatch& each) { return add(each); });
         return vkb::CreateSchedule(
-            builder_, list(dispatches, [&](const Dispatch& dispatch) { return add(dispatch); }));
+            builder_, added,
+            steps.empty() ? 0 : list(steps, [](const vkb::Step& step) { return step; }));
       });
       programs.push_back(vkb::CreateProgram(builder_, string(program.name), compilation.vendorId,
                                             requirements, pipelines, buffers, images, schedules,
@@ -195,9 +209,9 @@ Metadata::Metadata(const Contents& contents) : data_(contents.data) {
     });
   }
   const auto producer = string("vkc " VKC_VERSION);
-  vkb::FinishBundleBuffer(builder_,
-                          vkb::CreateBundle(builder_, kFormatVersion, producer, methods, shaders,
-                                            builder_.CreateVector(programs), answers, entries));
+  vkb::FinishBundleBuffer(
+      builder_, vkb::CreateBundle(builder_, formatVersion(contents), producer, methods, shaders,
+                                  builder_.CreateVector(programs), answers, entries));
 }
 
 }  // namespace

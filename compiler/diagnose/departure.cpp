@@ -6,6 +6,7 @@
 
 #include "compiler/diagnose/deviation.h"
 #include "compiler/ir/core/rewrite.h"
+#include "compiler/ir/core/stages.h"
 #include "compiler/ir/evaluator/evaluate.h"
 #include "compiler/passes/helpers/views.h"
 #include "llvm/ADT/DenseMap.h"
@@ -101,7 +102,7 @@ class ProbedMethod::Comparison {
     }
     std::vector<Tensor> next = states_;
     for (const StateUpdate& update : method_.stateUpdates) {
-      next[update.state] = valueOf(*update.value, run);
+      if (update.loop == kNoLoop) next[update.state] = valueOf(*update.value, run);
     }
     states_ = std::move(next);
     return Error::success();
@@ -121,8 +122,17 @@ class ProbedMethod::Comparison {
   /// As the GPU had it.
   Tensor valueOf(const Node& node, size_t run) const {
     if (node.primitive == Primitive::Input) return runs_[run][node.index];
-    if (node.primitive == Primitive::State) return states_[node.index];
-    return node.isComputed() ? onGpu_.lookup(&node) : evaluateConstant(node);
+    if (const Tensor probed = onGpu_.lookup(&node)) return probed;
+    return node.primitive == Primitive::State ? states_[node.index] : evaluateConstant(node);
+  }
+
+  /// False in a branch that was not taken, and in a loop that had no trip. Of any other loop, the
+  /// probes show the last trip.
+  bool hasRun(const Node& node, ArrayRef<int64_t> symbols) const {
+    for (int id = loopAt(method_, node.stage); id != kNoLoop; id = method_.loops[id].parent) {
+      if (valueAt(method_.loops[id].trips, symbols) <= 0) return false;
+    }
+    return valueAt(node.needed, symbols) != 0;
   }
 
   /// The first overflow hides the others from the GPU, so a run in full precision lists them.
@@ -136,10 +146,15 @@ class ProbedMethod::Comparison {
   Error checkNodes(size_t run, ArrayRef<Tensor> outputs) {
     Expected<std::vector<int64_t>> symbols = bindSymbols(method_, runs_[run]);
     if (!symbols) return symbols.takeError();
+    for (const auto& [node, output] : probed_.probes_) {
+      if (node->placement.space != Placement::Readback) continue;
+      (*symbols)[node->placement.index] = outputs[output].getInteger(0);
+    }
     const auto inputOf = [&](const Node& node) { return valueOf(node, run); };
     for (const auto& probe : probed_.probes_) {
       const Node* node = probe.first;
       onGpu_[node] = outputs[probe.second];
+      if (!node->isComputed() || !hasRun(*node, *symbols)) continue;
       Error error = checkNode(*node, outputs[probe.second], inputOf, *symbols);
       if (!error) continue;
       error = fail(during(run), toString(std::move(error)));
@@ -173,6 +188,7 @@ class ProbedMethod::Comparison {
     std::string cause;
     const auto observe = [&](const Node& node, const Tensor& value, size_t run) {
       if (run != last || !cause.empty() || onGpu_.count(&node) == 0 || node.computesBytes()) return;
+      if (node.needed != 1 || loopAt(method_, node.stage) != kNoLoop) return;
       const Deviation drift = deviationOf(value, onGpu_.lookup(&node), kLeastScale);
       if (drift.error <= tolerance_) return;
       cause = concat("Each node is right for its own inputs, but rounding has built up by ",
@@ -215,10 +231,12 @@ Expected<ProbedMethod> ProbedMethod::addProbes(Module& module, unsigned function
   std::vector<Node*> order;
   for (Node* node : method.nodes().vec()) {
     order.push_back(node);
-    if (!node->isComputed()) continue;
+    if (!node->isComputed() && loopCarrying(method, *node) == kNoLoop) continue;
     Node* shown = node;
     if (node->placement.space != Placement::Output) {
-      if (node->placement.space != Placement::Check) {
+      if (node->placement.space == Placement::Readback) {
+        shown = order.emplace_back(method.add(*node));
+      } else if (node->placement.space != Placement::Check) {
         shown = order.emplace_back(addCopy(method, node));
         shown->layout = Layout{Storage::Dense, node->layout->packedAxis};
       }

@@ -29,7 +29,8 @@ class ProbedMethod {
 
   unsigned function_ = 0;
   std::vector<Check> checks_;
-  /// For each node of the method proper that is computed, the output that shows its value.
+  /// For each node of the method proper that is computed or carried, the output that shows its
+  /// value.
   std::vector<std::pair<const Node*, unsigned>> probes_;
 };
 

@@ -9,15 +9,6 @@
 #include "llvm/ADT/StringExtras.h"
 
 namespace vkc {
-namespace {
-
-/// A constant that is stored as halves still has the data that it was given.
-Node widened(Node node) {
-  if (node.dtype == DType::F16) node.dtype = node.data ? node.data.dtype() : DType::F32;
-  return node;
-}
-
-}  // namespace
 
 Expected<std::vector<Tensor>> runInFullPrecision(
     const Module& module, const Function& method, ArrayRef<Inputs> runs,
@@ -26,25 +17,16 @@ Expected<std::vector<Tensor>> runInFullPrecision(
   for (auto [value, state] : llvm::zip(states, module.states)) {
     if (state.initial && state.dtype == DType::F16) value = state.initial;
   }
-  std::vector<Tensor> values(method.nodes().size());
+  std::vector<Tensor> outputs;
   for (size_t run = 0; run < runs.size(); ++run) {
-    Expected<std::vector<int64_t>> symbols = bindSymbols(method, runs[run]);
-    if (!symbols) return symbols.takeError();
-    const auto valueOf = [&](const Node& node) {
-      if (node.primitive == Primitive::Input) return runs[run][node.index];
-      return node.primitive == Primitive::State ? states[node.index] : values[node.id];
+    const auto inRun = [&](const Node& node, const Tensor& value) {
+      if (observe && node.isComputed()) observe(node, value, run);
     };
-    for (const Node* node : method.nodes()) {
-      values[node->id] = evaluateNode(widened(*node), valueOf, *symbols);
-      if (observe && node->isComputed()) observe(*node, values[node->id], run);
-    }
-    for (const StateUpdate& update : method.stateUpdates) {
-      states[update.state] = values[update.value->id];
+    if (Error error =
+            evaluateFunction(method, runs[run], states, inRun, Halves::Widened).moveInto(outputs)) {
+      return error;
     }
   }
-  std::vector<Tensor> outputs;
-  outputs.reserve(method.outputs.size());
-  for (const Port& output : method.outputs) outputs.push_back(values[output.node->id]);
   return outputs;
 }
 

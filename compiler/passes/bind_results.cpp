@@ -1,6 +1,9 @@
 // Up to here every tensor is a value. This pass decides which of them live in memory that means
 // something: the app's outputs, the state, and the tensor that a scatter overwrites.
+#include <utility>
+
 #include "compiler/ir/core/rewrite.h"
+#include "compiler/ir/core/stages.h"
 #include "compiler/passes/helpers/scatters.h"
 #include "compiler/passes/helpers/views.h"
 #include "compiler/passes/passes.h"
@@ -63,7 +66,7 @@ void protectScatterBases(Function& function) {
     return llvm::any_of(function.stateUpdates, [&](const StateUpdate& update) {
       const Node* node = update.value;
       while (node != scatter && node->primitive == Primitive::Scatter) node = baseOf(*node);
-      return update.state == state && node == scatter;
+      return update.state == state && !update.beforeLoop && node == scatter;
     });
   };
 
@@ -75,6 +78,8 @@ void protectScatterBases(Function& function) {
     Node* base = destination->source;
     bool writable = base->isComputed() ||
                     (base->primitive == Primitive::State && updatesState(node, base->index));
+    // The next trip of a loop would find it changed.
+    writable &= loopAt(function, base->stage) == loopAt(function, node->stage);
     bool readsOwnMemory =
         reads(node->operands[1], base) ||
         llvm::any_of(destination->operands, [&](auto& e) { return reads(e, base); });
@@ -85,9 +90,21 @@ void protectScatterBases(Function& function) {
     Node* copy = addCopy(function, base);
     copy->dtype = node->dtype;
     copy->origins = node->origins;
+    copy->stage = node->stage;
+    copy->needed = node->needed;
     node->operands[0] = load(copy, destination->indices, destination->operands);
   }
   function.sortNodes();
+}
+
+/// Whether it is the old value of a state that an update may overwrite.
+bool isHeld(const Node& node) { return node.primitive == Primitive::State && !node.afterLoop; }
+
+/// The last stage in which an update can be written.
+unsigned stageOf(const StateUpdate& update, const Function& function) {
+  if (update.loop == kNoLoop) return lastStageOf(function);
+  const StageRange& stages = function.loops[update.loop].stages;
+  return (update.beforeLoop ? stages.first : stages.end) - 1;
 }
 
 void bindStateUpdates(Function& function, const Module& module) {
@@ -96,26 +113,35 @@ void bindStateUpdates(Function& function, const Module& module) {
   for (Node* node : function.nodes()) {
     if (node->primitive != Primitive::State) continue;
     node->placement = {Placement::State, node->index};
+    if (node->afterLoop) continue;
     for (Node* user : users[node->id]) {
       lastRead[node->index] = std::max(lastRead[node->index], user->id);
     }
   }
 
   for (const StateUpdate& update : function.stateUpdates) {
-    if (update.value->primitive == Primitive::State) lastRead[update.value->index] = UINT_MAX;
+    if (isHeld(*update.value)) lastRead[update.value->index] = UINT_MAX;
   }
+  const std::vector<const Node*> roots = std::as_const(function).roots();
 
   std::vector<StateUpdate*> copied;
   for (StateUpdate& update : function.stateUpdates) {
     Node* start = chainStart(update.value);
     bool own = start->primitive == Primitive::State && start->index == update.state;
-    bool free = start->isComputed() && start->placement.space == Placement::None &&
-                start->id > lastRead[update.state] &&
+    const unsigned stage = stageOf(update, function);
+    // A loop overwrites its first value, so nothing else may want that.
+    bool isLastUse = update.beforeLoop
+                         ? users[update.value->id].empty() && llvm::count(roots, update.value) == 1
+                         : start->id > lastRead[update.state];
+    bool free = start->isComputed() && start->placement.space == Placement::None && isLastUse &&
+                loopAt(function, start->stage) == loopAt(function, stage) &&
                 update.value->dtype == module.states[update.state].dtype;
     if (!own && !free) {
       // Another state may be overwritten too, so its old value is set aside first.
-      if (update.value->primitive == Primitive::State)
+      if (isHeld(*update.value) && !update.beforeLoop) {
         update.value = addCopy(function, update.value);
+        update.value->stage = stage;
+      }
       copied.push_back(&update);
       continue;
     }
@@ -126,6 +152,7 @@ void bindStateUpdates(Function& function, const Module& module) {
   }
   for (StateUpdate* update : copied) {
     update->value = addCopy(function, update->value);
+    update->value->stage = stageOf(*update, function);
     const DType stored = module.states[update->state].dtype;
     const bool isNarrow = stored == DType::F16 || stored == DType::I8;
     update->value->dtype = isNarrow ? stored : dtypeOf(scalarTypeOf(stored));
@@ -159,6 +186,10 @@ void bindOutputs(Function& function) {
   }
   for (const auto& check : llvm::enumerate(function.checks)) {
     bind(check.value().fault, {Placement::Check, static_cast<unsigned>(check.index())});
+  }
+  for (unsigned id = 0; id < function.symbols.size(); ++id) {
+    Node*& value = function.symbols[id].value;
+    if (value != nullptr) bind(value, {Placement::Readback, id});
   }
 
   std::vector<Node*> order;
@@ -208,6 +239,7 @@ Error bindResults(Module& module, const PassOptions& options) {
     bindOutputs(function);
     bindStateUpdates(function, module);
     limitInputBindings(function, options.target.limits);
+    sortByStage(function);
   }
   return Error::success();
 }

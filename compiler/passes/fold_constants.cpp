@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "compiler/ir/core/rewrite.h"
+#include "compiler/ir/core/stages.h"
 #include "compiler/ir/evaluator/evaluate.h"
 #include "compiler/passes/helpers/views.h"
 #include "compiler/passes/passes.h"
@@ -34,13 +35,6 @@ bool anySubexpression(const Node& node, llvm::function_ref<bool(const Expr&)> te
   return found;
 }
 
-bool usesSymbols(const Node& node) {
-  return !isStatic(node.iterationSpace()) || node.visibleKeys.value_or(0).hasSymbols() ||
-         anySubexpression(node, [](const Expr& expr) {
-           return llvm::any_of(expr->indices, [](const IntExpr& i) { return i.hasSymbols(); });
-         });
-}
-
 bool takesRealWork(const Node& node) {
   return node.primitive != Primitive::Map || anySubexpression(node, [](const Expr& expr) {
            return hasTrait(expr->kind, OpTrait::Elementary);
@@ -55,7 +49,7 @@ class Folder {
       for (const Node* input : inputs) ++facts_[input->id].readers;
       facts_[node->id].fixed =
           node->primitive == Primitive::Constant ||
-          (node->isComputed() && !usesSymbols(*node) &&
+          (node->isComputed() && symbolsOf(*node).empty() &&
            llvm::all_of(inputs, [&](const Node* input) { return facts_[input->id].fixed; }));
       if (node->primitive == Primitive::Scatter) {
         facts_[node->operands[0]->source->id].overwritten = true;

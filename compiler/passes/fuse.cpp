@@ -7,6 +7,8 @@
 
 #include "compiler/ir/core/queries.h"
 #include "compiler/ir/core/rewrite.h"
+#include "compiler/ir/core/stages.h"
+#include "compiler/passes/helpers/demand.h"
 #include "compiler/passes/helpers/scatters.h"
 #include "compiler/passes/helpers/views.h"
 #include "compiler/passes/passes.h"
@@ -100,7 +102,8 @@ class Fuser {
       : function_(function),
         options_(options),
         uses_(function.nodes().size()),
-        depth_(function.nodes().size()) {
+        depth_(function.nodes().size()),
+        loopOf_(findLoops(function)) {
     for (Node* node : function.nodes()) retainInputs(*node);
     for (Node** root : function.roots()) ++uses_[(*root)->id];
   }
@@ -191,6 +194,8 @@ class Fuser {
         uses_[producer.id] != 1) {
       return false;
     }
+    // The producer would run on each trip of the map's loop, or on both sides of its branch.
+    if (loopOf_[producer.id] != loopOf_[map.id] || readsOnOneSide(map, producer)) return false;
     std::optional<Indices> inverse = invertLoad(map, load);
     if (!inverse) return false;
 
@@ -220,6 +225,7 @@ class Fuser {
   std::vector<unsigned> uses_;
   /// The longest chain of dispatches that ends in each node.
   std::vector<unsigned> depth_;
+  std::vector<int> loopOf_;
 };
 
 }  // namespace

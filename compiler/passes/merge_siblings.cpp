@@ -5,6 +5,8 @@
 
 #include "compiler/ir/core/queries.h"
 #include "compiler/ir/core/rewrite.h"
+#include "compiler/ir/core/stages.h"
+#include "compiler/passes/helpers/demand.h"
 #include "compiler/passes/helpers/views.h"
 #include "compiler/passes/passes.h"
 #include "llvm/ADT/DenseMap.h"
@@ -88,11 +90,12 @@ Expr withWeights(const Layer& layer, llvm::function_ref<Expr(size_t)> replacemen
 }
 
 bool areSiblings(const Layer& a, const Layer& b) {
-  // With the same inputs, neither depends on the other.
+  // With the same inputs and symbols, neither depends on the other.
   if (a.columnAxis != b.columnAxis || !sameBut(a.columnAxis, a.node->shape, b.node->shape) ||
       a.node->inner != b.node->inner || a.node->dtype != b.node->dtype ||
       a.node->evidence.hazard != b.node->evidence.hazard || a.weights.size() != b.weights.size() ||
       variableInputs(*a.node) != variableInputs(*b.node) ||
+      symbolsOf(*a.node) != symbolsOf(*b.node) ||
       !sameExpr(a.node->operands[0], b.node->operands[0])) {
     return false;
   }
@@ -134,6 +137,7 @@ void findFamilies(Function& function, const PassOptions& options, std::vector<Fa
   for (Node* node : function.nodes()) {
     if (node->primitive == Primitive::Scatter) standsAlone[node->operands[0]->source->id] = true;
   }
+  const std::vector<IntExpr> demand = findDemand(function);
   llvm::DenseMap<const Node*, std::vector<size_t>> familiesReading;
   for (Node* node : function.nodes()) {
     const std::optional<Layer> layer = asLayer(*node);
@@ -141,7 +145,8 @@ void findFamilies(Function& function, const PassOptions& options, std::vector<Fa
     std::vector<size_t>& known = familiesReading[node->inputs().front()];
     const ArrayRef<size_t> tried = ArrayRef(known).take_back(kMostTried);
     const size_t* found = llvm::find_if(tried, [&](size_t i) {
-      return areSiblings(families[i].layers.front(), *layer) &&
+      const Layer& first = families[i].layers.front();
+      return demand[first.node->id] == demand[node->id] && areSiblings(first, *layer) &&
              hasRoom(families[i], *layer, options.target);
     });
     if (found != tried.end()) {

@@ -202,7 +202,7 @@ class FunctionNarrower {
       if (high == highStates_.end()) continue;
       Node* words =
           WidePrimitives(function_, *update.value).store(wordsAt(update.value).highWord());
-      function_.stateUpdates.push_back({high->second, words});
+      function_.stateUpdates.push_back({high->second, words, update.loop, update.beforeLoop});
     }
   }
 

@@ -85,6 +85,8 @@ Error setPrecision(Module& module, const PassOptions& options);
 Error splitConstants(Module& module, const PassOptions& options);
 /// Lets a matrix-vector product compute the RMS norm before it and the gate beside it.
 Error mergeDots(Module& module, const PassOptions& options);
+/// Records when each node runs: after which symbols are read, in which loop, and in which branch.
+Error assignStages(Module& module, const PassOptions& options);
 /// Gives each output, check and state update a node that writes it in place, and makes each
 /// scatter the last reader of the tensor that it overwrites. It adds a copy where it must.
 Error bindResults(Module& module, const PassOptions& options);

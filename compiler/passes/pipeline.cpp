@@ -46,6 +46,7 @@ ArrayRef<NamedPass> pipeline() {
       {"split_reductions", splitReductions},
       {"split_constants", splitConstants},
       {"merge_dots", mergeDots},
+      {"assign_stages", assignStages},
       {"bind_results", bindResults},
       {"tag_memory_meta", tagMemoryMeta},
       {"share_offsets", shareOffsets},

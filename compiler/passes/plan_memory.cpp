@@ -1,6 +1,7 @@
 // Each method is planned by itself from offset 0, so methods share the same memory.
 
 #include "compiler/ir/core/geometry.h"
+#include "compiler/ir/core/stages.h"
 #include "compiler/passes/helpers/arena.h"
 #include "compiler/passes/passes.h"
 #include "compiler/target/target_file.h"
@@ -41,6 +42,19 @@ Error checkSize(const Node& node, const Target& target) {
               "; otherwise export the model with a smaller size or bound");
 }
 
+/// The wave until which `user` needs `input`. Each trip of a loop reads again what came before it.
+unsigned lastRead(const Function& function, const Node& user, const Node& input) {
+  unsigned end = 0;
+  for (int loop = loopAt(function, user.stage);
+       loop != kNoLoop && function.loops[loop].stages.first > input.stage;
+       loop = function.loops[loop].parent) {
+    end = function.loops[loop].stages.end;
+  }
+  if (end == 0) return user.wave;
+  return llvm::partition_point(function.nodes(), [&](auto* node) { return node->stage < end; })[-1]
+      ->wave;
+}
+
 /// The tenants of scratch memory, by their first wave. The others are placed on the way.
 std::vector<Tenant> findTenants(const Function& function) {
   std::vector<Tenant> tenants;
@@ -57,7 +71,7 @@ std::vector<Tenant> findTenants(const Function& function) {
     tenant.lastWave = std::max(tenant.lastWave, node->wave);
     for (const Node* input : node->inputs()) {
       unsigned& last = tenants[tenantOf[input->id]].lastWave;
-      last = std::max(last, node->wave);
+      last = std::max(last, lastRead(function, *node, *input));
     }
   }
   llvm::erase_if(tenants, [](const Tenant& tenant) {

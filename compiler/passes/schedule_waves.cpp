@@ -1,8 +1,10 @@
 // Uses the fewest waves that the dependences allow. Within that, a node runs as late as it can, so
 // that its result is not kept waiting, unless running it frees more memory than it takes.
+// Each stage has waves of its own.
 
 #include <algorithm>
 
+#include "compiler/ir/core/stages.h"
 #include "compiler/passes/passes.h"
 #include "llvm/ADT/DenseMap.h"
 #include "llvm/ADT/STLExtras.h"
@@ -16,7 +18,7 @@ using NodeLists = std::vector<std::vector<Node*>>;
 /// read or wrote what it overwrites.
 NodeLists findPredecessors(const Function& function, const NodeLists& users) {
   NodeLists predecessors(function.nodes().size());
-  llvm::DenseMap<unsigned, std::vector<Node*>> heldByState;
+  llvm::DenseMap<unsigned, std::vector<Node*>> heldByState, lastWriters;
   for (Node* node : function.nodes()) {
     if (node->primitive == Primitive::State) heldByState[node->index].push_back(node);
   }
@@ -24,7 +26,8 @@ NodeLists findPredecessors(const Function& function, const NodeLists& users) {
     if (!node->isComputed()) continue;
     std::vector<Node*> overwritten;
     if (node->placement.space == Placement::State) {
-      overwritten = std::exchange(heldByState[node->placement.index], {node});
+      overwritten = std::exchange(lastWriters[node->placement.index], {node});
+      llvm::append_range(overwritten, heldByState[node->placement.index]);
     }
     if (node->primitive == Primitive::Scatter) overwritten.push_back(node->operands[0]->source);
 
@@ -33,8 +36,9 @@ NodeLists findPredecessors(const Function& function, const NodeLists& users) {
       before.push_back(old);
       llvm::append_range(before, users[old->id]);
     }
-    llvm::erase_if(before,
-                   [&](Node* other) { return !other->isComputed() || other->id >= node->id; });
+    llvm::erase_if(before, [&](Node* other) {
+      return !other->isComputed() || other->id >= node->id || other->stage != node->stage;
+    });
   }
   return predecessors;
 }
@@ -52,26 +56,40 @@ bool isBetterEarly(const Node& node, const NodeLists& users) {
   return scratchBits(node) == 0 || scratchBits(node) < freed;
 }
 
-void schedule(Function& function) {
-  const NodeLists users = function.users();
-  const NodeLists predecessors = findPredecessors(function, users);
+/// Gives the wave after the stage's last.
+unsigned scheduleStage(ArrayRef<Node*> nodes, unsigned firstWave, const NodeLists& predecessors,
+                       const NodeLists& users) {
   const auto earliest = [&](const Node& node) {
-    unsigned wave = 0;
+    unsigned wave = firstWave;
     for (const Node* other : predecessors[node.id]) wave = std::max(wave, other->wave + 1);
     return wave;
   };
 
-  unsigned lastWave = 0;
-  for (Node* node : function.nodes()) {
+  unsigned lastWave = firstWave;
+  for (Node* node : nodes) {
     node->wave = earliest(*node);
     lastWave = std::max(lastWave, node->wave);
   }
-  for (Node* node : function.nodes()) node->wave = node->isComputed() ? lastWave : 0;
-  for (const Node* node : llvm::reverse(function.nodes())) {
+  for (Node* node : nodes) node->wave = node->isComputed() ? lastWave : firstWave;
+  for (const Node* node : llvm::reverse(nodes)) {
     for (Node* other : predecessors[node->id]) other->wave = std::min(other->wave, node->wave - 1);
   }
-  for (Node* node : function.nodes()) {
+  for (Node* node : nodes) {
     if (isBetterEarly(*node, users)) node->wave = earliest(*node);
+  }
+  return lastWave + 1;
+}
+
+void schedule(Function& function) {
+  sortByStage(function);
+  const NodeLists users = function.users();
+  const NodeLists predecessors = findPredecessors(function, users);
+  unsigned wave = 0;
+  for (ArrayRef<Node*> rest = function.nodes(); !rest.empty();) {
+    const ArrayRef<Node*> stage =
+        rest.take_while([&](const Node* node) { return node->stage == rest.front()->stage; });
+    wave = scheduleStage(stage, wave, predecessors, users);
+    rest = rest.drop_front(stage.size());
   }
 
   std::vector<Node*> order = function.nodes().vec();

@@ -10,7 +10,7 @@
 namespace vkc::lite {
 namespace {
 
-constexpr uint32_t kFormatVersion = 1;
+constexpr uint32_t kFormatVersion = 2;
 constexpr uint64_t kDataAlignment = 256;
 constexpr uint64_t kMaxMetadataBytes = 1 << 30;
 constexpr uint32_t kMaxTables = 1 << 24;

@@ -1,6 +1,7 @@
 #include "runtime-lite/src/commands.h"
 
 #include <algorithm>
+#include <iterator>
 
 namespace vkc::lite {
 namespace {
@@ -21,8 +22,9 @@ Commands::~Commands() {
   if (pool_) context_.vk.vkDestroyCommandPool(context_.device, pool_, nullptr);
 }
 
-vkc_status Commands::create(uint32_t count) {
+vkc_status Commands::create(uint32_t count, bool repeat) {
   const DeviceFunctions& vk = context_.vk;
+  usage_ = repeat ? VK_COMMAND_BUFFER_USAGE_SIMULTANEOUS_USE_BIT : 0;
   VKC_TRY(createFence());
   const VkCommandPoolCreateInfo poolInfo = {VK_STRUCTURE_TYPE_COMMAND_POOL_CREATE_INFO, nullptr, 0,
                                             context_.queueFamily};
@@ -53,7 +55,8 @@ vkc_status Commands::resetFence() {
 vkc_status Commands::begin(bool startsSubmission) {
   if (begun_ > 0) VKC_TRY(end());
   startsSubmission_[begun_] = startsSubmission;
-  const VkCommandBufferBeginInfo info = {VK_STRUCTURE_TYPE_COMMAND_BUFFER_BEGIN_INFO};
+  const VkCommandBufferBeginInfo info = {VK_STRUCTURE_TYPE_COMMAND_BUFFER_BEGIN_INFO, nullptr,
+                                         usage_};
   return check(context_.vk.vkBeginCommandBuffer(buffers_[begun_++], &info), "record commands");
 }
 
@@ -84,44 +87,64 @@ vkc_status Commands::clear() {
   return check(context_.vk.vkResetCommandPool(context_.device, pool_, 0), "reset commands");
 }
 
-vkc_status Commands::submit(const vkc_vulkan_semaphores& wait, const vkc_vulkan_semaphores& signal,
-                            uint32_t first, uint32_t end) {
-  if (std::max(wait.count, signal.count) > kMaxSemaphores || (wait.count && !wait.semaphores) ||
-      (signal.count && !signal.semaphores)) {
+vkc_status Commands::submit(const vkc_vulkan_semaphores& wait,
+                            const vkc_vulkan_semaphores& signal) {
+  Submission submission(*this, wait, signal);
+  VKC_TRY(submission.begin());
+  VKC_TRY(submission.add(0));
+  return submission.finish(/*signals=*/true);
+}
+
+Commands::Submission::~Submission() {
+  if (lacksFence_) commands_.context_.vk.vkQueueWaitIdle(lock_.queue());
+}
+
+vkc_status Commands::Submission::begin() {
+  if (std::max(wait_.count, signal_.count) > kMaxSemaphores || (wait_.count && !wait_.semaphores) ||
+      (signal_.count && !signal_.semaphores)) {
     return fail(VKC_ERROR_INVALID_ARGUMENT, "a list of semaphores is null or longer than 16");
   }
+  return commands_.resetFence();
+}
+
+vkc_status Commands::Submission::add(uint32_t first, uint32_t end) {
+  for (uint32_t i = first; i < std::min(end, commands_.begun_); ++i) {
+    if (count_ == std::size(batch_) || (count_ > 0 && commands_.startsSubmission_[i])) {
+      VKC_TRY(flush({}, VK_NULL_HANDLE));
+    }
+    batch_[count_++] = commands_.buffers_[i];
+  }
+  return VKC_OK;
+}
+
+vkc_status Commands::Submission::finish(bool signals) {
+  VKC_TRY(flush(signals ? signal_ : vkc_vulkan_semaphores{}, commands_.fence_));
+  commands_.pending_ = true;
+  return VKC_OK;
+}
+
+vkc_status Commands::Submission::flush(const vkc_vulkan_semaphores& signal, VkFence fence) {
+  const vkc_vulkan_semaphores wait = std::exchange(wait_, {});
   VkPipelineStageFlags stages[kMaxSemaphores];
   std::fill_n(stages, wait.count, VK_PIPELINE_STAGE_ALL_COMMANDS_BIT);
-  VKC_TRY(resetFence());
-
-  const Context::QueueLock lock(context_);
-  end = std::min(end, begun_);
-  for (uint32_t i = first, next = first; i < end; i = next) {
-    while (++next < end && !startsSubmission_[next]) continue;
-    const bool last = next == end;
-    VkSubmitInfo info = {VK_STRUCTURE_TYPE_SUBMIT_INFO};
-    info.commandBufferCount = next - i;
-    info.pCommandBuffers = &buffers_[i];
-    info.waitSemaphoreCount = i == first ? wait.count : 0;
-    info.pWaitSemaphores = wait.semaphores;
-    info.pWaitDstStageMask = stages;
-    info.signalSemaphoreCount = last ? signal.count : 0;
-    info.pSignalSemaphores = signal.semaphores;
-    const VkTimelineSemaphoreSubmitInfo timeline = {
-        VK_STRUCTURE_TYPE_TIMELINE_SEMAPHORE_SUBMIT_INFO, nullptr,
-        wait.values ? info.waitSemaphoreCount : 0,        wait.values,
-        signal.values ? info.signalSemaphoreCount : 0,    signal.values};
-    if (wait.values || signal.values) info.pNext = &timeline;
-
-    const VkResult result =
-        context_.vk.vkQueueSubmit(lock.queue(), 1, &info, last ? fence_ : VK_NULL_HANDLE);
-    if (result != VK_SUCCESS) {
-      // The earlier parts are running, with no fence to tell when their memory is free.
-      if (i > first) context_.vk.vkQueueWaitIdle(lock.queue());
-      return check(result, "submit work");
-    }
-  }
-  pending_ = true;
+  const VkTimelineSemaphoreSubmitInfo timeline = {VK_STRUCTURE_TYPE_TIMELINE_SEMAPHORE_SUBMIT_INFO,
+                                                  nullptr,
+                                                  wait.values ? wait.count : 0,
+                                                  wait.values,
+                                                  signal.values ? signal.count : 0,
+                                                  signal.values};
+  VkSubmitInfo info = {VK_STRUCTURE_TYPE_SUBMIT_INFO};
+  if (wait.values || signal.values) info.pNext = &timeline;
+  info.commandBufferCount = std::exchange(count_, 0);
+  info.pCommandBuffers = batch_;
+  info.waitSemaphoreCount = wait.count;
+  info.pWaitSemaphores = wait.semaphores;
+  info.pWaitDstStageMask = stages;
+  info.signalSemaphoreCount = signal.count;
+  info.pSignalSemaphores = signal.semaphores;
+  VKC_TRY(
+      check(commands_.context_.vk.vkQueueSubmit(lock_.queue(), 1, &info, fence), "submit work"));
+  lacksFence_ = fence == VK_NULL_HANDLE;
   return VKC_OK;
 }
 

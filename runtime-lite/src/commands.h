@@ -40,14 +40,16 @@ class Deadline {
 
 class Commands {
  public:
+  class Submission;
+
   explicit Commands(Context& context) : context_(context) {}
   Commands(const Commands&) = delete;
   Commands& operator=(const Commands&) = delete;
   /// Waits for work that is still running.
   ~Commands();
 
-  /// Makes room for `count` command buffers.
-  [[nodiscard]] vkc_status create(uint32_t count);
+  /// Makes room for `count` command buffers. If they `repeat`, each may be pending several times.
+  [[nodiscard]] vkc_status create(uint32_t count, bool repeat = false);
 
   /// Ends the command buffer being recorded, if any, and begins the next.
   [[nodiscard]] vkc_status begin(bool startsSubmission = true);
@@ -60,10 +62,9 @@ class Commands {
   /// Discards the recording.
   [[nodiscard]] vkc_status clear();
 
-  /// Submits the command buffers from `first` up to `end`, or to the last.
+  /// Submits each command buffer once.
   [[nodiscard]] vkc_status submit(const vkc_vulkan_semaphores& wait = {},
-                                  const vkc_vulkan_semaphores& signal = {}, uint32_t first = 0,
-                                  uint32_t end = UINT32_MAX);
+                                  const vkc_vulkan_semaphores& signal = {});
   /// Submitted, and not yet seen to finish.
   bool pending() const { return pending_; }
   /// After any result but a timeout, nothing is pending.
@@ -79,8 +80,36 @@ class Commands {
   VkFence fence_ = VK_NULL_HANDLE;
   Array<VkCommandBuffer> buffers_;
   Array<bool> startsSubmission_;
+  VkCommandBufferUsageFlags usage_ = 0;
   uint32_t begun_ = 0;
   bool pending_ = false;
+};
+
+/// Submits command buffers in any order, with one fence after them all. It holds the queue.
+class Commands::Submission {
+ public:
+  Submission(Commands& commands, const vkc_vulkan_semaphores& wait,
+             const vkc_vulkan_semaphores& signal)
+      : commands_(commands), lock_(commands.context_), wait_(wait), signal_(signal) {}
+  /// Waits for the GPU if some were submitted but the fence was not.
+  ~Submission();
+
+  [[nodiscard]] vkc_status begin();
+  /// The command buffers from `first` up to `end`, or to the last.
+  [[nodiscard]] vkc_status add(uint32_t first, uint32_t end = UINT32_MAX);
+  [[nodiscard]] vkc_status finish(bool signals);
+
+ private:
+  vkc_status flush(const vkc_vulkan_semaphores& signal, VkFence fence);
+
+  Commands& commands_;
+  const Context::QueueLock lock_;
+  vkc_vulkan_semaphores wait_;
+  const vkc_vulkan_semaphores signal_;
+  /// schema/bundle.fbs promises no more trips of a loop in one submission.
+  VkCommandBuffer batch_[64] = {};
+  uint32_t count_ = 0;
+  bool lacksFence_ = false;
 };
 
 }  // namespace vkc::lite

@@ -87,19 +87,18 @@ vkc_status Method::mapInput(uint32_t index, void** data) {
 }
 
 vkc_status Method::writeSizes() {
-  VKC_TRY(shapes_.resolve(inputData_));
   std::memcpy(symbolBlock_->mapped, shapes_.symbols().data(),
               shapes_.symbols().size() * sizeof(int32_t));
   auto* groups = reinterpret_cast<uint32_t*>(indirectGroups_->mapped);
   for (const uint32_t size : indirectSizes_) {
-    const int64_t count = shapes_.size(size);
+    const int64_t count = shapes_.isKnown(size) ? shapes_.size(size) : 0;
     if (count < 0 || count > kMaxGroups) {
       return fail(VKC_ERROR_INVALID_ARGUMENT,
                   "these inputs put a count of workgroups outside 0 to %d", kMaxGroups);
     }
     *groups++ = static_cast<uint32_t>(count);
   }
-  return VKC_OK;
+  return hostWrites_.flush();
 }
 
 vkc_status Method::submit(const vkc_vulkan_semaphores& wait, const vkc_vulkan_semaphores& signal) {
@@ -112,43 +111,91 @@ vkc_status Method::submit(const vkc_vulkan_semaphores& wait, const vkc_vulkan_se
                   shapes_.inputs()[i].name);
     }
   }
+  VKC_TRY(shapes_.start(inputData_));
   VKC_TRY(writeSizes());
-  VKC_TRY(hostWrites_.flush());
   if (const uint32_t checks = signature_.checks()->size()) {
     for (uint32_t i = 0; i < checks; ++i) std::memset(hostReads_[i].mapped, 0, sizeof(int32_t));
     VKC_TRY(hostReads_.flush());
   }
-  if (!pacer_) return commands_.submit(wait, signal);
+  course_.start();
+  if (!isPaced_) return submitPart(wait, signal);
 
-  pacer_->startRun(shapes_.symbols());
+  if (pacer_) pacer_->startRun(shapes_.symbols());
   model_.beginPacedRun(*this);
-  const vkc_status status = submitPart(wait, signal);
-  if (status != VKC_OK) model_.endPacedRun(/*damagedState=*/false);
-  return status;
+  vkc_status status = submitPart(wait, signal);
+  if (status != VKC_OK) course_.start();
+  // The app may wait for the semaphores alone, so nothing can be left for a later call to submit.
+  while (status == VKC_OK && signal.count > 0 && !course_.isOver()) {
+    status = commands_.wait(VKC_WAIT_FOREVER, model_.polls());
+    if (status == VKC_OK) status = submitNextPart(signal);
+  }
+  return status == VKC_OK ? VKC_OK : endPacedRun(status);
 }
 
+/// Submits up to the next symbol that must be read, or as much as the budget allows.
 vkc_status Method::submitPart(const vkc_vulkan_semaphores& wait,
                               const vkc_vulkan_semaphores& signal) {
-  pacer_->advance(/*all=*/signal.count > 0);
-  return commands_.submit(wait, signal, pacer_->first(), pacer_->end());
+  Commands::Submission submission(commands_, wait, signal);
+  VKC_TRY(submission.begin());
+  const bool all = !pacer_ || signal.count > 0;
+  while (course_.isAt(vkb::StepKind::Run)) {
+    const uint32_t first = course_.nextDispatch();
+    const uint32_t limit = course_.step().b();
+    const uint32_t end = pacer_ ? pacer_->advance(first, limit, all) : limit;
+    VKC_TRY(submission.add(bufferAt_[first], bufferAt_[end]));
+    VKC_TRY(course_.passDispatches(end, shapes_));
+    if (!all) break;
+  }
+  if (course_.isOver()) VKC_TRY(submission.add(bufferAt_[bufferAt_.size() - 1]));
+  return submission.finish(/*signals=*/course_.isOver());
+}
+
+/// The part before it must have finished.
+vkc_status Method::submitNextPart(const vkc_vulkan_semaphores& signal) {
+  if (pacer_) VKC_TRY(pacer_->measure());
+  if (model_.isCancelled()) return fail(VKC_ERROR_CANCELLED, "the run was cancelled");
+  if (course_.isAt(vkb::StepKind::Read)) VKC_TRY(readSymbols());
+  return submitPart({}, signal);
+}
+
+vkc_status Method::readSymbols() {
+  VKC_TRY(checkFaults());
+  for (const vkb::Step* step = &course_.step();; ++step) {
+    const uint32_t symbol = step->a();
+    const uint8_t* value = hostReads_[signature_.checks()->size() + symbol].mapped;
+    VKC_TRY(shapes_.learn(symbol, *reinterpret_cast<const int32_t*>(value)));
+    if (step + 1 == course_.end() || step[1].kind() != vkb::StepKind::Read) break;
+    VKC_TRY(course_.passStep(shapes_));
+  }
+  VKC_TRY(shapes_.resolve());
+  VKC_TRY(writeSizes());
+  return course_.passStep(shapes_);
 }
 
 vkc_status Method::waitForParts(uint64_t timeoutNs) {
   const Deadline deadline(timeoutNs);
   while (true) {
     VKC_TRY(commands_.wait(deadline.remainingNs(), model_.polls()));
-    VKC_TRY(pacer_->measure());
-    if (pacer_->isLast()) return VKC_OK;
-    if (model_.isCancelled()) return fail(VKC_ERROR_CANCELLED, "the run was cancelled");
-    VKC_TRY(submitPart({}, {}));
+    if (course_.isOver()) return pacer_ ? pacer_->measure() : VKC_OK;
+    VKC_TRY(submitNextPart({}));
   }
+}
+
+vkc_status Method::checkFaults() const {
+  VKC_TRY(hostReads_.invalidate());
+  for (uint32_t i = 0; i < signature_.checks()->size(); ++i) {
+    if (*reinterpret_cast<const int32_t*>(hostReads_[i].mapped) != 0) {
+      return fail(VKC_ERROR_INVALID_ARGUMENT, "%s", signature_.checks()->Get(i)->c_str());
+    }
+  }
+  return VKC_OK;
 }
 
 /// Passes `status` on. Any but a timeout ends the run.
 vkc_status Method::endPacedRun(vkc_status status) {
   if (status == VKC_ERROR_TIMEOUT) return status;
   bool damagedState = false;
-  for (uint32_t i = 0; status != VKC_OK && i < pacer_->end(); ++i) {
+  for (uint32_t i = 0; status != VKC_OK && i < course_.furthest(); ++i) {
     damagedState |= model_.writesState(*schedule_.dispatches()->Get(i));
   }
   model_.endPacedRun(damagedState);
@@ -159,14 +206,9 @@ vkc_status Method::wait(uint64_t timeoutNs) {
   if (!commands_.pending()) {
     return hasResult_ ? VKC_OK : fail(VKC_ERROR_INVALID_ARGUMENT, "there is no run to wait for");
   }
-  VKC_TRY(pacer_ ? endPacedRun(waitForParts(timeoutNs))
-                 : commands_.wait(timeoutNs, model_.polls()));
-  VKC_TRY(hostReads_.invalidate());
-  for (uint32_t i = 0; i < signature_.checks()->size(); ++i) {
-    if (*reinterpret_cast<const int32_t*>(hostReads_[i].mapped) != 0) {
-      return fail(VKC_ERROR_INVALID_ARGUMENT, "%s", signature_.checks()->Get(i)->c_str());
-    }
-  }
+  VKC_TRY(isPaced_ ? endPacedRun(waitForParts(timeoutNs))
+                   : commands_.wait(timeoutNs, model_.polls()));
+  VKC_TRY(checkFaults());
   hasResult_ = true;
   return VKC_OK;
 }

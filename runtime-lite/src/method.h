@@ -3,6 +3,7 @@
 
 #include "runtime-lite/src/commands.h"
 #include "runtime-lite/src/convert.h"
+#include "runtime-lite/src/course.h"
 #include "runtime-lite/src/memory.h"
 #include "runtime-lite/src/pacer.h"
 #include "runtime-lite/src/shapes.h"
@@ -83,11 +84,17 @@ class Method : public vkc_method {
   void writeDescriptors(const vkb::Dispatch& dispatch, VkDescriptorSet set) const;
   void recordDispatch(const Commands& commands, uint32_t index, VkPipeline& bound,
                       uint64_t& indirectOffset) const;
+  vkc_status numberBuffers();
+  /// Whether the host reads a symbol once the dispatches up to `end` have run.
+  bool endsBeforeRead(uint32_t end) const;
   void recordEnd(const Commands& commands) const;
 
   vkc_status checkIdle() const;
   vkc_status checkIndex(uint32_t index, bool isInput, bool onHost) const;
   vkc_status writeSizes();
+  vkc_status checkFaults() const;
+  vkc_status readSymbols();
+  vkc_status submitNextPart(const vkc_vulkan_semaphores& signal);
   vkc_status submitPart(const vkc_vulkan_semaphores& wait, const vkc_vulkan_semaphores& signal);
   vkc_status waitForParts(uint64_t timeoutNs);
   vkc_status endPacedRun(vkc_status status);
@@ -98,9 +105,10 @@ class Method : public vkc_method {
   const vkb::Method& signature_;
   const vkb::Schedule& schedule_;
   Shapes shapes_;
+  Course course_;
 
   Resources hostWrites_;
-  /// The checks come first.
+  /// The checks come first, and then the symbols if the GPU computes any.
   Resources hostReads_;
   Resources gpuOutputs_;
   Array<VkDescriptorBufferInfo> inputRanges_;
@@ -113,12 +121,16 @@ class Method : public vkc_method {
   Array<uint32_t> indirectSizes_;
   const Resources::Entry* indirectGroups_ = nullptr;
   bool sharesWithApp_ = false;
+  /// A run is paced: the host has work to do between its parts.
+  bool isPaced_ = false;
   bool hasResult_ = false;
 
   VkDescriptorPool descriptorPool_ = VK_NULL_HANDLE;
   Array<VkDescriptorSet> descriptorSets_;
   /// Null unless the model has a budget and the method has dispatches.
   std::unique_ptr<Pacer> pacer_;
+  /// For each dispatch, the number of the command buffer that it starts, or 0. Then one more.
+  Array<uint32_t> bufferAt_;
   Commands commands_;
   /// It is last, so that it goes before the memory does.
   std::unique_ptr<Attachment> attachment_;

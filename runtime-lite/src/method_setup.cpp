@@ -24,6 +24,7 @@ Method::Method(Model& model, uint32_t index)
       signature_(*model.bundle().root().methods()->Get(index)),
       schedule_(*model.program().schedules()->Get(index)),
       shapes_(signature_),
+      course_(signature_, schedule_),
       hostWrites_(context_, Access::HostWrites),
       hostReads_(context_, Access::HostReads),
       gpuOutputs_(context_, Access::Gpu),
@@ -39,15 +40,32 @@ Method::~Method() {
 vkc_status Method::create(const VkDescriptorBufferInfo* appInputs,
                           const VkDescriptorBufferInfo* appOutputs) {
   VKC_TRY(shapes_.create());
+  VKC_TRY(course_.create());
   VKC_TRY(createInputs(appInputs));
   VKC_TRY(createOutputs(appOutputs));
   VKC_TRY(createDescriptors());
-  if (const uint32_t dispatches = schedule_.dispatches()->size();
-      dispatches > 0 && model_.submissionBudgetNs() > 0) {
+  const uint32_t dispatches = schedule_.dispatches()->size();
+  if (dispatches > 0 && model_.submissionBudgetNs() > 0) {
     VKC_TRY(make(pacer_, context_, model_.submissionBudgetNs()));
     VKC_TRY(pacer_->create(dispatches, shapes_.symbols().size()));
   }
+  isPaced_ = pacer_ || course_.has(vkb::StepKind::Read);
+  VKC_TRY(numberBuffers());
   return record(commands_, /*profile=*/nullptr);
+}
+
+vkc_status Method::numberBuffers() {
+  const auto& dispatches = *schedule_.dispatches();
+  VKC_TRY(bufferAt_.allocate(uint64_t{dispatches.size()} + 1));
+  uint32_t last = 0;
+  for (const vkb::Step& step : course_) {
+    for (uint32_t i = step.a(); step.kind() == vkb::StepKind::Run && i < step.b(); ++i) {
+      const bool starts = pacer_ || i == step.a() || dispatches.Get(i)->submit_before();
+      if (starts && i > 0) bufferAt_[i] = ++last;
+    }
+  }
+  bufferAt_[dispatches.size()] = last + 1;
+  return VKC_OK;
 }
 
 uint64_t Method::allocatedBytes() const {
@@ -86,7 +104,8 @@ vkc_status Method::createInputs(const VkDescriptorBufferInfo* appInputs) {
     }
   }
   for (const vkb::Symbol* symbol : *signature_.symbols()) {
-    if (symbol->from_data() && inputStates_[symbol->input()] == InputState::KeptByApp) {
+    if (!symbol->source() && symbol->from_data() &&
+        inputStates_[symbol->input()] == InputState::KeptByApp) {
       return fail(VKC_ERROR_INVALID_ARGUMENT,
                   "input '%s' decides a size, so it must be set from the host",
                   inputs.Get(symbol->input())->name()->c_str());
@@ -119,11 +138,11 @@ vkc_status Method::createInputs(const VkDescriptorBufferInfo* appInputs) {
 vkc_status Method::createOutputs(const VkDescriptorBufferInfo* appOutputs) {
   const auto& outputs = *signature_.outputs();
   VKC_TRY(outputs_.allocate(outputs.size()));
-  VKC_TRY(hostReads_.reserve(uint64_t{signature_.checks()->size()} + outputs.size()));
+  const uint64_t words =
+      uint64_t{signature_.checks()->size()} + (course_.hasSteps() ? shapes_.symbols().size() : 0);
+  VKC_TRY(hostReads_.reserve(words + outputs.size()));
   VKC_TRY(gpuOutputs_.reserve(outputs.size()));
-  for (uint32_t i = 0; i < signature_.checks()->size(); ++i) {
-    VKC_TRY(hostReads_.addBuffer(sizeof(int32_t), kStorage));
-  }
+  for (uint64_t i = 0; i < words; ++i) VKC_TRY(hostReads_.addBuffer(sizeof(int32_t), kStorage));
   const bool discrete =
       context_.capabilities.properties.deviceType == VK_PHYSICAL_DEVICE_TYPE_DISCRETE_GPU;
   for (uint32_t i = 0; i < outputs.size(); ++i) {
@@ -191,6 +210,8 @@ VkDescriptorBufferInfo Method::rangeOf(const vkb::Binding& binding) const {
       return outputs_[binding.index()].bound;
     case vkb::Space::Check:
       return hostReads_[binding.index()].whole();
+    case vkb::Space::Readback:
+      return hostReads_[signature_.checks()->size() + binding.index()].whole();
     default:
       return symbolBlock_->whole();
   }
@@ -220,12 +241,9 @@ void Method::writeDescriptors(const vkb::Dispatch& dispatch, VkDescriptorSet set
 vkc_status Method::record(Commands& commands, const Timestamps* profile) const {
   const auto& dispatches = *schedule_.dispatches();
   const Pacer* pacer = profile ? nullptr : pacer_.get();
-  const auto startsBuffer = [&](uint32_t i) {
-    return i > 0 && (pacer || dispatches.Get(i)->submit_before());
-  };
-  uint32_t buffers = 1;
-  for (uint32_t i = 0; i < dispatches.size(); ++i) buffers += startsBuffer(i);
-  VKC_TRY(commands.create(buffers));
+  // With steps, the end of a run has a command buffer of its own: any other might be skipped.
+  VKC_TRY(commands.create(bufferAt_[dispatches.size()] + course_.hasSteps(),
+                          /*repeat=*/course_.has(vkb::StepKind::Enter)));
 
   // Earlier runs, uploads and the app's commands may all have touched what this run touches.
   VKC_TRY(commands.begin());
@@ -237,7 +255,8 @@ vkc_status Method::record(Commands& commands, const Timestamps* profile) const {
   uint64_t indirectOffset = 0;
   for (uint32_t i = 0; i < dispatches.size(); ++i) {
     const vkb::Dispatch& dispatch = *dispatches.Get(i);
-    if (startsBuffer(i)) {
+    if (bufferAt_[i] != 0) {
+      if (endsBeforeRead(i)) commands.barrier(kShaders, kHost);
       VKC_TRY(commands.begin(dispatch.submit_before()));
       bound = VK_NULL_HANDLE;
     }
@@ -249,8 +268,19 @@ vkc_status Method::record(Commands& commands, const Timestamps* profile) const {
     if (pacer) pacer->recordAfter(commands.current(), i);
     if (profile) profile->write(commands.current(), i + 1);
   }
+  if (course_.hasSteps()) {
+    if (endsBeforeRead(dispatches.size())) commands.barrier(kShaders, kHost);
+    VKC_TRY(commands.begin(/*startsSubmission=*/false));
+  }
   recordEnd(commands);
   return commands.end();
+}
+
+bool Method::endsBeforeRead(uint32_t end) const {
+  return std::adjacent_find(course_.begin(), course_.end(), [&](const auto& run, const auto& next) {
+           return run.kind() == vkb::StepKind::Run && run.b() == end &&
+                  next.kind() == vkb::StepKind::Read;
+         }) != course_.end();
 }
 
 void Method::recordDispatch(const Commands& commands, uint32_t index, VkPipeline& bound,

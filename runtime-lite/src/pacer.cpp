@@ -30,13 +30,13 @@ void Pacer::startRun(const Array<int32_t>& symbols) {
     if (ratio > 1) growth *= ratio * ratio;
   }
   for (float& ns : expectedNs_) ns *= growth;
-  first_ = end_ = 0;
 }
 
-void Pacer::advance(bool all) {
-  first_ = end_;
+uint32_t Pacer::advance(uint32_t first, uint32_t limit, bool all) {
+  first_ = end_ = first;
   float total = expectedNs_[end_++];
-  while (!isLast() && (all || (total += expectedNs_[end_]) <= budgetNs_)) ++end_;
+  while (end_ < limit && (all || (total += expectedNs_[end_]) <= budgetNs_)) ++end_;
+  return end_;
 }
 
 vkc_status Pacer::measure() {

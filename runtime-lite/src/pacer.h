@@ -20,14 +20,11 @@ class Pacer {
   void recordBefore(VkCommandBuffer commands, uint32_t dispatch) const;
   void recordAfter(VkCommandBuffer commands, uint32_t dispatch) const;
 
-  /// Goes back to the first dispatch, for a run with these values of the method's symbols.
+  /// Prepares for a run with these values of the method's symbols.
   void startRun(const Array<int32_t>& symbols);
-  /// Moves on to the next submission: what fits the budget, or with `all`, the rest of the run.
-  void advance(bool all);
-  /// The current submission is the dispatches from `first` up to `end`.
-  uint32_t first() const { return first_; }
-  uint32_t end() const { return end_; }
-  bool isLast() const { return end_ == expectedNs_.size(); }
+  /// Gives the end of the next submission, which starts at `first` and ends by `limit`: what fits
+  /// the budget, or with `all`, everything.
+  uint32_t advance(uint32_t first, uint32_t limit, bool all);
 
   /// Learns from the current submission, which has finished.
   [[nodiscard]] vkc_status measure();

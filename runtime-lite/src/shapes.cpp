@@ -11,9 +11,12 @@ namespace {
 /// The value of a size that overflowed or divided by zero. Being negative, it is refused wherever
 /// it is used.
 constexpr int64_t kUndefined = INT64_MIN;
+/// That of one which depends on a symbol that the GPU has yet to compute.
+constexpr int64_t kUnknown = INT64_MIN + 1;
 
 int64_t apply(vkb::SizeOpcode opcode, int64_t a, int64_t b) {
   using vkb::SizeOpcode;
+  if (a == kUnknown || b == kUnknown) return kUnknown;
   if (a == kUndefined || b == kUndefined) return kUndefined;
   // Results stay within 2^62, so that a sum of two cannot overflow.
   constexpr double kLimit = 0x1p61;
@@ -49,6 +52,7 @@ void countElements(vkc_tensor_info& tensor) {
 
 vkc_status Shapes::create() {
   VKC_TRY(symbols_.allocate(method_.symbols()->size()));
+  VKC_TRY(isUnknown_.allocate(symbols_.size()));
   VKC_TRY(sizes_.allocate(method_.sizes()->size()));
   for (uint32_t i = 0; i < symbols_.size(); ++i) symbols_[i] = method_.symbols()->Get(i)->min();
   evaluate();
@@ -89,13 +93,15 @@ bool Shapes::isDynamic(const flatbuffers::Vector<uint32_t>& sizes) const {
   return false;
 }
 
+bool Shapes::isKnown(uint32_t size) const { return sizes_[size] != kUnknown; }
+
 void Shapes::evaluate() {
   for (uint32_t i = 0; i < sizes_.size(); ++i) {
     const vkb::SizeOp& op = *method_.sizes()->Get(i);
     if (op.opcode() == vkb::SizeOpcode::Constant) {
       sizes_[i] = op.a();
     } else if (op.opcode() == vkb::SizeOpcode::Symbol) {
-      sizes_[i] = symbols_[op.a()];
+      sizes_[i] = isUnknown_[op.a()] ? kUnknown : symbols_[op.a()];
     } else {
       sizes_[i] = apply(op.opcode(), sizes_[op.a()], sizes_[op.b()]);
     }
@@ -139,6 +145,10 @@ vkc_status Shapes::setInput(uint32_t index, const int64_t* shape, uint32_t rank,
 
 vkc_status Shapes::readSymbol(uint32_t index, const Array<uint8_t*>& inputData) {
   const vkb::Symbol& symbol = *method_.symbols()->Get(index);
+  if (symbol.source()) {
+    forget(index);
+    return VKC_OK;
+  }
   const vkc_tensor_info& input = inputs_[symbol.input()];
   const uint32_t position = symbol.position();
   int64_t value = 0;
@@ -178,7 +188,7 @@ vkc_status Shapes::checkInput(uint32_t index) const {
     detail.append(", and dimension %u must be %" PRId64 " to agree with", i, expected);
     uint32_t previous = UINT32_MAX;
     for (const vkb::Symbol* symbol : *method_.symbols()) {
-      if (symbol->input() == previous) continue;
+      if (symbol->source() || symbol->input() == previous) continue;
       detail.append("%s input '%s'", previous == UINT32_MAX ? "" : ",",
                     inputs_[symbol->input()].name);
       previous = symbol->input();
@@ -188,19 +198,41 @@ vkc_status Shapes::checkInput(uint32_t index) const {
   return VKC_OK;
 }
 
-vkc_status Shapes::resolve(const Array<uint8_t*>& inputData) {
+vkc_status Shapes::start(const Array<uint8_t*>& inputData) {
   if (symbols_.size() > 0) {
     for (uint32_t i = 0; i < symbols_.size(); ++i) VKC_TRY(readSymbol(i, inputData));
     evaluate();
   }
   for (uint32_t i = 0; i < inputs_.size(); ++i) VKC_TRY(checkInput(i));
+  return followSizes();
+}
+
+vkc_status Shapes::learn(uint32_t index, int32_t value) {
+  const vkb::Symbol& symbol = *method_.symbols()->Get(index);
+  if (value < symbol.min() || value > symbol.max()) {
+    return fail(VKC_ERROR_INVALID_ARGUMENT,
+                "the size from %s is %d, outside its bounds of %d to %d", symbol.source()->c_str(),
+                value, symbol.min(), symbol.max());
+  }
+  symbols_[index] = value;
+  isUnknown_[index] = false;
+  return VKC_OK;
+}
+
+vkc_status Shapes::resolve() {
+  evaluate();
+  return followSizes();
+}
+
+vkc_status Shapes::followSizes() {
   for (const vkb::Condition* condition : *method_.conditions()) {
-    if (sizes_[condition->size()] >= 0) continue;
+    if (sizes_[condition->size()] >= 0 || !isKnown(condition->size())) continue;
     Text values;
     for (uint32_t i = 0; i < symbols_.size(); ++i) {
       const vkb::Symbol& symbol = *method_.symbols()->Get(i);
-      values.separate(", ").append("%s = %d from input '%s'", symbol.name()->c_str(), symbols_[i],
-                                   inputs_[symbol.input()].name);
+      if (isUnknown_[i]) continue;
+      values.separate(", ").append("%s = %d", symbol.name()->c_str(), symbols_[i]);
+      if (!symbol.source()) values.append(" from input '%s'", inputs_[symbol.input()].name);
     }
     return fail(VKC_ERROR_INVALID_ARGUMENT, "%s (%s)", condition->message()->c_str(), values.str());
   }
@@ -209,6 +241,7 @@ vkc_status Shapes::resolve(const Array<uint8_t*>& inputData) {
     vkc_tensor_info& output = outputs_[index];
     for (uint32_t i = 0; i < output.rank; ++i) {
       const int64_t extent = sizes_[method_.outputs()->Get(index)->shape()->Get(i)];
+      if (extent == kUnknown) continue;
       if (extent < 0 || extent > output.max_shape[i]) {
         return fail(VKC_ERROR_INVALID_ARGUMENT,
                     "these inputs put dimension %u of output '%s' outside 0 to %" PRId64, i,

@@ -19,9 +19,15 @@ class Shapes {
   [[nodiscard]] vkc_status setInput(uint32_t index, const int64_t* shape, uint32_t rank,
                                     bool& changed);
 
-  /// Reads the symbols off the inputs, whose elements are at `inputData`, and checks them. Then
-  /// works out every size, and the shapes of the outputs.
-  [[nodiscard]] vkc_status resolve(const Array<uint8_t*>& inputData);
+  /// Reads the symbols off the inputs, whose elements are at `inputData`, and checks them. Those
+  /// that the GPU computes are then unknown, and so are the sizes that depend on them.
+  [[nodiscard]] vkc_status start(const Array<uint8_t*>& inputData);
+  /// These change a symbol that the GPU computes. The sizes follow at the next `resolve`.
+  [[nodiscard]] vkc_status learn(uint32_t symbol, int32_t value);
+  void forget(uint32_t symbol) { isUnknown_[symbol] = true; }
+  /// Works out the sizes and the outputs' shapes, and checks the conditions, where all is known.
+  [[nodiscard]] vkc_status resolve();
+  bool isKnown(uint32_t size) const;
   const Array<int32_t>& symbols() const { return symbols_; }
   int64_t size(uint32_t index) const { return sizes_[index]; }
   bool isConstant(uint32_t size) const {
@@ -32,6 +38,7 @@ class Shapes {
 
  private:
   void evaluate();
+  vkc_status followSizes();
   vkc_status readSymbol(uint32_t index, const Array<uint8_t*>& inputData);
   vkc_status checkInput(uint32_t index) const;
   vkc_status refuseShape(uint32_t index, const int64_t* shape, uint32_t rank,
@@ -43,6 +50,7 @@ class Shapes {
   /// What those point into: each tensor's shape, largest shape and smallest shape, in turn.
   Array<int64_t> extents_;
   Array<int32_t> symbols_;
+  Array<bool> isUnknown_;
   Array<int64_t> sizes_;
 };
 

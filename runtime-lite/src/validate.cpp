@@ -13,6 +13,7 @@ constexpr uint64_t kMaxBufferBytes = uint64_t{1} << 40;
 constexpr uint64_t kMaxShaderBytes = 64 << 20;
 constexpr uint32_t kMaxImageExtent = 1 << 16;
 constexpr uint32_t kMaxSymbols = 4096;
+constexpr uint32_t kMaxTrips = 1 << 20;
 /// Tables may share a vector, so the file's size does not bound the entries to be visited.
 constexpr uint64_t kMaxEntries = 1 << 26;
 
@@ -82,6 +83,7 @@ class Validator {
            all(method.inputs(), tensor) && all(method.outputs(), tensor) &&
            all(method.symbols(),
                [&](auto* entry, uint32_t) { return checkSymbol(method, *entry); }) &&
+           all(method.loops(), [&](auto* loop, uint32_t) { return checkLoop(method, *loop); }) &&
            all(method.conditions(), [&](auto* condition, uint32_t) {
              return checkSizeIndex(method, condition->size());
            });
@@ -128,6 +130,7 @@ class Validator {
 
   bool checkSymbol(const vkb::Method& method, const vkb::Symbol& symbol) {
     VKC_REQUIRE(symbol.min() <= symbol.max(), "a symbol has no possible value");
+    if (symbol.source()) return true;
     VKC_REQUIRE(symbol.input() < method.inputs()->size(), "a symbol's input does not exist");
     const vkb::Tensor& input = *method.inputs()->Get(symbol.input());
     if (symbol.from_data()) {
@@ -138,6 +141,12 @@ class Validator {
       VKC_REQUIRE(symbol.scale() != 0, "a symbol has a scale of zero");
     }
     return true;
+  }
+
+  bool checkLoop(const vkb::Method& method, const vkb::Loop& loop) {
+    VKC_REQUIRE(loop.limit() <= kMaxTrips && loop.again() < int64_t{method.symbols()->size()},
+                "a loop has over 2^20 trips, or a symbol that does not exist");
+    return checkSizeIndex(method, loop.trips());
   }
 
   bool checkShader(const vkb::Shader& shader) {
@@ -167,10 +176,35 @@ class Validator {
            all(program.buffers(), [&](auto* buffer, uint32_t) { return checkBuffer(*buffer); }) &&
            all(program.images(), [&](auto* image, uint32_t) { return checkImage(*image); }) &&
            all(program.schedules(), [&](auto* schedule, uint32_t method) {
-             return all(schedule->dispatches(), [&](auto* dispatch, uint32_t) {
-               return checkDispatch(program, *bundle_.methods()->Get(method), *dispatch);
-             });
+             return checkSchedule(program, *bundle_.methods()->Get(method), *schedule);
            });
+  }
+
+  bool checkSchedule(const vkb::Program& program, const vkb::Method& method,
+                     const vkb::Schedule& schedule) {
+    using vkb::StepKind;
+    const uint32_t count = sizeOf(schedule.steps());
+    hasSteps_ = count > 0;
+    uint32_t end = 0;
+    const auto isSound = [&](const vkb::Step& step, uint32_t i) {
+      if (step.kind() == StepKind::Run)
+        return std::exchange(end, step.b()) == step.a() && step.a() < end;
+      if (i == 0 || step.kind() > StepKind::MAX) return false;
+      if (step.kind() == StepKind::Read) return isComputed(method, step.a());
+      if (step.a() >= sizeOf(method.loops()) || step.b() >= count || step.b() == i) return false;
+      const vkb::Step& partner = *schedule.steps()->Get(step.b());
+      return partner.kind() == (step.b() > i ? StepKind::Repeat : StepKind::Enter) &&
+             partner.a() == step.a() && partner.b() == i;
+    };
+    VKC_REQUIRE(all(schedule.steps(), [&](auto* step, uint32_t i) { return isSound(*step, i); }) &&
+                    (count == 0 || end == schedule.dispatches()->size()),
+                "a method's steps do not fit its dispatches, symbols or loops");
+    return all(schedule.dispatches(),
+               [&](auto* dispatch, uint32_t) { return checkDispatch(program, method, *dispatch); });
+  }
+
+  static bool isComputed(const vkb::Method& method, uint32_t symbol) {
+    return symbol < method.symbols()->size() && method.symbols()->Get(symbol)->source();
   }
 
   bool checkPipeline(const vkb::Pipeline& pipeline, uint32_t programWidth) {
@@ -269,6 +303,9 @@ class Validator {
       case vkb::Space::Check:
         VKC_REQUIRE(index < method.checks()->size(), "a bound check does not exist");
         break;
+      case vkb::Space::Readback:
+        VKC_REQUIRE(hasSteps_ && isComputed(method, index), "a bound symbol is not read");
+        break;
       case vkb::Space::Symbols:
         suits = descriptor.type() == DescriptorType::UniformBuffer;
         break;
@@ -309,6 +346,8 @@ class Validator {
   const uint64_t dataBytes_;
   uint64_t entries_ = 0;
   uint64_t shaderBytes_ = 0;
+  /// Of the schedule that is being checked.
+  bool hasSteps_ = false;
   const char* fault_ = nullptr;
 };
 

@@ -41,10 +41,12 @@ struct Placement {
     Scratch,
     /// Module::states[index].
     State,
-    /// Function::inputs[index], and so on.
+    /// Function::inputs[index], and so on. These and the rest are the host's, and dense.
     Input,
     Output,
     Check,
+    /// Where the runtime reads Function::symbols[index].
+    Readback,
   };
 
   Space space = None;

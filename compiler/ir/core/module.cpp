@@ -47,7 +47,16 @@ std::vector<Node**> Function::roots() {
   for (Port& output : outputs) roots.push_back(&output.node);
   for (Check& check : checks) roots.push_back(&check.fault);
   for (StateUpdate& update : stateUpdates) roots.push_back(&update.value);
+  for (Symbol& symbol : symbols) {
+    if (symbol.value != nullptr) roots.push_back(&symbol.value);
+  }
   return roots;
+}
+
+std::vector<const Node*> Function::roots() const {
+  std::vector<const Node*> nodes;
+  for (Node** root : const_cast<Function*>(this)->roots()) nodes.push_back(*root);
+  return nodes;
 }
 
 std::vector<std::vector<Node*>> Function::users() const {

@@ -15,7 +15,9 @@ Shape Node::iterationSpace() const {
 ScalarType Node::accumulatorType() const {
   bool findsPosition = primitive == Primitive::Reduce &&
                        (combiner == Combiner::ArgMax || combiner == Combiner::ArgMin);
-  if (findsPosition || primitive == Primitive::Sort) return ScalarType::Int;
+  if (findsPosition || primitive == Primitive::Sort || primitive == Primitive::Choose) {
+    return ScalarType::Int;
+  }
   return operands.empty() ? scalarTypeOf(dtype) : operands.front()->type;
 }
 
@@ -58,9 +60,9 @@ void Node::becomeMap(Expr value) {
 }
 
 llvm::StringRef nameOf(Primitive primitive) {
-  static constexpr const char* kNames[] = {"input",     "state",    "constant", "map",
-                                           "reduce",    "contract", "dots",     "normalize",
-                                           "attention", "scan",     "sort",     "scatter"};
+  static constexpr const char* kNames[] = {"input",    "state",  "constant",  "map",       "reduce",
+                                           "contract", "dots",   "normalize", "attention", "scan",
+                                           "sort",     "choose", "scatter"};
   return kNames[static_cast<size_t>(primitive)];
 }
 

@@ -18,13 +18,16 @@
 
 namespace vkc {
 
+/// A Choose keeps a bit for each in shared memory.
+constexpr int64_t kMaxCandidates = 100'000;
+
 /// The rank of a user's tensor is at most 8; lowerings and passes may split axes up to this.
 constexpr unsigned kMaxRank = 16;
 
 enum class Primitive : uint8_t {
   /// Function::inputs[index].
   Input,
-  /// What Module::states[index] holds when the run starts.
+  /// What Module::states[index] holds when the run starts, or if it is carried, the trip.
   State,
   /// `data`.
   Constant,
@@ -48,6 +51,10 @@ enum class Primitive : uint8_t {
   Scan,
   /// The Int positions that sort operands[0] along axes[0], stably, with NaN as the largest.
   Sort,
+  /// The result is [places] and `inner` is [candidates, candidates]. Each candidate in turn is
+  /// chosen, unless operands[0], a Bool, is true of it and itself or one that was chosen before.
+  /// The places hold the positions of the first that are chosen, and then -1.
+  Choose,
   /// operands[0] is a load of a tensor of the result's type. The result is that tensor after, for
   /// each point of `inner` in row-major order, the loaded element is replaced by operands[1], in
   /// which the accumulator is its current value. Neither uses the result's coordinates, and
@@ -109,6 +116,11 @@ struct Node {
   /// Contract and Attention: set_precision has evidence that the operands, their products and
   /// partial sums of those stay within the range of halves, so a kernel may multiply in them.
   bool fitsHalves = false;
+  /// Attention: the last four columns of the result take no values. They hold the largest score,
+  /// the sum of exp(score - largest), and two zeros.
+  bool withTotals = false;
+  /// State: it is what a carried state holds once its loop has ended.
+  bool afterLoop = false;
 
   /// The source operators that it computes, or helps to. The module owns them.
   std::vector<const Origin*> origins;
@@ -124,6 +136,12 @@ struct Node {
   bool maskResult = false;
   /// zero_padding: a bit for each operand that the kernel must mask past the end of `inner`.
   unsigned maskOperands = 0;
+  /// assign_stages: its stage, and an expression of symbols that is 0 in the runs that skip it.
+  unsigned stage = 0;
+  IntExpr needed = 1;
+  /// split_tensors: if not 0, it runs after the nodes of the band before, so that bands share
+  /// memory.
+  unsigned band = 0;
   /// schedule_waves: nodes of one wave are independent.
   unsigned wave = 0;
   /// bind_results for outputs, checks and state; plan_memory for the rest.
@@ -168,6 +186,8 @@ void forEachAttribute(Visit visit) {
   visit("descending", &Node::descending);
   visit("unique", &Node::unique);
   visit("fits_halves", &Node::fitsHalves);
+  visit("with_totals", &Node::withTotals);
+  visit("after_loop", &Node::afterLoop);
 }
 
 llvm::StringRef nameOf(Primitive primitive);

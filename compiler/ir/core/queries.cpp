@@ -64,6 +64,8 @@ uint64_t flopsOf(const Node& node) {
     case Primitive::Attention:
       return 2 * count(ArrayRef(node.shape).drop_back()) * count(node.inner[0]) *
              (count(node.inner[1]) + count(node.shape.back()));
+    case Primitive::Choose:
+      return count(node.shape) * count(node.inner[0]);
     case Primitive::Scatter:
       return count(node.inner);
     default:

@@ -198,6 +198,8 @@ class ValueRanges::Inference {
         return combined(node_.combiner, of(operands[0]), {1, longestRowOf(node_)});
       case Primitive::Sort:
         return {0, longestRowOf(node_) - 1};
+      case Primitive::Choose:
+        return {-1, pointsOf(node_.inner[0]) - 1};
       case Primitive::Normalize:
         return ofNormalized();
       case Primitive::Attention:

@@ -1,7 +1,10 @@
 #include "compiler/ir/core/verify.h"
 
+#include <set>
+
 #include "compiler/ir/core/attention_mask.h"
 #include "compiler/ir/core/rewrite.h"
+#include "compiler/ir/core/stages.h"
 #include "llvm/ADT/STLExtras.h"
 #include "llvm/ADT/StringSet.h"
 
@@ -91,7 +94,7 @@ class NodeVerifier {
                    "the rows of ", nameOf(node_.dtype), " must have a multiple of 8 elements");
     bool hasInner =
         llvm::is_contained(std::array{Primitive::Reduce, Primitive::Contract, Primitive::Dots,
-                                      Primitive::Attention, Primitive::Scatter},
+                                      Primitive::Attention, Primitive::Choose, Primitive::Scatter},
                            node_.primitive);
     rules_.require(hasInner || node_.inner.empty(), "it cannot have inner axes");
     if (node_.layout) {
@@ -100,6 +103,7 @@ class NodeVerifier {
       rules_.require(node_.layout->block % 4 == 0, "its block is not a multiple of four");
     }
     checkKernel(node_.kernel);
+    checkIndex(node_.needed, {symbols_}, rules_);
     return rules_.finish();
   }
 
@@ -184,6 +188,9 @@ class NodeVerifier {
       case Primitive::Attention:
         checkAttention();
         break;
+      case Primitive::Choose:
+        checkChoice();
+        break;
       case Primitive::Scatter:
         checkScatter();
         break;
@@ -230,6 +237,15 @@ class NodeVerifier {
     }
   }
 
+  void checkChoice() {
+    const Shape& inner = node_.inner;
+    rules_.require(node_.rank() == 1 && inner.size() == 2 && inner[0] == inner[1] &&
+                       inner[0].max() <= kMaxCandidates,
+                   "it needs one axis, and two equal inner axes of at most ", kMaxCandidates);
+    rules_.require(node_.operands[0]->type == ScalarType::Bool && !dependsOn(node_.operands[0], 0),
+                   "its operand must be a bool of the inner axes");
+  }
+
   void checkScatter() {
     const Expr& target = node_.operands[0];
     rules_.require(target->kind == ExprKind::Load && target->source->shape == node_.shape &&
@@ -272,6 +288,10 @@ Error verifyLinks(const Node& node, const Function& function, const Module& modu
   if (node.primitive == Primitive::State) {
     rules.require(fitsState(node, node.index, module), "its type is not its state's");
   }
+  const bool isCarried = node.primitive == Primitive::State && node.index < module.states.size() &&
+                         module.states[node.index].carried;
+  rules.require(isCarried ? loopCarrying(function, node) != kNoLoop : !node.afterLoop,
+                "no loop carries it");
   unsigned index = node.placement.index;
   switch (node.placement.space) {
     case Placement::State:
@@ -288,6 +308,10 @@ Error verifyLinks(const Node& node, const Function& function, const Module& modu
       break;
     case Placement::Check:
       rules.require(index < function.checks.size(), "there is no check ", index);
+      break;
+    case Placement::Readback:
+      rules.require(index < function.symbols.size() && function.symbols[index].value == &node,
+                    "it is not the value of symbol ", index);
       break;
     default:
       break;
@@ -312,6 +336,12 @@ Error verifyInterface(const Function& function, const Module& module) {
   for (const Symbol& symbol : function.symbols) {
     rules.require(symbol.range.min <= symbol.range.max && symbol.scale != 0, "symbol '",
                   symbol.name, "' has an empty range or a scale of 0");
+    if (const Node* value = symbol.value) {
+      rules.require(belongsTo(value, function) && value->rank() == 0 &&
+                        scalarTypeOf(value->dtype) == ScalarType::Int && !symbol.fromData,
+                    "symbol '", symbol.name, "' must be an integer of rank 0");
+      continue;
+    }
     const Node* input =
         symbol.input < function.inputs.size() ? function.inputs[symbol.input].node : nullptr;
     rules.require(
@@ -327,14 +357,53 @@ Error verifyInterface(const Function& function, const Module& module) {
                       check.fault->rank() == 0,
                   "a check needs a bool of rank 0");
   }
-  std::vector<bool> updated(module.states.size());
+  std::set<std::pair<unsigned, bool>> updated;
   for (const StateUpdate& update : function.stateUpdates) {
     if (rules.require(
             belongsTo(update.value, function) && fitsState(*update.value, update.state, module),
             "an update does not have its state's type")) {
-      rules.require(!updated[update.state], "a state is updated twice");
-      updated[update.state] = true;
+      rules.require(updated.emplace(update.state, update.beforeLoop).second,
+                    "a state is updated twice");
+      const auto isOtherHalf = [&](const StateUpdate& other) {
+        return other.state == update.state && other.loop == update.loop &&
+               other.beforeLoop != update.beforeLoop;
+      };
+      rules.require(module.states[update.state].carried
+                        ? update.loop != kNoLoop && update.loop < std::ssize(function.loops) &&
+                              llvm::any_of(function.stateUpdates, isOtherHalf)
+                        : update.loop == kNoLoop && !update.beforeLoop,
+                    "a carried state, and no other, has an update before a loop and one in it");
     }
+  }
+  return rules.finish();
+}
+
+Error verifyStages(const Function& function) {
+  if (!hasStages(function)) return Error::success();
+  Rules rules;
+  for (const Loop& loop : function.loops) {
+    checkIndex(loop.trips, {function.symbols}, rules);
+    rules.require(loop.parent < &loop - function.loops.data(), "a loop comes before its parent");
+    rules.require(loop.limit > 0 && loop.limit <= kMaxTrips, "a loop's limit must be from 1 to ",
+                  kMaxTrips);
+    const Symbol* again = loop.again ? &function.symbols[*loop.again] : nullptr;
+    rules.require(again == nullptr || (again->range.min >= 0 && again->range.max <= 1),
+                  "the symbol that repeats a loop must be 0 or 1");
+  }
+  if (Error error = rules.finish()) return error;
+  if (Error error = planStages(function).takeError()) return error;
+  const std::vector<int> loopOf = findLoops(function);
+  for (const Port& port : llvm::concat<const Port>(function.inputs, function.outputs)) {
+    rules.require(loopOf[port.node->id] == kNoLoop, "'", port.name, "' is in a loop");
+  }
+  for (const Port& port : function.inputs) {
+    for (const unsigned id : symbolsOf(*port.node)) {
+      rules.require(function.symbols[id].value == nullptr, "an input has a computed size");
+    }
+  }
+  for (const StateUpdate& update : function.stateUpdates) {
+    rules.require(update.loop != kNoLoop || loopOf[update.value->id] == kNoLoop,
+                  "the next value of a state is in a loop");
   }
   return rules.finish();
 }
@@ -349,7 +418,8 @@ Error verifyFunction(const Function& function, const Module& module) {
       return fail(nameOf(node->primitive), " ", describe(*node), ": ", toString(std::move(error)));
     }
   }
-  return verifyInterface(function, module);
+  if (Error error = verifyInterface(function, module)) return error;
+  return verifyStages(function);
 }
 
 }  // namespace
@@ -360,7 +430,9 @@ Error verifyNode(const Node& node, ArrayRef<Symbol> symbols) {
 
 Error verifyModule(const Module& module) {
   for (const State& state : module.states) {
-    if (!isStatic(state.shape)) return fail("state '", state.name, "' has a dynamic shape");
+    if (!state.carried && !isStatic(state.shape)) {
+      return fail("state '", state.name, "' has a dynamic shape");
+    }
     if (state.initial && state.initial.shape().vec() != maxExtents(state.shape)) {
       return fail("the initial value of state '", state.name, "' has the wrong shape");
     }

@@ -238,6 +238,9 @@ class NodeEvaluator {
       case Primitive::Normalize:
         transformRows(normalizeRow);
         break;
+      case Primitive::Choose:
+        choose();
+        break;
       case Primitive::Scan:
         transformRows(scanRow);
         break;
@@ -370,6 +373,22 @@ class NodeEvaluator {
         }
       }
     }
+  }
+
+  void choose() {
+    const int64_t count = environment_.extents[1];
+    ExprProgram excludes(node_.operands[0], inner_, environment_);
+    std::vector<int64_t> chosen;
+    for (int64_t i = 0; i < count && chosen.size() < accumulators_.size(); ++i) {
+      const auto isExcludedBy = [&](int64_t other) {
+        Cell excluded = 0;
+        excludes.run(i * count + other, excluded);
+        return excluded != 0;
+      };
+      if (!isExcludedBy(i) && llvm::none_of(chosen, isExcludedBy)) chosen.push_back(i);
+    }
+    chosen.resize(accumulators_.size(), -1);
+    llvm::transform(chosen, accumulators_.begin(), integerCell);
   }
 
   void scatter() {

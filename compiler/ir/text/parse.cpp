@@ -42,7 +42,7 @@ class Parser {
       : lexer_(text), fileName_(fileName), counted_(text.data()) {}
 
   Module parse() {
-    while (lexer_.accept("state")) parseState();
+    while (lexer_.accept("state")) parseState(/*carried=*/false);
     if (lexer_.peek() != "method") {
       parseBody("forward", "");
       return std::move(module_);
@@ -119,7 +119,7 @@ class Parser {
   }
 
   Placement parsePlacement() {
-    auto space = parseEnum(lexer_, Placement::Check, [](auto s) { return kSpaceNames[s]; });
+    auto space = parseEnum(lexer_, Placement::Readback, [](auto s) { return kSpaceNames[s]; });
     auto [index, offset] = parseArguments();
     return {space, index, static_cast<uint64_t>(offset)};
   }
@@ -181,9 +181,10 @@ class Parser {
     return data;
   }
 
-  void parseState() {
+  void parseState(bool carried) {
     StringRef where = lexer_.peek();
-    State state{.name = lexer_.name('@'), .dtype = parseEnum(lexer_, DType::F64)};
+    State state{
+        .name = lexer_.name('@'), .dtype = parseEnum(lexer_, DType::F64), .carried = carried};
     if (!states_.try_emplace(state.name, module_.states.size()).second) {
       Lexer::reject(where, where, " is already defined");
     }
@@ -215,9 +216,53 @@ class Parser {
       symbol.fromData |= lexer_.peek() == "element";
       return attribute("name", symbol.name) || attribute("input", symbol.input) ||
              attribute("dim", symbol.position) || attribute("element", symbol.position) ||
-             attribute("scale", symbol.scale) || attribute("offset", symbol.offset);
+             attribute("scale", symbol.scale) || attribute("offset", symbol.offset) ||
+             attribute("source", symbol.source);
     });
     function().symbols.push_back(std::move(symbol));
+  }
+
+  unsigned parseSymbolName() {
+    StringRef where = lexer_.peek();
+    StringRef digits = lexer_.take();
+    unsigned id = 0;
+    if (!digits.consume_front("s") || digits.getAsInteger(10, id) ||
+        id >= function().symbols.size()) {
+      Lexer::reject(where, where, " is not a symbol");
+    }
+    return id;
+  }
+
+  int parseLoopNumber() {
+    return static_cast<int>(lexer_.integer(0, std::ssize(function().loops) - 1));
+  }
+
+  void parseLoop() {
+    lexer_.expect(concat(function().loops.size()));
+    lexer_.expect("trips");
+    Loop loop{.trips = parseIndex(lexer_, scope())};
+    const auto parseStages = [&] {
+      const auto [first, end] = parseArguments();
+      return StageRange{first, static_cast<unsigned>(end)};
+    };
+    parseAttributes([&] {
+      return attribute("parent", loop.parent, [&] { return parseLoopNumber(); }) ||
+             attribute("again", loop.again, [&] { return parseSymbolName(); }) ||
+             attribute("limit", loop.limit) || attribute("source", loop.source) ||
+             attribute("stages", loop.stages, parseStages);
+    });
+    function().loops.push_back(std::move(loop));
+  }
+
+  void parseUpdate() {
+    StateUpdate update{parseStateName()};
+    lexer_.expect("=");
+    update.value = parseNodeName(lexer_, nodes_);
+    parseAttributes([&] {
+      return attribute("loop", update.loop, [&] { return parseLoopNumber(); }) ||
+             flag("before", update.beforeLoop);
+    });
+    function().stateUpdates.push_back(update);
   }
 
   void parseComputation(Node& node, double points) {
@@ -288,6 +333,8 @@ class Parser {
            parseEvidenceAttribute(lexer_, node.evidence) ||
            attribute("layout", node.layout, [&] { return parseLayout(); }) ||
            flag("mask_result", node.maskResult) || attribute("mask_operands", node.maskOperands) ||
+           attribute("stage", node.stage) || attribute("band", node.band) ||
+           attribute("needed", node.needed, [&] { return parseIndex(lexer_, scope()); }) ||
            attribute("wave", node.wave) ||
            attribute("at", node.placement, [&] { return parsePlacement(); });
   }
@@ -345,16 +392,23 @@ class Parser {
     } else if (lexer_.accept("check")) {
       function().checks.push_back({parseNodeName(lexer_, nodes_), lexer_.string()});
     } else if (lexer_.accept("update")) {
-      unsigned state = parseStateName();
+      parseUpdate();
+    } else if (lexer_.accept("carried")) {
+      parseState(/*carried=*/true);
+    } else if (lexer_.accept("loop")) {
+      parseLoop();
+    } else if (lexer_.accept("read")) {
+      Symbol& symbol = function().symbols[parseSymbolName()];
       lexer_.expect("=");
-      function().stateUpdates.push_back({state, parseNodeName(lexer_, nodes_)});
+      symbol.value = parseNodeName(lexer_, nodes_);
     } else if (lexer_.accept("output")) {
       Node* node = parseNodeName(lexer_, nodes_);
       Port port{concat("output", function().outputs.size()), node->dtype, node};
       parseAttributes([&] { return portAttribute(port); });
       function().outputs.push_back(std::move(port));
     } else {
-      lexer_.expected("a node, or one of symbol, require, check, update, output");
+      lexer_.expected(
+          "a node, or one of symbol, require, loop, carried, read, check, update, output");
     }
   }
 

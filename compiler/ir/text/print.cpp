@@ -234,6 +234,15 @@ std::vector<std::string> nodeNames(const Function& function) {
   return names;
 }
 
+void printState(raw_ostream& out, const State& state, int64_t maxElements) {
+  out << (state.carried ? "  carried @" : "state @") << globalName(state.name) << ' '
+      << nameOf(state.dtype) << state.shape;
+  if (state.initial) printData(out << " = ", state.initial, maxElements);
+  Attributes attributes;
+  attributes.addLayout(state.layout);
+  out << attributes.text() << '\n';
+}
+
 class FunctionPrinter {
  public:
   FunctionPrinter(raw_ostream& out, const Module& module, const Function& function,
@@ -250,13 +259,24 @@ class FunctionPrinter {
     for (const Condition& condition : function_.conditions) {
       out_ << "  require " << condition.value << ' ' << quoted(condition.message) << '\n';
     }
+    for (size_t i = 0; i < function_.loops.size(); ++i) printLoop(function_.loops[i], i);
+    for (const StateUpdate& update : function_.stateUpdates) {
+      if (update.beforeLoop) printState(out_, module_.states[update.state], maxElements_);
+    }
     for (const Node* node : function_.nodes()) printNode(*node);
+    for (size_t i = 0; i < function_.symbols.size(); ++i) {
+      const Node* value = function_.symbols[i].value;
+      if (value != nullptr) out_ << "  read s" << i << " = %" << names_[value->id] << '\n';
+    }
     for (const Check& check : function_.checks) {
       out_ << "  check %" << names_[check.fault->id] << ' ' << quoted(check.message) << '\n';
     }
     for (const StateUpdate& update : function_.stateUpdates) {
+      Attributes attributes;
+      attributes.addIf(update.loop != kNoLoop, "loop=", update.loop);
+      attributes.addIf(update.beforeLoop, "before");
       out_ << "  update @" << globalName(module_.states[update.state].name) << " = %"
-           << names_[update.value->id] << '\n';
+           << names_[update.value->id] << attributes.text() << '\n';
     }
     for (size_t i = 0; i < function_.outputs.size(); ++i) {
       const Port& port = function_.outputs[i];
@@ -277,12 +297,25 @@ class FunctionPrinter {
   void printSymbol(const Symbol& symbol, size_t id) {
     Attributes attributes;
     attributes.addIf(symbol.name != concat('s', id), "name=", quoted(symbol.name));
-    attributes.addIf(true, "input=", symbol.input);
-    attributes.addIf(true, symbol.fromData ? "element=" : "dim=", symbol.position);
+    attributes.addIf(!symbol.source.empty(), "source=", quoted(symbol.source));
+    attributes.addIf(symbol.value == nullptr, "input=", symbol.input);
+    attributes.addIf(symbol.value == nullptr,
+                     symbol.fromData ? "element=" : "dim=", symbol.position);
     attributes.addIf(symbol.scale != 1, "scale=", symbol.scale);
     attributes.addIf(symbol.offset != 0, "offset=", symbol.offset);
     out_ << "  symbol s" << id << " in [" << symbol.range.min << ", " << symbol.range.max << ']'
          << attributes.text() << '\n';
+  }
+
+  void printLoop(const Loop& loop, size_t id) {
+    Attributes attributes;
+    attributes.addIf(loop.parent != kNoLoop, "parent=", loop.parent);
+    attributes.addIf(loop.again.has_value(), "again=s", loop.again.value_or(0));
+    attributes.addIf(loop.limit != kMaxTrips, "limit=", loop.limit);
+    attributes.addIf(!loop.source.empty(), "source=", quoted(loop.source));
+    attributes.addIf(loop.stages.end != 0, "stages=(", loop.stages.first, ", ", loop.stages.end,
+                     ')');
+    out_ << "  loop " << id << " trips " << loop.trips << attributes.text() << '\n';
   }
 
   void addKernels(Attributes& attributes, const Node& node) {
@@ -310,6 +343,9 @@ class FunctionPrinter {
     addKernels(attributes, node);
     attributes.addIf(node.maskResult, "mask_result");
     attributes.addIf(node.maskOperands != 0, "mask_operands=", node.maskOperands);
+    attributes.addIf(node.stage != 0, "stage=", node.stage);
+    attributes.addIf(node.needed != 1, "needed=", node.needed);
+    attributes.addIf(node.band != 0, "band=", node.band);
     attributes.addIf(node.wave != 0, "wave=", node.wave);
     const Placement& place = node.placement;
     attributes.addIf(place.space != Placement::None, "at=", kSpaceNames[place.space], '(',
@@ -373,11 +409,7 @@ std::string anonymousText(const Node& node) {
 
 void printModule(const Module& module, raw_ostream& out, int64_t maxElements) {
   for (const State& state : module.states) {
-    out << "state @" << globalName(state.name) << ' ' << nameOf(state.dtype) << state.shape;
-    if (state.initial) printData(out << " = ", state.initial, maxElements);
-    Attributes attributes;
-    attributes.addLayout(state.layout);
-    out << attributes.text() << '\n';
+    if (!state.carried) printState(out, state, maxElements);
   }
   for (const Function& function : module.functions) {
     FunctionPrinter(out, module, function, maxElements).print();

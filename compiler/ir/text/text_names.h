@@ -12,8 +12,8 @@ inline bool isNameCharacter(char c) { return llvm::isAlnum(c) || c == '_' || c =
 
 /// In the order of Storage, and of Placement::Space.
 constexpr std::array<llvm::StringLiteral, 3> kStorageNames = {"dense", "buffer", "texture"};
-constexpr std::array<llvm::StringLiteral, 6> kSpaceNames = {"none",  "scratch", "state",
-                                                            "input", "output",  "check"};
+constexpr std::array<llvm::StringLiteral, 7> kSpaceNames = {"none",   "scratch", "state",   "input",
+                                                            "output", "check",   "readback"};
 
 struct InfixOp {
   ExprKind kind;

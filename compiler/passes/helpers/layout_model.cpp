@@ -56,7 +56,7 @@ class ModelBuilder {
                       .dtype = state.dtype,
                       .shape = state.shape,
                       .layout = state.layout};
-      groups_.push_back({.isState = true});
+      groups_.push_back({.isState = true, .mayBeTexture = !state.carried});
       join(groups_.back(), node);
     }
     for (unsigned function = 0; function < module_.functions.size(); ++function) {
@@ -100,8 +100,7 @@ class ModelBuilder {
     }
     if (node.layout) group.given = node.layout;
     group.isInput |= node.primitive == Primitive::Input;
-    group.isDense |= group.isInput || node.placement.space == Placement::Output ||
-                     node.placement.space == Placement::Check;
+    group.isDense |= group.isInput || node.placement.space >= Placement::Output;
     return profile;
   }
 

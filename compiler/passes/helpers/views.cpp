@@ -46,6 +46,8 @@ Node* addCopy(Function& function, Node* source) {
   Node copy = makeMap(source->shape, loadInPlace(source));
   if (source->dtype == DType::F16 || source->computesBytes()) copy.dtype = source->dtype;
   copy.origins = source->origins;
+  copy.stage = source->stage;
+  copy.needed = source->needed;
   return function.add(std::move(copy));
 }
 
