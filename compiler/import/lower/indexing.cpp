@@ -24,6 +24,17 @@ std::optional<std::pair<IntExpr, IntExpr>> extremesOf(const IntExpr& formula, co
   return linear == formula ? std::optional(extremes) : std::nullopt;
 }
 
+/// True if the formula gives each of `count` coordinates a position of its own: it is linear, or it
+/// steps round a ring and stops short of where it began.
+bool isOneToOne(const IntExpr& formula, const Shape& shape, const IntExpr& count) {
+  if (extremesOf(formula, shape)) return formula.axes() != 0;
+  const Atom* ring = formula.asAtom();
+  if (ring == nullptr || ring->kind != Atom::Mod || ring->b.axes() != 0) return false;
+  const auto extremes = extremesOf(ring->a, shape);
+  return extremes && extremes->second - extremes->first == count - 1 &&
+         provablyAtMost(count, ring->b);
+}
+
 /// True if `x` is a view of a constant, all of whose elements are in [0, extent).
 bool isConstantWithin(const Value& x, int64_t extent) {
   const Node* node = x.node;
@@ -54,6 +65,10 @@ IndexTensor::IndexTensor(Builder& b, const Value& positions, IntExpr extent, Sig
     formula_ = formula;
     return;
   }
+  if (formula && b.knownAtMost(0, *formula) && b.knownAtMost(*formula, extent_ - 1)) {
+    formula_ = formula;
+    return;
+  }
   if (isConstantWithin(positions, extent_.range().min)) return;
   b.check(
       shape(),
@@ -76,7 +91,8 @@ IntExpr IndexTensor::at(const Indices& indices, Lookups& lookups) const {
 
 bool IndexTensor::isUnique() const {
   const auto longAxes = llvm::count_if(shape(), [](const IntExpr& size) { return size.max() > 1; });
-  return longAxes == 0 || (longAxes == 1 && formula_ && formula_->axes() != 0);
+  return longAxes == 0 ||
+         (longAxes == 1 && formula_ && isOneToOne(*formula_, shape(), elementCount(shape())));
 }
 
 AdvancedIndex::AdvancedIndex(Builder& b, const Value& x, ArrayRef<Value> indices)
