@@ -7,3 +7,7 @@ class Error(Exception):
 
 class CancelledError(Error):
     """`Model.cancel` stopped the run."""
+
+
+class ContextFullError(Error):
+    """A conversation has no room for more tokens."""

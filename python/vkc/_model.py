@@ -188,8 +188,43 @@ class Model:
 
     def reset(self) -> None:
         """Gives the state, such as a KV cache, the values that it had at load."""
-        with _using_contexts(), self._lock:
-            library().vkc_model_reset(self._open_handle())
+        with self._taking_turn() as handle:
+            library().vkc_model_reset(handle)
+
+    def fork(self) -> "Model":
+        """A model that shares this one's weights, and has a new state. Their calls take turns."""
+        handle = ctypes.c_void_p()
+        with self._taking_turn() as own:
+            library().vkc_model_fork(own, handle)
+            fork = Model(handle, self.device_name)
+        fork._lock = self._lock
+        return fork
+
+    def copy_state(self, source: "Model") -> None:
+        """Takes over the state of another model of the same bundle."""
+        if source._lock is not self._lock:
+            self.restore_state(source.save_state())
+            return
+        with self._taking_turn() as handle:
+            library().vkc_model_copy_state(handle, source._open_handle())
+
+    def save_state(self) -> bytes:
+        with self._taking_turn() as handle:
+            data = ctypes.create_string_buffer(library().vkc_model_state_bytes(handle))
+            library().vkc_model_save_state(handle, data, len(data))
+            return data.raw
+
+    def restore_state(self, data: bytes) -> None:
+        """A state that is damaged, or is another bundle's, is refused and changes nothing."""
+        saved = np.frombuffer(data, np.uint8)
+        with self._taking_turn() as handle:
+            library().vkc_model_restore_state(handle, saved.ctypes.data, saved.size)
+
+    @property
+    def memory_bytes(self) -> int:
+        """The GPU memory that it has allocated. A fork does not count what it shares."""
+        with self._taking_turn() as handle:
+            return library().vkc_model_memory_bytes(handle)
 
     def cancel(self) -> None:
         """Makes another thread's call raise `CancelledError`. It needs a `submission_budget_ms`."""
@@ -210,6 +245,11 @@ class Model:
 
     def __exit__(self, *exception: object) -> None:
         self.close()
+
+    @contextlib.contextmanager
+    def _taking_turn(self) -> Iterator[ctypes.c_void_p]:
+        with _using_contexts(), self._lock:
+            yield self._open_handle()
 
     def _open_handle(self) -> ctypes.c_void_p:
         if self._handle is None:

@@ -14,9 +14,9 @@ from ctypes import (
     c_uint64,
     c_void_p,
 )
-from typing import Any
+from typing import Any, NoReturn
 
-from vkc._error import CancelledError, Error
+from vkc._error import CancelledError, ContextFullError, Error
 from vkc._native import library_path
 
 # By vkc_dtype.
@@ -28,7 +28,7 @@ class DeviceLostError(Error):
 
 
 # By vkc_status.
-_ERRORS: dict[int, type[Error]] = {7: DeviceLostError, 11: CancelledError}
+_ERRORS: dict[int, type[Error]] = {7: DeviceLostError, 11: CancelledError, 12: ContextFullError}
 LOG_WARNING = 1
 LogCallback = ctypes.CFUNCTYPE(None, c_void_p, c_int, c_char_p)
 ProgressCallback = ctypes.CFUNCTYPE(c_bool, c_void_p, c_float)
@@ -68,10 +68,13 @@ class TensorInfo(ctypes.Structure):
     )
 
 
+def raise_failure(status: int, message: bytes) -> NoReturn:
+    raise _ERRORS.get(status, Error)(message.decode(errors="replace"))
+
+
 def _check(status: int) -> None:
     if status != 0:
-        message = library().vkc_last_error().decode(errors="replace")
-        raise _ERRORS.get(status, Error)(message)
+        raise_failure(status, library().vkc_last_error())
 
 
 # A result of `_check` is a vkc_status, which raises an error unless it is VKC_OK.
@@ -89,6 +92,12 @@ _SIGNATURES: dict[str, tuple[Any, ...]] = {
     "vkc_model_destroy": (None, c_void_p),
     "vkc_model_program_name": (c_char_p, c_void_p),
     "vkc_model_reset": (_check, c_void_p),
+    "vkc_model_memory_bytes": (c_uint64, c_void_p),
+    "vkc_model_fork": (_check, c_void_p, POINTER(c_void_p)),
+    "vkc_model_copy_state": (_check, c_void_p, c_void_p),
+    "vkc_model_state_bytes": (c_uint64, c_void_p),
+    "vkc_model_save_state": (_check, c_void_p, c_void_p, c_size_t),
+    "vkc_model_restore_state": (_check, c_void_p, c_void_p, c_size_t),
     "vkc_model_cancel": (None, c_void_p),
     "vkc_model_method_count": (c_uint32, c_void_p),
     "vkc_model_method": (c_void_p, c_void_p, c_uint32),
@@ -105,13 +114,17 @@ _SIGNATURES: dict[str, tuple[Any, ...]] = {
 }
 
 
-@functools.cache
-def library() -> ctypes.CDLL:
+def open_library(name: str, signatures: dict[str, tuple[Any, ...]]) -> ctypes.CDLL:
     try:
-        loaded = ctypes.CDLL(str(library_path("vkc-runtime-lite")))
+        loaded = ctypes.CDLL(str(library_path(name)))
     except OSError as error:
-        raise Error(f"cannot load runtime-lite: {error}") from None
-    for name, (result, *arguments) in _SIGNATURES.items():
-        function = getattr(loaded, name)
+        raise Error(f"cannot load {name}: {error}") from None
+    for symbol, (result, *arguments) in signatures.items():
+        function = getattr(loaded, symbol)
         function.restype, function.argtypes = result, arguments
     return loaded
+
+
+@functools.cache
+def library() -> ctypes.CDLL:
+    return open_library("vkc-runtime-lite", _SIGNATURES)

@@ -5,6 +5,7 @@
 #include "runtime-lite/src/model.h"
 #include "runtime-lite/src/profile.h"
 #include "runtime-lite/src/program_choice.h"
+#include "runtime-lite/src/saved_state.h"
 
 using namespace vkc::lite;
 
@@ -176,6 +177,33 @@ vkc_status vkc_model_reset(vkc_model* model) {
 
 void vkc_model_cancel(vkc_model* model) {
   if (model) from(model).cancel();
+}
+
+vkc_status vkc_model_fork(vkc_model* model, vkc_model** out_model) {
+  VKC_NEED(model && out_model);
+  std::unique_ptr<Model> fork;
+  const vkc_status status = from(model).fork(fork);
+  *out_model = status == VKC_OK ? fork.release() : nullptr;
+  return status;
+}
+
+vkc_status vkc_model_copy_state(vkc_model* model, vkc_model* source) {
+  VKC_NEED(model && source);
+  return copyState(from(model), from(source));
+}
+
+uint64_t vkc_model_state_bytes(const vkc_model* model) {
+  return model ? savedStateBytes(from(model)) : 0;
+}
+
+vkc_status vkc_model_save_state(vkc_model* model, void* data, size_t size) {
+  VKC_NEED(model && data);
+  return saveState(from(model), data, size);
+}
+
+vkc_status vkc_model_restore_state(vkc_model* model, const void* data, size_t size) {
+  VKC_NEED(model && (data || size == 0));
+  return restoreState(from(model), data, size);
 }
 
 uint32_t vkc_model_method_count(const vkc_model* model) {

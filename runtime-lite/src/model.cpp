@@ -34,7 +34,9 @@ vkc_status Model::load(Context& context, Bundle& bundle, const vkc_model_options
       context.log(VKC_LOG_WARNING, Text().append("%s; trying the next", failure.str()));
     }
     const char* name = choice.program().name()->c_str();
-    VKC_TRY(make(model, context, bundle, choice.index(), options));
+    std::unique_ptr<LoadedProgram> loaded;
+    VKC_TRY(make(loaded, context, bundle, choice.index(), options));
+    VKC_TRY(make(model, LoadedProgram::Reference(loaded.release())));
     status = model->create(options, progress);
     if (status == VKC_OK) {
       context.log(VKC_LOG_INFO, Text().append("loaded program '%s'", name));
@@ -52,30 +54,31 @@ vkc_status Model::load(Context& context, Bundle& bundle, const vkc_model_options
   return status == VKC_OK ? choice.refuse() : fail(status, "%s", failure.str());
 }
 
-Model::Model(Context& context, Bundle& bundle, uint32_t programIndex,
-             const vkc_model_options& options)
-    : context_(context.retain()),
-      bundle_(bundle.retain()),
-      programIndex_(programIndex),
-      program_(*bundle.root().programs()->Get(programIndex)),
-      poll_(options.poll),
-      submissionBudgetNs_(options.submission_budget_ns),
-      pipelines_(context, bundle, program_),
-      storage_(context, bundle, program_) {}
+Model::Model(LoadedProgram::Reference loaded)
+    : loaded_(std::move(loaded)),
+      program_(loaded_->program),
+      storage_(context(), bundle(), program_, &loaded_->storage) {}
 
 Model::~Model() {
   cancel();
   // The methods go first, since they wait for runs that use the rest.
   while (firstBound_) unbind(*firstBound_);
   for (std::unique_ptr<Method>& method : methods_) method.reset();
-  if (sampler_) context_->vk.vkDestroySampler(context_->device, sampler_, nullptr);
 }
 
 vkc_status Model::create(const vkc_model_options& options, LoadProgress& progress) {
-  PipelineCache cache(*context_, options.pipeline_cache_path, bundle_->checksum(), programIndex_);
+  PipelineCache cache(context(), options.pipeline_cache_path, bundle().checksum(), loaded_->index);
   const vkc_status status = [&] {
-    VKC_TRY(pipelines_.create(cache.handle(), progress, [&] { return storage_.create(progress); }));
-    VKC_TRY(createMethods());
+    VKC_TRY(loaded_->pipelines.create(cache.handle(), progress, [&] {
+      VKC_TRY(loaded_->storage.create(&progress));
+      return progress.reach(LoadProgress::kWeights, 1, 1);
+    }));
+    if (program_.images()->size() > 0) {
+      const VkSamplerCreateInfo nearest = {VK_STRUCTURE_TYPE_SAMPLER_CREATE_INFO};
+      VKC_TRY(context().make(context().vk.vkCreateSampler, nearest, loaded_->sampler,
+                             "create a sampler"));
+    }
+    VKC_TRY(createStateAndMethods());
     VKC_TRY(runSelfTest(*this, options.self_test_runs, progress));
     return progress.reach(LoadProgress::kSelfTest, 1, 1);
   }();
@@ -84,11 +87,14 @@ vkc_status Model::create(const vkc_model_options& options, LoadProgress& progres
   return status;
 }
 
-vkc_status Model::createMethods() {
-  if (program_.images()->size() > 0) {
-    const VkSamplerCreateInfo nearest = {VK_STRUCTURE_TYPE_SAMPLER_CREATE_INFO};
-    VKC_TRY(context_->make(context_->vk.vkCreateSampler, nearest, sampler_, "create a sampler"));
-  }
+vkc_status Model::fork(std::unique_ptr<Model>& model) {
+  VKC_TRY(make(model, loaded_->retain()));
+  model->isFork_ = true;
+  return model->createStateAndMethods();
+}
+
+vkc_status Model::createStateAndMethods() {
+  VKC_TRY(storage_.create(/*progress=*/nullptr));
   VKC_TRY(methods_.allocate(program_.schedules()->size()));
   for (uint32_t i = 0; i < methods_.size(); ++i) {
     VKC_TRY(make(methods_[i], *this, i));
@@ -114,9 +120,9 @@ bool Model::writesState(const vkb::Dispatch& dispatch) const {
 }
 
 vkc_status Model::checkNoPacedRun() const {
-  if (!pacedRun_) return VKC_OK;
+  if (!loaded_->pacedRun) return VKC_OK;
   return fail(VKC_ERROR_INVALID_ARGUMENT, "method '%s' is still running; wait for it first",
-              pacedRun_->signature().name()->c_str());
+              loaded_->pacedRun->signature().name()->c_str());
 }
 
 vkc_status Model::checkReady() const {
@@ -133,17 +139,17 @@ vkc_status Model::reset() {
 }
 
 void Model::beginPacedRun(const Method& method) {
-  pacedRun_ = &method;
+  loaded_->pacedRun = &method;
   cancelled_ = false;
 }
 
 void Model::endPacedRun(bool damagedState) {
-  pacedRun_ = nullptr;
+  loaded_->pacedRun = nullptr;
   stateIsDamaged_ = damagedState;
 }
 
 uint64_t Model::allocatedBytes() const {
-  uint64_t bytes = storage_.allocatedBytes();
+  uint64_t bytes = storage_.allocatedBytes() + (isFork_ ? 0 : loaded_->storage.allocatedBytes());
   for (const std::unique_ptr<Method>& method : methods_) bytes += method->allocatedBytes();
   for (const Method* bound = firstBound_.get(); bound; bound = bound->nextBound.get()) {
     bytes += bound->allocatedBytes();
@@ -152,7 +158,7 @@ uint64_t Model::allocatedBytes() const {
 }
 
 const vkb::Shader& Model::shaderOf(const vkb::Dispatch& dispatch) const {
-  return *bundle_->root().shaders()->Get(program_.pipelines()->Get(dispatch.pipeline())->shader());
+  return *bundle().root().shaders()->Get(program_.pipelines()->Get(dispatch.pipeline())->shader());
 }
 
 vkc_status Model::findMethod(const char* name, Method*& method) const {

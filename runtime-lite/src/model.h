@@ -1,9 +1,8 @@
-// One program of a bundle, loaded onto a GPU.
+// One program of a bundle, loaded onto a GPU, with a state of its own.
 #pragma once
 
+#include "runtime-lite/src/loaded_program.h"
 #include "runtime-lite/src/method.h"
-#include "runtime-lite/src/pipelines.h"
-#include "runtime-lite/src/storage.h"
 
 struct vkc_model {};
 
@@ -16,25 +15,30 @@ class Model : public vkc_model {
                                        const vkc_model_options& options,
                                        std::unique_ptr<Model>& model);
 
-  Model(Context& context, Bundle& bundle, uint32_t programIndex, const vkc_model_options& options);
+  explicit Model(LoadedProgram::Reference loaded);
   ~Model();
 
-  Context& context() const { return *context_; }
-  const Bundle& bundle() const { return *bundle_; }
+  /// Makes a model that shares all but the state and the methods with this one.
+  [[nodiscard]] vkc_status fork(std::unique_ptr<Model>& model);
+
+  Context& context() const { return *loaded_->context; }
+  const Bundle& bundle() const { return *loaded_->bundle; }
   const vkb::Program& program() const { return program_; }
   const vkb::Shader& shaderOf(const vkb::Dispatch& dispatch) const;
-  const Pipelines& pipelines() const { return pipelines_; }
+  const Pipelines& pipelines() const { return loaded_->pipelines; }
   Storage& storage() { return storage_; }
-  VkSampler sampler() const { return sampler_; }
-  bool polls() const { return poll_; }
-  uint64_t submissionBudgetNs() const { return submissionBudgetNs_; }
+  VkSampler sampler() const { return loaded_->sampler; }
+  bool polls() const { return loaded_->poll; }
+  uint64_t submissionBudgetNs() const { return loaded_->submissionBudgetNs; }
   uint64_t allocatedBytes() const;
   bool writesState(const vkb::Dispatch& dispatch) const;
 
   /// Fails if a run cannot start: another is part-way through the shared scratch memory, or one has
   /// left the state half written.
   [[nodiscard]] vkc_status checkReady() const;
+  [[nodiscard]] vkc_status checkNoPacedRun() const;
   [[nodiscard]] vkc_status reset();
+  void setStateDamaged(bool isDamaged) { stateIsDamaged_ = isDamaged; }
 
   // A paced run is one that is submitted in parts.
   void beginPacedRun(const Method& method);
@@ -54,21 +58,14 @@ class Model : public vkc_model {
 
  private:
   vkc_status create(const vkc_model_options& options, LoadProgress& progress);
-  vkc_status createMethods();
-  vkc_status checkNoPacedRun() const;
+  vkc_status createStateAndMethods();
 
-  const Context::Reference context_;
-  const Bundle::Reference bundle_;
-  const uint32_t programIndex_;
+  const LoadedProgram::Reference loaded_;
   const vkb::Program& program_;
-  const bool poll_;
-  const uint64_t submissionBudgetNs_;
-  const Method* pacedRun_ = nullptr;
+  bool isFork_ = false;
   bool stateIsDamaged_ = false;
   std::atomic<bool> cancelled_{false};
-  Pipelines pipelines_;
   Storage storage_;
-  VkSampler sampler_ = VK_NULL_HANDLE;
   Array<std::unique_ptr<Method>> methods_;
   std::unique_ptr<Method> firstBound_;
 };

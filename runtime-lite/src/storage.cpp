@@ -6,8 +6,6 @@
 namespace vkc::lite {
 namespace {
 
-/// One large upload has hung phones, and would be a second copy of the weights in memory.
-constexpr uint64_t kPieceBytes = 8 << 20;
 /// A read from the file goes through this much ordinary memory, since not every system lets the
 /// kernel write to memory that a driver has mapped.
 constexpr size_t kBounceBytes = 128 << 10;
@@ -108,34 +106,39 @@ class Uploader {
   uint64_t totalBytes_ = 0;
 };
 
-bool isFilled(vkb::Lifetime lifetime, bool atLoad) {
-  return lifetime == vkb::Lifetime::State || (atLoad && lifetime == vkb::Lifetime::Constant);
-}
-
 }  // namespace
 
-vkc_status Storage::create(LoadProgress& progress) {
-  VKC_TRY(resources_.reserve(uint64_t{program_.buffers()->size()} + program_.images()->size()));
-  for (const vkb::Buffer* buffer : *program_.buffers()) {
-    VKC_TRY(resources_.addBuffer(buffer->size(), VK_BUFFER_USAGE_STORAGE_BUFFER_BIT));
+vkc_status Storage::create(LoadProgress* progress) {
+  VKC_TRY(entries_.allocate(uint64_t{program_.buffers()->size()} + program_.images()->size()));
+  VKC_TRY(resources_.reserve(entries_.size()));
+  for (uint32_t i = 0, buffers = program_.buffers()->size(); i < entries_.size(); ++i) {
+    const vkb::Buffer* buffer = i < buffers ? program_.buffers()->Get(i) : nullptr;
+    const vkb::Image* image = buffer ? nullptr : program_.images()->Get(i - buffers);
+    if (owns(buffer ? buffer->lifetime() : image->lifetime())) {
+      VKC_TRY(buffer ? resources_.addBuffer(buffer->size(), VK_BUFFER_USAGE_STORAGE_BUFFER_BIT)
+                     : resources_.addImage(*image));
+      entries_[i] = &resources_.last();
+    } else if (common_) {
+      entries_[i] = common_->entries_[i];
+    }
   }
-  for (const vkb::Image* image : *program_.images()) VKC_TRY(resources_.addImage(*image));
   VKC_TRY(resources_.commit());
-  VKC_TRY(fill(&progress));
-  return progress.reach(LoadProgress::kWeights, 1, 1);
+  return fill(/*isNew=*/true, progress);
 }
 
-void Storage::recordClears(const Commands& commands, bool atLoad) const {
+void Storage::recordClears(const Commands& commands, bool isNew) const {
   const DeviceFunctions& vk = context_.vk;
   for (uint32_t i = 0; i < program_.buffers()->size(); ++i) {
-    if (isFilled(program_.buffers()->Get(i)->lifetime(), atLoad)) {
+    if (fills(program_.buffers()->Get(i)->lifetime())) {
       vk.vkCmdFillBuffer(commands.current(), buffer(i), 0, VK_WHOLE_SIZE, 0);
     }
   }
   for (uint32_t i = 0; i < program_.images()->size(); ++i) {
     const vkb::Image& source = *program_.images()->Get(i);
-    if (atLoad && source.arena_offset() < 0) commands.discard(image(i).image, kTransfers);
-    if (isFilled(source.lifetime(), atLoad) && !source.data()) {
+    if (isNew && owns(source.lifetime()) && source.arena_offset() < 0) {
+      commands.discard(image(i).image, kTransfers);
+    }
+    if (fills(source.lifetime()) && !source.data()) {
       const VkClearColorValue zeros = {};
       vk.vkCmdClearColorImage(commands.current(), image(i).image, VK_IMAGE_LAYOUT_GENERAL, &zeros,
                               1, &kWholeImage);
@@ -144,17 +147,17 @@ void Storage::recordClears(const Commands& commands, bool atLoad) const {
   commands.barrier(kTransfers, kTransfers);
 }
 
-vkc_status Storage::fill(LoadProgress* load) {
-  const bool atLoad = load != nullptr;
+vkc_status Storage::fill(bool isNew, LoadProgress* progress) {
+  if (resources_.allocatedBytes() == 0) return VKC_OK;
   const auto forEachBlob = [&](const auto& onUpload, const auto& onImage) {
     for (uint32_t i = 0; i < program_.buffers()->size(); ++i) {
       const vkb::Buffer& source = *program_.buffers()->Get(i);
-      if (!isFilled(source.lifetime(), atLoad) || !source.uploads()) continue;
+      if (!fills(source.lifetime()) || !source.uploads()) continue;
       for (const vkb::Upload* upload : *source.uploads()) VKC_TRY(onUpload(*upload, buffer(i)));
     }
     for (uint32_t i = 0; i < program_.images()->size(); ++i) {
       const vkb::Image& source = *program_.images()->Get(i);
-      if (!isFilled(source.lifetime(), atLoad) || !source.data()) continue;
+      if (!fills(source.lifetime()) || !source.data()) continue;
       VKC_TRY(onImage(source, image(i).image));
     }
     return VKC_OK;
@@ -168,9 +171,9 @@ vkc_status Storage::fill(LoadProgress* load) {
   VKC_TRY(forEachBlob([&](const vkb::Upload& upload, VkBuffer) { return count(upload.data()); },
                       [&](const vkb::Image& source, VkImage) { return count(*source.data()); }));
 
-  Uploader uploader(context_, bundle_, load);
+  Uploader uploader(context_, bundle_, progress);
   VKC_TRY(uploader.create(totalBytes));
-  recordClears(uploader.commands(), atLoad);
+  recordClears(uploader.commands(), isNew);
   const auto copy = [&](const auto& source, auto target) { return uploader.copy(source, target); };
   VKC_TRY(forEachBlob(copy, copy));
   return uploader.finish();

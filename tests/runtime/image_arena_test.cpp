@@ -31,9 +31,15 @@ class ImageArena : public GpuTest {
     return startsBeforeEndOf(a, b) && startsBeforeEndOf(b, a);
   }
 
+  /// The driver lists images as they were created, and the sample's one image of state comes last.
+  const TestDriver::BoundImage& bound(size_t index) const {
+    constexpr size_t kState = 2;
+    return driver.images.at(index == kState ? driver.images.size() - 1 : index - (index > kState));
+  }
+
   bool shareMemory(size_t a, size_t b) const {
-    const TestDriver::BoundImage& one = driver.images.at(a);
-    const TestDriver::BoundImage& other = driver.images.at(b);
+    const TestDriver::BoundImage& one = bound(a);
+    const TestDriver::BoundImage& other = bound(b);
     return one.memory == other.memory && one.begin < other.end && other.begin < one.end;
   }
 
@@ -62,9 +68,9 @@ TEST_F(ImageArena, PutsSmallImagesInTheMemoryOfALargeOne) {
   const size_t low = addImage(100, 64);
   const size_t high = addImage(164, 64);
   ASSERT_TRUE(succeeds(load(sample)));
-  EXPECT_EQ(driver.images[low].begin, driver.images[large].begin);
-  EXPECT_GE(driver.images[high].begin, driver.images[low].end);
-  EXPECT_LE(driver.images[high].end, driver.images[large].end);
+  EXPECT_EQ(bound(low).begin, bound(large).begin);
+  EXPECT_GE(bound(high).begin, bound(low).end);
+  EXPECT_LE(bound(high).end, bound(large).end);
   EXPECT_TRUE(shareMemory(large, low) && shareMemory(large, high));
 }
 
@@ -77,9 +83,9 @@ TEST_F(ImageArena, StartsAnotherAllocationOnlyWhereNoImageCrosses) {
   const size_t high = addImage(164, 64);
   const size_t beyond = addImage(228, 64);
   ASSERT_TRUE(succeeds(load(sample)));
-  EXPECT_EQ(driver.images[across].memory, driver.images[low].memory);
-  EXPECT_EQ(driver.images[high].memory, driver.images[low].memory);
-  EXPECT_NE(driver.images[beyond].memory, driver.images[low].memory);
+  EXPECT_EQ(bound(across).memory, bound(low).memory);
+  EXPECT_EQ(bound(high).memory, bound(low).memory);
+  EXPECT_NE(bound(beyond).memory, bound(low).memory);
 }
 
 }  // namespace

@@ -19,7 +19,7 @@ cl::opt<bool> graphWriter("graph-writer", cl::Hidden, cl::sub(command),
 
 Error run() {
   if (graphWriter) {
-    llvm::outs() << graphWriterFiles().front().text;
+    for (const EmbeddedFile& file : graphWriterFiles()) llvm::outs() << file.text << "\n";
     return Error::success();
   }
   for (const std::string& limit : generalLimits()) llvm::outs() << "# " << limit << "\n";

@@ -49,6 +49,8 @@ typedef enum vkc_status {
   VKC_ERROR_SELF_TEST = 10,
   /* The app stopped the load or the run. */
   VKC_ERROR_CANCELLED = 11,
+  /* A conversation has no room for more tokens. Only vkc/chat.h gives it. */
+  VKC_ERROR_CONTEXT_FULL = 12,
   VKC_STATUS_MAX_ENUM = 0x7fffffff
 } vkc_status;
 
@@ -185,6 +187,22 @@ VKC_API vkc_method* vkc_model_method(vkc_model* model, uint32_t index);
 /* A NULL `name` finds the only method, or else the one named "forward". */
 VKC_API vkc_status vkc_model_find_method(vkc_model* model, const char* name,
                                          vkc_method** out_method);
+
+/* ---- States ---- */
+
+/* Makes a second model that shares the weights, pipelines, scratch memory and options of `model`.
+ * It has methods of its own, and a state of its own that starts as at load. Only those count in its
+ * vkc_model_memory_bytes. One thread at a time may use a model or any of its forks, but they may be
+ * destroyed in any order. */
+VKC_API vkc_status vkc_model_fork(vkc_model* model, vkc_model** out_model);
+/* Gives `model` the state of `source`, which has the same bundle and context, as a fork does. */
+VKC_API vkc_status vkc_model_copy_state(vkc_model* model, vkc_model* source);
+/* The size of a saved state. */
+VKC_API uint64_t vkc_model_state_bytes(const vkc_model* model);
+/* Copies the state, as the runs submitted so far leave it, to `data`, which has room for `size`. */
+VKC_API vkc_status vkc_model_save_state(vkc_model* model, void* data, size_t size);
+/* Bytes that are damaged, or come from another bundle, are refused and change nothing. */
+VKC_API vkc_status vkc_model_restore_state(vkc_model* model, const void* data, size_t size);
 
 /* ---- Methods ---- */
 

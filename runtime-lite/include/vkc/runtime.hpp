@@ -160,6 +160,18 @@ class Model : public detail::Handle<vkc_model, vkc_model_destroy> {
   Status reset() { return vkc_model_reset(get()); }
   void cancel() { vkc_model_cancel(get()); }
 
+  /// Makes this a fork of `other`.
+  Status fork(Model& other) { return make(vkc_model_fork, other.get()); }
+  Status copyState(Model& source) { return vkc_model_copy_state(get(), source.get()); }
+  /// Resizes `bytes` to fit.
+  Status saveState(std::vector<uint8_t>& bytes) {
+    bytes.resize(static_cast<size_t>(vkc_model_state_bytes(get())));
+    return vkc_model_save_state(get(), bytes.data(), bytes.size());
+  }
+  Status restoreState(const void* data, size_t size) {
+    return vkc_model_restore_state(get(), data, size);
+  }
+
   /// A null `name` finds the only method, or else "forward".
   Status findMethod(const char* name, Method& method) const {
     vkc_method* found = nullptr;

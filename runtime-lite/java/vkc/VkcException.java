@@ -18,7 +18,8 @@ public final class VkcException extends RuntimeException {
     DRIVER,
     TIMEOUT,
     SELF_TEST,
-    CANCELLED
+    CANCELLED,
+    CONTEXT_FULL
   }
 
   private final Status status;
