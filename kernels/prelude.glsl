@@ -68,6 +68,7 @@ uint toBytes(ivec4 v) {
   return bytes.x | bytes.y | bytes.z | bytes.w;
 }
 vec4 fromHalves(uvec2 v) { return vec4(unpackHalf2x16(v.x), unpackHalf2x16(v.y)); }
+ivec4 fromBytes(uint word) { return ivec4(uvec4(word) << uvec4(24, 16, 8, 0)) >> 24; }
 
 // The signed field of `bits` bits that starts at bit `offset`.
 int fieldAsInt(uint word, int offset, int bits) {

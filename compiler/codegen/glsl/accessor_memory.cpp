@@ -244,6 +244,8 @@ void Accessor::modify(ArrayRef<Expr> destinations,
     current = concat("imageLoad(", shader_.image(node), ", ", texel, ")");
   } else if (geometry.storedType() == DType::F16) {
     current = concat("fromHalves(", unitAt(node, first, 2), ")");
+  } else if (geometry.storedType() == DType::I8) {
+    current = concat("fromBytes(", unitAt(node, first, 1), ")");
   } else {
     current = concat(type == ScalarType::Float ? "uintBitsToFloat(" : "ivec4(",
                      unitAt(node, first, 4), ")");
