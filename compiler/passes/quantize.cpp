@@ -1,201 +1,216 @@
 // A quantised weight is a Map, `to_float(values) * scales`, in the place of the constant. Fusion
 // moves it into each reader, so it is never stored, and tied weights stay tied.
+#include <cmath>
 #include <map>
 
-#include "compiler/passes/helpers/matching.h"
+#include "compiler/passes/helpers/bit_budget.h"
 #include "compiler/passes/helpers/quantizer.h"
-#include "compiler/passes/helpers/views.h"
+#include "compiler/passes/helpers/weighted_quantizer.h"
+#include "compiler/passes/helpers/weights.h"
 #include "compiler/passes/passes.h"
 #include "llvm/ADT/STLExtras.h"
-#include "llvm/ADT/SetVector.h"
+#include "llvm/ADT/StringExtras.h"
+#include "llvm/Support/Format.h"
 
 namespace vkc {
 namespace {
 
-/// With fewer weights to a channel, their scale takes much of what is saved.
-constexpr int64_t kLeastChannelSize = 16;
+/// Where nothing was measured, a weight of the last layer is taken to matter this many times as
+/// much as another: its error reaches the output whole, not as one small part of a residual sum.
+constexpr double kLastLayerImportance = 8;
 
-bool loadsWeight(const Expr& expr) {
-  return expr->kind == ExprKind::Load && expr->type == ScalarType::Float &&
-         expr->source->primitive == Primitive::Constant && expr->source->rank() >= 2;
-}
-
-/// The one axis of the weight along which `reader`, a contraction, does not sum.
-std::optional<unsigned> outputAxis(const Node& reader, const Expr& weight) {
-  std::optional<unsigned> found;
-  for (unsigned axis = 0; axis < weight->indices.size(); ++axis) {
-    const uint64_t axes = weight->indices[axis].axes();
-    if (axes == 0 || axes >> reader.rank() != 0) continue;
-    if (found) return std::nullopt;
-    found = axis;
+/// The data as the quantisers take it: the matrices of a stack lie one below the other.
+struct Channels {
+  explicit Channels(const Weight& weight) : data(weight.constant().data), axis(weight.channelAxis) {
+    if (!weight.isStack) return;
+    const ArrayRef<int64_t> shape = weight.constant().data.shape();
+    data = Tensor(data.dtype(), {shape[0] * shape[1], shape[2]}, data.bytes().data(),
+                  std::make_shared<Tensor>(data));
+    axis /= 2;
   }
-  return found;
+
+  Tensor data;
+  unsigned axis;
+};
+
+/// `groupSize` matters only if there are several scales to a channel.
+void replaceConstants(const Weight& weight, const QuantizedWeight& quantized, int64_t groupSize) {
+  const unsigned axis = Channels(weight).axis;
+  for (const auto& place : weight.constants) {
+    Node* node = place.second;
+    const auto element = [&](const Tensor& data, ArrayRef<IntExpr> at) {
+      Node* constant = place.first->add(makeConstant(data));
+      constant->origins = node->origins;
+      return convert(load(constant, at.take_front(constant->rank()).vec()), ScalarType::Float);
+    };
+    Indices at = coordinatesOf(node->shape);
+    if (weight.isStack) at = {at[0] * node->shape[1] + at[1], at[2]};
+    std::rotate(at.begin(), at.begin() + axis, at.begin() + axis + 1);
+    const Indices group = {at[0], floorDiv(at[1], groupSize)};
+    const Expr integer = element(quantized.values, at);
+    Expr scale = element(quantized.scales, group);
+    if (quantized.units) scale = scale * element(quantized.units, group);
+
+    Node map = makeMap(node->shape, integer * scale);
+    map.origins = node->origins;
+    map.id = node->id;
+    *node = std::move(map);
+  }
 }
 
-/// If `load` reads whole rows of a matrix that data chooses: the axis along which it chooses.
-std::optional<unsigned> lookedUpAxis(const Expr& load) {
-  if (!loadsWeight(load) || load->indices.size() != 2) return std::nullopt;
-  const unsigned axis = load->indices[0].hasLookups() ? 0 : 1;
-  const IntExpr& column = load->indices[1 - axis];
-  const bool readsRows = load->indices[axis].hasLookups() && !column.hasLookups();
-  return readsRows && !column.isConstant() ? std::optional(axis) : std::nullopt;
+/// In the one format that --quantize names.
+void quantizeAlike(ArrayRef<Weight*> weights, const PassOptions& options) {
+  for (const auto& each : llvm::enumerate(weights)) {
+    options.progress("quantising", each.index(), weights.size());
+    Weight& weight = *each.value();
+    const auto [data, axis] = Channels(weight);
+    const std::optional<QuantizedWeight> quantized =
+        options.quantization == Quantization::Q8 ? quantizeChannels(data, axis)
+                                                 : quantizeGroups(data, axis, options.groupSize);
+    if (quantized) {
+      replaceConstants(weight, *quantized, options.groupSize);
+    } else {
+      weight.exemption = Exemption::Range;
+    }
+  }
 }
 
-/// Tells an embedding from the other tables whose rows are looked up, which forgive rounding far
-/// less: a rotary embedding's, which multiply activations element by element, and those that are
-/// compared or turned into integers.
-class RowUses {
+/// Gives each matrix the width that does most good, within the average that --bits names.
+class Budget {
  public:
-  explicit RowUses(const Function& function) : users_(function.users()) {}
+  explicit Budget(const PassOptions& options) : options_(options) {}
 
-  bool areThoseOfAnEmbedding(const Node& rows) const {
-    // The rows, and the Maps that are made of nothing else.
-    llvm::SmallSetVector<const Node*, 8> derived;
-    derived.insert(&rows);
-    for (size_t i = 0; i < derived.size() && i < kMostDerived; ++i) {
-      for (const Node* user : users_[derived[i]->id]) {
-        if (user->primitive != Primitive::Map) continue;
-        if (scalarTypeOf(user->dtype) != ScalarType::Float) return false;
-        const auto isDerived = [&](const Node* input) { return derived.count(input) != 0; };
-        if (llvm::all_of(user->inputs(), isDerived)) {
-          derived.insert(user);
-        } else if (multipliesActivations(*user)) {
-          return false;
-        }
+  Error quantize(ArrayRef<Weight*> weights) {
+    for (const auto& each : llvm::enumerate(weights)) {
+      options_.progress("weighing", each.index(), weights.size());
+      Weight& weight = *each.value();
+      const auto count = static_cast<double>(weight.constant().data.elementCount());
+      if (weight.isMatrix() ? addMatrix(weight) : addConvolution(weight)) {
+        elements_ += count;
+      } else {
+        weight.exemption = Exemption::Range;
       }
     }
+    if (elements_ == 0) return Error::success();
+
+    const std::vector<Claim> claims = claimsOfMatrices();
+    double least = size_;
+    for (const Claim& claim : claims) least += claim.sizes.front();
+    if (least > *options_.bits * elements_) {
+      return fail("--bits is too low for this model, whose weights need at least ",
+                  llvm::format("%.2f", std::ceil(least / elements_ * 100) / 100),
+                  " with their scales", size_ > 0 ? ", since convolutions take 8" : "");
+    }
+    const std::vector<unsigned> widths = shareBits(claims, *options_.bits * elements_ - least);
+    for (size_t i = 0; i < matrices_.size(); ++i) {
+      options_.progress("quantising", i, matrices_.size());
+      const Weight& weight = *matrices_[i].weight;
+      const Channels channels(weight);
+      replaceConstants(weight, quantizerOf(weight, channels).quantize(widths[i]),
+                       WeightedQuantizer::kGroupSize);
+      size_ += claims[i].sizes[widths[i] - kLeastBits];
+      ++tensorsOfWidth_[widths[i]];
+    }
+    options_.note(summary());
+    return Error::success();
+  }
+
+ private:
+  struct Matrix {
+    const Weight* weight = nullptr;
+    double elements = 0;
+    bool isMeasured = false;
+    WeightedQuantizer::Trial trial;
+    ForEachWidth sizes{};
+  };
+
+  static WeightedQuantizer quantizerOf(const Weight& weight, const Channels& channels) {
+    return {channels.data, channels.axis, weight.constant().evidence.importance.get()};
+  }
+
+  bool addMatrix(const Weight& weight) {
+    const Channels channels(weight);
+    const WeightedQuantizer quantizer = quantizerOf(weight, channels);
+    const std::optional<WeightedQuantizer::Trial> trial = quantizer.tryEachWidth();
+    if (!trial) return false;
+    Matrix matrix{&weight, static_cast<double>(channels.data.elementCount()),
+                  quantizer.knowsImportance() && trial->energy > 0, *trial};
+    for (unsigned bits = kLeastBits; bits <= kMostBits; ++bits) {
+      matrix.sizes[bits - kLeastBits] = quantizer.sizeWith(bits);
+    }
+    matrices_.push_back(matrix);
     return true;
   }
 
- private:
-  static constexpr size_t kMostDerived = 64;
-
-  /// Not by one number for each row, as a padding mask does, nor by weights or other rows.
-  static bool multipliesActivations(const Node& map) {
-    if (map.result->kind != ExprKind::Mul || map.shape.empty()) return false;
-    const auto variesAlongRow = [&](const Expr& x) { return dependsOn(x, map.rank() - 1); };
-    const auto isActivation = [](const Expr& factor) {
-      const Expr value = throughMaps(factor);
-      return value->kind != ExprKind::Load || !value->source->data;
-    };
-    return llvm::all_of(map.result->operands, variesAlongRow) &&
-           llvm::any_of(map.result->operands, isActivation);
+  bool addConvolution(const Weight& weight) {
+    const auto quantized = quantizeChannels(weight.constant().data, weight.channelAxis);
+    if (!quantized) return false;
+    replaceConstants(weight, *quantized, 1);
+    size_ += 8.0 * static_cast<double>(quantized->values.bytes().size() +
+                                       quantized->scales.bytes().size());
+    ++tensorsOfWidth_[kMostBits];
+    return true;
   }
 
-  std::vector<std::vector<Node*>> users_;
-};
-
-/// The constants, in any method, that have the same bytes and shape.
-struct Weight {
-  std::vector<std::pair<Function*, Node*>> constants;
-  std::optional<unsigned> channelAxis;
-  /// Data chooses one of its matrices, as it does an expert of a mixture.
-  bool isStack = false;
-  bool kept = false;
-};
-
-/// The matrices of a stack, one below the other.
-Tensor asOneMatrix(const Tensor& stack) {
-  const ArrayRef<int64_t> shape = stack.shape();
-  return {stack.dtype(),
-          {shape[0] * shape[1], shape[2]},
-          stack.bytes().data(),
-          std::make_shared<Tensor>(stack)};
-}
-
-class Quantizer {
- public:
-  explicit Quantizer(const PassOptions& options) : options_(options) {}
-
-  void collect(Function& function) {
-    const RowUses rowUses(function);
-    for (Node* node : function.nodes()) {
-      if (node->primitive == Primitive::Constant) {
-        weightOf(*node).constants.emplace_back(&function, node);
-      } else if (node->primitive == Primitive::Contract) {
-        for (const Expr& operand : node->operands) {
-          const Expr load = throughViews(operand);
-          if (!loadsWeight(load)) continue;
-          if (load->indices.size() == 3 && load->indices[0].hasLookups()) {
-            weightOf(*load->source).isStack = true;
-          }
-          addUse(*node, *load->source, outputAxis(*node, load));
-        }
-      } else if (node->primitive == Primitive::Map) {
-        const Expr load = throughViews(node->result);
-        const std::optional<unsigned> axis = isView(*node) ? std::nullopt : lookedUpAxis(load);
-        if (axis && rowUses.areThoseOfAnEmbedding(*node)) addUse(*node, *load->source, axis);
-      }
+  /// A weight that was not measured is taken to matter as much as the median one that was.
+  std::vector<Claim> claimsOfMatrices() const {
+    std::vector<double> measured;
+    for (const Matrix& matrix : matrices_) {
+      if (matrix.isMeasured) measured.push_back(matrix.trial.energy / matrix.elements);
     }
-  }
-
-  void run() {
-    llvm::erase_if(weights_,
-                   [](const Weight& weight) { return !weight.channelAxis || weight.kept; });
-    for (const auto& weight : llvm::enumerate(weights_)) {
-      options_.progress("quantising", weight.index(), weights_.size());
-      quantize(weight.value());
+    llvm::sort(measured);
+    const double usual = measured.empty() ? 1 : measured[measured.size() / 2];
+    std::vector<Claim> claims;
+    for (const Matrix& matrix : matrices_) {
+      const double guess =
+          usual * matrix.elements * (matrix.weight->isLast ? kLastLayerImportance : 1);
+      Claim& claim = claims.emplace_back(Claim{matrix.sizes, matrix.trial.errors});
+      for (double& loss : claim.losses) loss *= matrix.isMeasured ? matrix.trial.energy : guess;
     }
+    return claims;
   }
 
- private:
-  bool isGrouped() const { return options_.quantization != Quantization::Q8; }
-
-  Weight& weightOf(const Node& constant) {
-    const Tensor& data = constant.data;
-    const auto [found, isNew] = positions_.try_emplace(
-        {data.bytes().data(), data.dtype(), data.shape().vec()}, weights_.size());
-    return isNew ? weights_.emplace_back() : weights_[found->second];
-  }
-
-  void addUse(const Node& reader, const Node& constant, std::optional<unsigned> channelAxis) {
-    const Tensor& data = constant.data;
-    Weight& weight = weightOf(constant);
-    if (!channelAxis || (isGrouped() && constant.rank() != 2 && !weight.isStack) ||
-        data.elementCount() < data.shape()[*channelAxis] * kLeastChannelSize) {
-      return;
+  std::string summary() const {
+    std::vector<std::string> counts;
+    for (const auto& [width, count] : tensorsOfWidth_) {
+      counts.push_back(concat(count, " with ", width, " bits"));
     }
-    weight.kept |= comesFrom(reader, options_.keepFp32);
-    if (!weight.channelAxis) weight.channelAxis = channelAxis;
-  }
-
-  void quantize(const Weight& weight) const {
-    const Tensor& stored = weight.constants.front().second->data;
-    const Tensor data = weight.isStack ? asOneMatrix(stored) : stored;
-    const unsigned axis = weight.isStack ? *weight.channelAxis / 2 : *weight.channelAxis;
-    const std::optional<QuantizedWeight> quantized =
-        isGrouped() ? quantizeGroups(data, axis, options_.groupSize) : quantizeChannels(data, axis);
-    if (!quantized) return;
-    for (auto [function, node] : weight.constants) {
-      Node* values = function->add(makeConstant(quantized->values));
-      Node* scales = function->add(makeConstant(quantized->scales));
-      values->origins = scales->origins = node->origins;
-      Indices at = coordinatesOf(node->shape);
-      if (weight.isStack) at = {at[0] * node->shape[1] + at[1], at[2]};
-      std::rotate(at.begin(), at.begin() + axis, at.begin() + axis + 1);
-      Indices scaleAt = {at[0]};
-      if (isGrouped()) scaleAt.push_back(floorDiv(at[1], options_.groupSize));
-
-      Node map = makeMap(node->shape,
-                         convert(load(values, at), ScalarType::Float) * load(scales, scaleAt));
-      map.origins = node->origins;
-      map.id = node->id;
-      *node = std::move(map);
-    }
+    const size_t guessed = llvm::count_if(matrices_, [](const Matrix& x) { return !x.isMeasured; });
+    const std::string advice =
+        guessed == matrices_.size()
+            ? "; exporting the model with calibration data would spend them better"
+            : concat("; calibration did not reach ", guessed, " of them");
+    return concat("quantised to ", llvm::format("%.2f", size_ / elements_),
+                  " bits a weight; tensors: ", llvm::join(counts, ", "), guessed ? advice : "");
   }
 
   const PassOptions& options_;
-  std::vector<Weight> weights_;
-  std::map<std::tuple<const uint8_t*, DType, std::vector<int64_t>>, size_t> positions_;
+  std::vector<Matrix> matrices_;
+  /// Of all the weights, and the bits of those that have been quantised.
+  double elements_ = 0;
+  double size_ = 0;
+  std::map<unsigned, size_t> tensorsOfWidth_;
 };
 
 }  // namespace
 
 Error quantize(Module& module, const PassOptions& options) {
-  if (options.quantization == Quantization::None) return Error::success();
-  Quantizer quantizer(options);
-  for (Function& function : module.functions) quantizer.collect(function);
-  quantizer.run();
+  if (options.quantization == Quantization::None && !options.bits) return Error::success();
+  std::vector<Weight> weights = findWeights(module, options);
+  const auto isQuantized = [](const Weight& weight) { return weight.exemption == Exemption::None; };
+  std::vector<Weight*> suitable;
+  for (Weight& weight : llvm::make_filter_range(weights, isQuantized)) suitable.push_back(&weight);
+  if (!options.bits) {
+    quantizeAlike(suitable, options);
+  } else if (Error error = Budget(options).quantize(suitable)) {
+    return error;
+  }
+  if (const std::string text = describeExemptions(weights); !text.empty()) options.note(text);
+  // Dq8Q4 still rounds the inputs of layers that came quantised.
+  if (llvm::none_of(weights, isQuantized) && options.quantization != Quantization::Dq8Q4) {
+    options.warn(concat(options.bits ? "--bits" : "--quantize",
+                        " changes nothing: the model has no floating weight that suits it"));
+  }
   for (Function& function : module.functions) function.sortNodes();
   return eliminateDeadCode(module, options);
 }

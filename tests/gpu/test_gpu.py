@@ -6,9 +6,9 @@ from pathlib import Path
 
 import pytest
 
-# A software driver takes long to build the large kernels.
+# A software driver takes long to build the large kernels, and those that unpack planes.
 KERNELS = [
-    pytest.param(path.stem, marks=[pytest.mark.full] if path.stem == "large" else [])
+    pytest.param(path.stem, marks=[pytest.mark.full] if path.stem in ("large", "planes") else [])
     for path in sorted((Path(__file__).parent / "kernels").glob("*.vkir"))
 ]
 CANDIDATES = sorted(path.stem for path in (Path(__file__).parent / "candidates").glob("*.vkir"))

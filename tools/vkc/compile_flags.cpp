@@ -15,6 +15,8 @@ namespace {
 namespace cl = llvm::cl;
 
 constexpr unsigned kLargestGroup = 4096;
+constexpr int kFewestBits = 3;
+constexpr int kMostBits = 9;
 
 bool isModel(llvm::StringRef path) {
   const std::string extension = llvm::sys::path::extension(path).lower();
@@ -55,6 +57,9 @@ CompileFlags::CompileFlags(Command& command, llvm::StringRef fallbackTarget)
       groupSize_("group-size", cl::sub(command), cl::value_desc("N"),
                  cl::init(PassOptions().groupSize),
                  cl::desc("The 4-bit weights that share a scale (default: 32)")),
+      bits_("bits", cl::sub(command), cl::value_desc("B"),
+            cl::desc("Quantise to B bits a weight on average, scales included, such as 4.5.\n"
+                     "Each tensor gets 3 to 8 bits, where they do most good")),
       storage_("storage", cl::sub(command), cl::init(StorageFlag::Auto),
                cl::desc("Where tensors are kept, as far as the target's limits allow"),
                cl::values(clEnumValN(StorageFlag::Auto, "auto", "Chosen for each tensor (default)"),
@@ -92,6 +97,15 @@ Expected<CompileOptions> CompileFlags::options() const {
     }
     options.subgroupSize = size;
   }
+  if (bits_.getNumOccurrences() > 0) {
+    if (quantize_ != Quantization::None) return failUsage("give --bits or --quantize, not both");
+    const bool isInRange = bits_ >= kFewestBits && bits_ <= kMostBits;
+    if (!isInRange) {
+      return failUsage("--bits must be from ", kFewestBits, " to ", kMostBits,
+                       ": integers take 3 to 8 bits, and their scales about 0.3 more");
+    }
+    options.passes.bits = bits_;
+  }
   if (groupSize_.getNumOccurrences() > 0 &&
       (quantize_ == Quantization::None || quantize_ == Quantization::Q8)) {
     return failUsage("--group-size needs --quantize q4 or dq8q4");
@@ -126,7 +140,7 @@ Expected<CompileOptions> CompileFlags::options() const {
     if (noHalfArithmetic_)
       passes.warn("--no-fp16-arithmetic changes nothing without --precision fp16");
     if (calibrates()) passes.warn("--calibrate changes nothing without --precision fp16");
-    if (!keepFp32_.empty() && quantize_ == Quantization::None) {
+    if (!keepFp32_.empty() && quantize_ == Quantization::None && !passes.bits) {
       passes.warn("--keep-fp32 changes nothing without --precision fp16 or --quantize");
     }
   }

@@ -42,6 +42,7 @@ class CompileFlags : public ImportFlags {
   llvm::cl::list<std::string> moreFiles_;
   llvm::cl::opt<Quantization> quantize_;
   llvm::cl::opt<unsigned> groupSize_;
+  llvm::cl::opt<double> bits_;
   llvm::cl::opt<StorageFlag> storage_;
   llvm::cl::opt<PackedDim> packedDim_;
   llvm::cl::opt<unsigned> subgroupSize_;

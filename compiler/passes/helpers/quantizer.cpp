@@ -3,15 +3,13 @@
 #include <algorithm>
 #include <array>
 #include <atomic>
-#include <bit>
 #include <cmath>
 #include <cstring>
 #include <limits>
 
 #include "compiler/ir/core/half.h"
-#include "compiler/support/parallel.h"
+#include "compiler/passes/helpers/weight_rows.h"
 #include "llvm/ADT/STLExtras.h"
-#include "llvm/Support/Endian.h"
 #include "llvm/Support/MathExtras.h"
 
 namespace vkc {
@@ -19,8 +17,6 @@ namespace {
 
 using llvm::ArrayRef;
 
-/// Even, so that no two tasks write nibbles of one byte.
-constexpr int64_t kRowsPerTask = 64;
 /// If no scale reaches this, most are subnormal as halves, and have few digits left.
 constexpr float kLeastTopScale = 0x1p-12F;
 /// The integers at which a group's extreme weight is tried. The scale takes the sign that puts it
@@ -30,29 +26,6 @@ constexpr float kExtremes[] = {-8.0F, -7.0F, -7.5F, -8.5F};
 /// Loops over four lanes become vector instructions.
 constexpr size_t kLanes = std::size(kExtremes);
 using Lanes = std::array<float, kLanes>;
-
-float roundWithin(float x, float least, float most) {
-  // Next to this, a float's last place is worth 1.
-  constexpr float kRounder = 0x1.8p23F;
-  x = (x + kRounder) - kRounder;
-  x = x > least ? x : least;
-  return x < most ? x : most;
-}
-
-/// The value of the greatest magnitude, or NaN if any is not finite. It compares bits, since a
-/// compiler makes vectors of a search among integers, but not of one among floats.
-float extremeOf(ArrayRef<float> values) {
-  int32_t mostPositive = 0;
-  int32_t mostNegative = 0;
-  for (const float value : values) {
-    const auto bits = std::bit_cast<int32_t>(value);
-    mostPositive = std::max(mostPositive, bits);
-    mostNegative = std::max(mostNegative, bits ^ INT32_MIN);
-  }
-  const auto size = std::bit_cast<float>(std::max(mostPositive, mostNegative));
-  if (!std::isfinite(size)) return std::numeric_limits<float>::quiet_NaN();
-  return mostNegative > mostPositive ? -size : size;
-}
 
 /// Rounds the group in a few ways, one in each lane, fits a scale to each by least squares, and
 /// gives the best.
@@ -95,68 +68,10 @@ void roundAll(ArrayRef<float> values, float scale, float least, float most, int8
   }
 }
 
-/// A weight as one row for each channel.
-class Rows {
- public:
-  Rows(const Tensor& weight, unsigned channelAxis)
-      : weight_(weight), count_(weight.shape()[channelAxis]), shape_(weight.shape().vec()) {
-    for (const int64_t extent : weight.shape().drop_front(channelAxis + 1)) run_ *= extent;
-    std::rotate(shape_.begin(), shape_.begin() + channelAxis, shape_.begin() + channelAxis + 1);
-  }
-
-  int64_t count() const { return count_; }
-  int64_t length() const { return weight_.elementCount() / count_; }
-  const std::vector<int64_t>& shape() const { return shape_; }
-
-  /// Calls `work` in parallel with each row, padded with zeros to a multiple of `alignment`, and
-  /// with room for as many integers.
-  void forEach(int64_t alignment,
-               llvm::function_ref<void(int64_t, ArrayRef<float>, int8_t*)> work) const {
-    parallelFor(llvm::divideCeil(count_, kRowsPerTask), [&](size_t task) {
-      std::vector<float> values(llvm::alignTo(length(), alignment));
-      std::vector<int8_t> integers(values.size());
-      const int64_t first = static_cast<int64_t>(task) * kRowsPerTask;
-      for (int64_t row = first; row < std::min(first + kRowsPerTask, count_); ++row) {
-        read(row, values.data());
-        work(row, values, integers.data());
-      }
-    });
-  }
-
- private:
-  void read(int64_t row, float* out) const {
-    const uint8_t* bytes = weight_.bytes().data();
-    const int64_t total = weight_.elementCount();
-    const auto copy = [&](auto element) {
-      for (int64_t start = row * run_; start < total; start += count_ * run_) {
-        for (int64_t i = start; i < start + run_; ++i) *out++ = element(i);
-      }
-    };
-    using llvm::support::endian::read16le;
-    using llvm::support::endian::read32le;
-    switch (weight_.dtype()) {
-      case DType::F32:
-        return copy([&](int64_t i) { return std::bit_cast<float>(read32le(bytes + 4 * i)); });
-      case DType::F16:
-        return copy([&](int64_t i) { return fromF16(read16le(bytes + 2 * i)); });
-      case DType::BF16:
-        return copy([&](int64_t i) { return fromBF16(read16le(bytes + 2 * i)); });
-      default:
-        return copy([&](int64_t i) { return static_cast<float>(weight_.get(i)); });
-    }
-  }
-
-  const Tensor& weight_;
-  int64_t count_;
-  /// The elements of a row that are adjacent in the weight.
-  int64_t run_ = 1;
-  std::vector<int64_t> shape_;
-};
-
 }  // namespace
 
 std::optional<QuantizedWeight> quantizeChannels(const Tensor& weight, unsigned channelAxis) {
-  const Rows rows(weight, channelAxis);
+  const WeightRows rows(weight, channelAxis);
   QuantizedWeight result{{DType::I8, rows.shape()}, {DType::F32, {rows.count()}}};
   uint8_t* bytes = result.values.mutableBytes().data();
   std::atomic<bool> finite = true;
@@ -172,7 +87,7 @@ std::optional<QuantizedWeight> quantizeChannels(const Tensor& weight, unsigned c
 
 std::optional<QuantizedWeight> quantizeGroups(const Tensor& weight, unsigned channelAxis,
                                               int64_t groupSize) {
-  const Rows rows(weight, channelAxis);
+  const WeightRows rows(weight, channelAxis);
   const int64_t length = rows.length();
   const auto groups = static_cast<int64_t>(llvm::divideCeil(length, groupSize));
   QuantizedWeight result{{DType::I4, rows.shape()}, {DType::F16, {rows.count(), groups}}};

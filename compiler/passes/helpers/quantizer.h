@@ -11,6 +11,8 @@ namespace vkc {
 struct QuantizedWeight {
   Tensor values;
   Tensor scales;
+  /// If present, there is one for each channel, and `scales` count in them.
+  Tensor units;
 };
 
 /// I8 values in [-127, 127], and an F32 scale for each channel. Absent if a weight is not finite.

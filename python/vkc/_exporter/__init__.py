@@ -12,6 +12,7 @@ from torch.export import ExportedProgram
 from vkc._error import Error
 from vkc._exporter.capture import capture, load_program
 from vkc._exporter.decompose import decompose, rules_by_overload
+from vkc._exporter.importance import MeasuredSamples, measuring
 from vkc._exporter.model_file import metadata_entries, write_model
 from vkc._exporter.observe import observe
 from vkc._exporter.record import record_graph
@@ -46,7 +47,12 @@ def export_model(
         raise Error("there is no method to export")
     programs = {name: decompose(program, rules) for name, program in methods.items()}
     graph = record_graph(programs)
-    observe(graph, programs, example_samples(methods), calibration_samples(methods, calibration))
+    samples = calibration_samples(methods, calibration)
+    if isinstance(calibration, MeasuredSamples):
+        calibration.meter.annotate(graph)
+    else:
+        samples = measuring(graph, programs, samples)
+    observe(graph, programs, example_samples(methods), samples)
     graph.add_entries(entries)
     write_model(graph, path)
 

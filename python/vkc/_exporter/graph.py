@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 
 
 class Extent(NamedTuple):
@@ -86,11 +87,17 @@ class Method:
         return ref
 
 
+class Importance(NamedTuple):
+    outputs: NDArray[np.float32]
+    inputs: NDArray[np.float32]
+
+
 @dataclass
 class Weight:
     name: str
     tensor: torch.Tensor
     crc: int
+    importance: Importance | None = None
 
 
 @dataclass

@@ -123,6 +123,7 @@ def _encode(graph: Graph, offsets: Sequence[int]) -> bytes:
             shape=weight.tensor.shape,
             offset=offset,
             crc=weight.crc,
+            importance=weight.importance and _table("Importance", **weight.importance._asdict()),
         )
         for weight, offset in zip(graph.weights, offsets, strict=False)
     ]

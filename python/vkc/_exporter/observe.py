@@ -143,7 +143,10 @@ class _Observer(Interpreter):
         result = super().run_node(node)
         if getattr(node.target, "is_view", False) and node.args[0] in self.weights:
             self.weights.add(node)
-        if node.op != "output" and node not in self.weights:
+        # A weight that is unpacked or cast is the same in every sample, and large.
+        is_fixed = node.op == "call_function" and self.weights.issuperset(node.all_input_nodes)
+        is_known = is_fixed and node.all_input_nodes and (node.name, 0) in self.seen
+        if node.op != "output" and node not in self.weights and not is_known:
             self.record(node.name, result)
         return result
 
