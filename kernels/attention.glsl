@@ -100,4 +100,11 @@ void run(int group, int invocation) {
     int column = modulo(member, ACROSS) + i / QUERIES * ACROSS;
     if (member < ACROSS && row < ROWS && column < COLUMNS) store(batch, row, column, result);
   }
+#if WITH_TOTALS
+  [[unroll]] for (int q = 0; q < QUERIES; ++q) {
+    int row = firstRow + team * QUERIES + q;
+    vec4 softmax = vec4(safe_idx(peak, q), safe_idx(whole, q), 0.0, 0.0);
+    if (member == 0 && row < ROWS) store(batch, row, COLUMNS, softmax);
+  }
+#endif
 }

@@ -98,7 +98,7 @@ std::vector<Ranking> rankKernels(const Node& node, const Target& target, const V
 Expected<KernelRecord> selectKernel(const Node& node, const Target& target,
                                     const Variant& variant) {
   KernelRecord record;
-  if (elementCount(node.shape) == 0) return record;
+  if (elementCount(node.shape) == 0 || node.needed == 0) return record;
   const std::vector<Node*> inputs = node.inputs();
   for (const Dispatch& dispatch : dispatchesOf(node, target, variant)) {
     Expected<KernelChoice> choice = choose(dispatch, record.choices.size());

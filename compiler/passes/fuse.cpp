@@ -57,7 +57,11 @@ double readsBy(const Node& user, const Node& source) {
       bool varies = user.primitive == Primitive::Scatter || dependsOn(operand, extent.index());
       (varies ? distinct : repeats) *= static_cast<double>(extent.value().max());
     }
-    if (user.primitive == Primitive::Attention) repeats /= pointsOf(user.shape.back());
+    if (user.primitive == Primitive::Attention) {
+      repeats /= pointsOf(user.shape.back());
+      // A mask is read once for each score, whatever the width of the keys.
+      if (&operand >= &user.operands[3]) repeats *= 8 / std::max(pointsOf(user.inner[1]), 1.0);
+    }
     reads += loadsIn(operand) * distinct * std::max(repeats / 8, 1.0);
   }
   return reads;

@@ -34,6 +34,8 @@ struct PassOptions {
   std::optional<Storage> storage;
   /// Forces the packed axis, counted from the last: 0 is width, 1 height and 2 channels.
   std::optional<unsigned> packedDim;
+  /// Computes in bands the tensors of more bytes than this, to save memory.
+  std::optional<uint64_t> bandBytes;
   /// If false, each node keeps a dispatch of its own.
   bool fuse = true;
   /// Inputs and outputs of one or two bytes keep their own type in the GPU's memory.
@@ -51,13 +53,15 @@ using Pass = Error (*)(Module&, const PassOptions&);
 Error eliminateDeadCode(Module& module, const PassOptions& options);
 /// Computes 64-bit integers with 32-bit ones: one where their range fits, and otherwise two.
 Error narrowIntegers(Module& module, const PassOptions& options);
+/// Sorts the updates of a long scatter by their destination, so that they apply in parallel.
+Error groupScatters(Module& module, const PassOptions& options);
 /// Makes one node of those that compute the same tensor in the same way.
 Error mergeDuplicates(Module& module, const PassOptions& options);
 /// Makes one Normalize of an RMS norm or a layer norm that is spelled out.
 Error recognizeNorms(Module& module, const PassOptions& options);
 /// Makes one Attention of a contraction, a softmax and a second contraction.
 Error recognizeAttention(Module& module, const PassOptions& options);
-/// Turns a mask that hides all keys past some position into a limit on the keys that are read.
+/// Turns a causal mask or a sliding window into limits on the keys that are read.
 Error limitVisibleKeys(Module& module, const PassOptions& options);
 /// Evaluates the nodes that depend on constants alone, unless that would make the weights larger.
 Error foldConstants(Module& module, const PassOptions& options);
@@ -65,7 +69,9 @@ Error foldConstants(Module& module, const PassOptions& options);
 Error quantize(Module& module, const PassOptions& options);
 /// Stores as bytes what quantised weights are multiplied by, if the graph or Dq8Q4 rounds it.
 Error quantizeActivations(Module& module, const PassOptions& options);
-/// Turns each sort into reductions that count and scatters that place.
+/// Adds up the weights of a convolution's taps that read one element of a nearest upsampling.
+Error foldUpsampling(Module& module, const PassOptions& options);
+/// Turns each sort into a merge sort of scatters, which keeps only the places that are read.
 Error expandSorts(Module& module, const PassOptions& options);
 /// Under Precision::Fp16, marks the tensors that halves would ruin, while each is still a node.
 Error findHazards(Module& module, const PassOptions& options);
@@ -77,7 +83,7 @@ Error foldScales(Module& module, const PassOptions& options);
 Error mergeSiblings(Module& module, const PassOptions& options);
 /// Computes 3x3 convolutions by Winograd's method, where the target's costs favour it.
 Error applyWinograd(Module& module, const PassOptions& options);
-/// Does a reduction with a few long rows in two stages, so that it fills the GPU.
+/// Does a reduction, a scan or a norm with a few long rows in stages, so that it fills the GPU.
 Error splitReductions(Module& module, const PassOptions& options);
 /// Gives floating nodes, constants and state the type that `precision` asks for.
 Error setPrecision(Module& module, const PassOptions& options);
@@ -85,11 +91,15 @@ Error setPrecision(Module& module, const PassOptions& options);
 Error splitConstants(Module& module, const PassOptions& options);
 /// Lets a matrix-vector product compute the RMS norm before it and the gate beside it.
 Error mergeDots(Module& module, const PassOptions& options);
+/// Shares the keys of an attention with few queries among workgroups.
+Error splitAttention(Module& module, const PassOptions& options);
 /// Records when each node runs: after which symbols are read, in which loop, and in which branch.
 Error assignStages(Module& module, const PassOptions& options);
 /// Gives each output, check and state update a node that writes it in place, and makes each
 /// scatter the last reader of the tensor that it overwrites. It adds a copy where it must.
 Error bindResults(Module& module, const PassOptions& options);
+/// Computes in bands what is too large for a binding or for `bandBytes`, or takes too long.
+Error splitTensors(Module& module, const PassOptions& options);
 /// Chooses each tensor's storage and packed axis, and adds the conversions that pay.
 Error tagMemoryMeta(Module& module, const PassOptions& options);
 /// Under `narrowIo`, gives inputs and outputs of one or two bytes a layout of that type.

@@ -15,11 +15,13 @@ namespace {
 using NodeLists = std::vector<std::vector<Node*>>;
 
 /// For each id, the computed nodes that must have finished: those that it reads, and those that
-/// read or wrote what it overwrites.
+/// read or wrote what it overwrites, and the end of the band before its own.
 NodeLists findPredecessors(const Function& function, const NodeLists& users) {
   NodeLists predecessors(function.nodes().size());
   llvm::DenseMap<unsigned, std::vector<Node*>> heldByState, lastWriters;
+  llvm::DenseMap<unsigned, Node*> lastOfBand;
   for (Node* node : function.nodes()) {
+    if (node->band != 0) lastOfBand[node->band] = node;
     if (node->primitive == Primitive::State) heldByState[node->index].push_back(node);
   }
   for (Node* node : function.nodes()) {
@@ -32,6 +34,9 @@ NodeLists findPredecessors(const Function& function, const NodeLists& users) {
     if (node->primitive == Primitive::Scatter) overwritten.push_back(node->operands[0]->source);
 
     std::vector<Node*>& before = predecessors[node->id] = node->inputs();
+    if (node->band > 1 && lastOfBand.count(node->band - 1) != 0) {
+      before.push_back(lastOfBand[node->band - 1]);
+    }
     for (Node* old : overwritten) {
       before.push_back(old);
       llvm::append_range(before, users[old->id]);

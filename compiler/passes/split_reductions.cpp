@@ -1,11 +1,14 @@
 // One workgroup computes each row of a reduction, a scan or a norm, so a few long rows leave most
-// of the GPU idle. Such a row is done in two stages: each chunk of it, and then the chunks.
+// of the GPU idle. Such a row is done in two stages: each chunk of it, and then the chunks. So is
+// one that runs through a large tensor, which split_tensors can then compute in bands.
 #include <algorithm>
 #include <bit>
 #include <cmath>
 
 #include "compiler/ir/core/combiner.h"
+#include "compiler/ir/core/queries.h"
 #include "compiler/ir/core/rewrite.h"
+#include "compiler/passes/helpers/band_plan.h"
 #include "compiler/passes/passes.h"
 #include "llvm/ADT/STLExtras.h"
 
@@ -14,6 +17,7 @@ namespace {
 
 constexpr int64_t kLargestTeam = 512;
 constexpr int64_t kShortestChunk = 1024;
+constexpr int64_t kShortestRow = 4 * kShortestChunk;
 
 /// About the root of the length, so that both stages are short.
 int64_t chunkOf(const IntExpr& length) {
@@ -31,10 +35,12 @@ unsigned axisToCut(const Shape& row) {
 
 class RowSplitter {
  public:
-  RowSplitter(Function& function, const Target& target) : function_(function), target_(target) {}
+  RowSplitter(Function& function, const PassOptions& options)
+      : function_(function), target_(options.target), largeBytes_(largeBytesOf(options)) {}
 
   void split(Node& node) {
-    if (node.primitive == Primitive::Reduce && pays(node.shape, node.inner, 1)) {
+    if (node.primitive == Primitive::Reduce &&
+        (pays(node.shape, node.inner, 1) || crossesBands(node, node.inner))) {
       return findsPosition(node.combiner) ? splitSearch(node) : splitReduction(node);
     }
     if (node.primitive != Primitive::Scan && node.primitive != Primitive::Normalize) return;
@@ -43,7 +49,7 @@ class RowSplitter {
     const Subspace rows(node.shape, ~along);
     const Subspace row(node.shape, along);
     // They take several more dispatches, but their one kernel also makes several passes.
-    if (!pays(rows.shape, row.shape, 2)) return;
+    if (!pays(rows.shape, row.shape, 2) && !crossesBands(node, row.shape)) return;
     node.primitive == Primitive::Scan ? splitScan(node) : splitNorm(node, rows, row);
   }
 
@@ -51,8 +57,14 @@ class RowSplitter {
   /// One workgroup does a short row sooner than `dispatches` more could start.
   bool pays(const Shape& rows, const Shape& row, double dispatches) const {
     const double shortest = std::round(target_.costs.dispatchWorkgroupElements()) * dispatches;
-    return pointsOf(row) > std::max<double>(shortest, 4 * kShortestChunk) &&
+    return pointsOf(row) > std::max<double>(shortest, kShortestRow) &&
            pointsOf(rows) * kLargestTeam < target_.preferences.busyInvocations;
+  }
+
+  bool crossesBands(const Node& node, const Shape& row) const {
+    if (pointsOf(row) <= kShortestRow) return false;
+    const Expr largest = largestLoad(node.operands);
+    return largest && !largest->source->data && bytesOf(*largest->source) > largeBytes_;
   }
 
   Node* add(Node node, const Node& whole) {
@@ -89,7 +101,7 @@ class RowSplitter {
         select(nonNegative(extent - 1 - position), term, identityOf(node.combiner, term->type)));
     node.inner = {shape.back()};
     node.operands = {loadInPlace(partial)};
-    split(*partial);
+    if (pays(shape, inner, 1)) splitReduction(*partial);
   }
 
   /// The first chunk that holds the extreme holds its first position too.
@@ -213,13 +225,14 @@ class RowSplitter {
 
   Function& function_;
   const Target& target_;
+  uint64_t largeBytes_;
 };
 
 }  // namespace
 
 Error splitReductions(Module& module, const PassOptions& options) {
   for (Function& function : module.functions) {
-    RowSplitter splitter(function, options.target);
+    RowSplitter splitter(function, options);
     for (Node* node : function.nodes().vec()) {
       if (node->rank() < kMaxRank) splitter.split(*node);
     }

@@ -192,8 +192,9 @@ def test_windows_multiply_only_what_they_need():
     layers = [
         transposed(nn.ConvTranspose1d(16, 8, 16, 8, 4), 1, 16, 50),
         transposed(nn.ConvTranspose2d(16, 8, 3, 2, 1, 1), 1, 16, 9, 9),
+        Case(upsampled, torch.zeros(1, 16, 9, 9), layers=[nn.Conv2d(16, 8, 3, 1, 1)]),
     ]
     products = sum(
         results * steps for kind, results, steps, _ in planned(Together(layers)) if kind != "map"
     )
-    assert products == 16 * 8 * (50 * 16 + 81 * 9)
+    assert products == 16 * 8 * (50 * 16 + 81 * 9 + 18 * 18 * 4)

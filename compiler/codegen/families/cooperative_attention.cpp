@@ -73,7 +73,8 @@ class CooperativeAttention : public AttentionFamily {
   std::vector<Candidate> candidates(const KernelContext& context) const override {
     const MatrixShape* shape = matrixShapeFor(context);
     const AttentionPlan plan = planAttention(context.node);
-    if (!shape || plan.rows.count().max() < kFewestRows || plan.keyWidth.count().range().min == 0)
+    if (!shape || context.node.withTotals || plan.rows.count().max() < kFewestRows ||
+        plan.keyWidth.count().range().min == 0)
       return {};
     return tilingsOf(context, plan, {plan, *shape}, *shape);
   }

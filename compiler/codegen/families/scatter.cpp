@@ -23,6 +23,11 @@ bool follows(const IntExpr& index, const IntExpr& coordinate) {
   return offset.axes() == 0 && !offset.hasLookups();
 }
 
+/// Whether `index` is `coordinate` plus a fixed number of whole vectors.
+bool keepsVectors(const IntExpr& index, const IntExpr& coordinate) {
+  return (index - coordinate).constant().value_or(1) % 4 == 0;
+}
+
 ScatterPlan planScatter(const Node& node, unsigned packedAxis) {
   const Expr& destination = node.operands[0];
   Indices coordinates = coordinatesOf(node.iterationSpace());
@@ -31,7 +36,7 @@ ScatterPlan planScatter(const Node& node, unsigned packedAxis) {
 
   std::optional<unsigned> vectorAxis;
   for (unsigned axis : inner) {
-    if (hasLanes && destination->indices[packedAxis] == coordinates[axis] &&
+    if (hasLanes && keepsVectors(destination->indices[packedAxis], coordinates[axis]) &&
         axisAlong(destination, axis) == packedAxis) {
       vectorAxis = axis;
     }
@@ -83,11 +88,25 @@ class Scatter : public KernelFamily {
         plan.lines.lanes(pointAt(node, {{plan.lines, line}, {plan.steps, step}}));
     std::vector<Expr> destinations;
     for (const Indices& point : points) destinations.push_back(reindex(node.operands[0], point));
-    update.modify(destinations, [&](size_t lane, const Expr& old) {
-      Expr live =
-          lane == 0 ? boolLiteral(true) : isLive(node, points[lane], plan.lines.vectorAxis());
-      return select(live, withAccumulator(reindex(node.operands[1], points[lane]), old), old);
-    });
+    const auto live = [&](size_t lane) {
+      return lane == 0 ? boolLiteral(true) : isLive(node, points[lane], plan.lines.vectorAxis());
+    };
+    if (node.layout->storage == Storage::Dense) {
+      // The app's memory is never read. A band of it replaces its elements, and no others.
+      std::vector<Indices> elements;
+      std::vector<Expr> values, lanes;
+      for (size_t lane = 0; lane < points.size(); ++lane) {
+        elements.push_back(destinations[lane]->indices);
+        values.push_back(reindex(node.operands[1], points[lane]));
+        lanes.push_back(live(lane));
+      }
+      update.store(elements, values, lanes);
+    } else {
+      update.modify(destinations, [&](size_t lane, const Expr& old) {
+        return select(live(lane), withAccumulator(reindex(node.operands[1], points[lane]), old),
+                      old);
+      });
+    }
     update.returnNothing();
 
     shader.define("LINES", plan.lines.count());

@@ -91,7 +91,9 @@ std::string ShaderBuilder::declarations() {
 
   std::string text;
   for (auto [binding, tensor] : bound) {
-    const char* resultAccess = node.primitive == Primitive::Scatter ? "" : "writeonly ";
+    const bool readsResult =
+        node.primitive == Primitive::Scatter && node.layout->storage != Storage::Dense;
+    const char* resultAccess = readsResult ? "" : "writeonly ";
     const char* access = binding == 0 ? resultAccess : "readonly ";
     if (tensor->layout->storage == Storage::Texture) {
       text += imageDeclaration(*tensor, image(*tensor), access, binding);

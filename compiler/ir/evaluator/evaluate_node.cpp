@@ -114,6 +114,18 @@ void softmax(Row row, bool logarithm) {
   for (double& x : row) x = logarithm ? x - largest - std::log(sum) : std::exp(x - largest) / sum;
 }
 
+/// See Node::withTotals. As in the kernel, the largest of no scores is finite.
+void appendTotals(ArrayRef<Cell> scores, Row result) {
+  double largest = (kHiddenScore + kLeastVisibleScore) / 2;
+  for (double x : scores)
+    largest = x == -kInfinity ? largest : std::max({largest, x, kLeastVisibleScore});
+  double sum = 0;
+  for (double x : scores)
+    sum += x == -kInfinity ? 0 : std::exp(std::max(x, kLeastVisibleScore) - largest);
+  result.end()[-4] = largest;
+  result.end()[-3] = sum;
+}
+
 void normalizeRow(const Node& node, Row row) {
   if (node.normalizer == Normalizer::Softmax || node.normalizer == Normalizer::LogSoftmax) {
     softmax(row, node.normalizer == Normalizer::LogSoftmax);
@@ -366,9 +378,10 @@ class NodeEvaluator {
           if (filled[k] != 0) continue;
           weights[k] += node_.scale * dot(query.data(), key.data() + k * depth, depth);
         }
+        if (node_.withTotals) appendTotals(weights, Row(accumulators_).slice(row * width, width));
         if (llvm::all_of(weights, [](double score) { return score == -kInfinity; })) continue;
         softmax(weights, /*logarithm=*/false);
-        for (int64_t i = 0; i < width; ++i) {
+        for (int64_t i = 0; i < width - (node_.withTotals ? 4 : 0); ++i) {
           accumulators_[row * width + i] = dot(weights.data(), &value[i * keyCount], visible);
         }
       }

@@ -11,6 +11,7 @@ AttentionPlan planAttention(const Node& node) {
   AttentionPlan plan{.keys = groupOf(node, rank),
                      .keyWidth = groupOf(node, {}, rank + 1),
                      .valueWidth = groupOf(node, {}, rank - 1)};
+  if (node.withTotals) plan.valueWidth.axes.back().extent = node.shape.back() - 4;
   ArrayRef<Expr> keysAndValues = ArrayRef(node.operands).slice(1, 2);
   for (unsigned axis = 0; axis + 2 < rank; ++axis) {
     int64_t size = groupSize(node, keysAndValues, axis);
@@ -48,11 +49,13 @@ void defineAttention(ShaderBuilder& shader, const AttentionPlan& plan) {
 
   Accessor store(shader, "store");
   point = rowOf(store);
-  plan.valueWidth.advance(point, store.position("column", plan.valueWidth.count()));
+  const AxisGroup columns = groupOf(node, {}, node.rank() - 1);
+  columns.advance(point, store.position("column", columns.count()));
   storeAccumulators(store, node, point);
 
   shader.define("ROWS", plan.rows.count());
   shader.define("COLUMNS", plan.valueWidth.count());
+  shader.define("WITH_TOTALS", int{node.withTotals});
   shader.defineText("SCALE", glslLiteral(ScalarType::Float, node.scale));
   shader.defineText("HIDDEN_SCORE", glslLiteral(ScalarType::Float, kHiddenScore));
   // Far above a hidden score, which so has no weight even in a row of nothing else.

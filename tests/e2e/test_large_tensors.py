@@ -1,0 +1,95 @@
+"""Tensors that pass a binding or the memory limit, and dispatches that are too long."""
+
+import json
+
+import pytest
+import torch
+from torch import nn
+from torch.export import Dim
+from torch.nn import functional as F
+
+from e2e.harness import (
+    FP16,
+    FP32,
+    Case,
+    as_array,
+    assert_matches,
+    dispatches,
+    eager,
+    exported,
+    load,
+)
+from vkc._cli import run_cli
+
+BINDING = 256 << 10
+
+
+@pytest.fixture
+def small(tmp_path):
+    """A target with the four bindings that every GPU has, each of 256 KiB."""
+    path = tmp_path / "small.json"
+    path.write_text(json.dumps({"name": "small", "limits": {"storage_buffer_bytes": BINDING}}))
+    return str(path)
+
+
+def convolutions(*channels):
+    pairs = zip(channels, channels[1:], strict=False)
+    layers = [layer for a, b in pairs for layer in (nn.Conv2d(a, b, 3, padding=1), nn.ReLU())]
+    return nn.Sequential(*layers[:-1])
+
+
+def applied(layer, *shape):
+    return Case(lambda f, x: f(x), torch.randn(shape), layers=[layer])
+
+
+def program_of(graph):
+    text = run_cli("inspect", str(graph.with_suffix(".vkb")), "--json")
+    return json.loads(text)["programs"][0]
+
+
+def styled(first, norm, last, x):
+    """The norm and the skip need a tensor twice, so it is stored in pieces."""
+    y = first(x)
+    return last(F.interpolate(norm(y).relu() + y, scale_factor=1.5, mode="bilinear"))
+
+
+CASES = {
+    "chain": lambda: applied(convolutions(3, 16, 16, 3), 1, 3, 90, 101),
+    "pieces": lambda: Case(
+        styled,
+        torch.randn(1, 3, 88, 70),
+        layers=[convolutions(3, 16), nn.InstanceNorm2d(16), convolutions(16, 1)],
+    ),
+}
+
+
+@pytest.mark.parametrize("name", CASES)
+@pytest.mark.parametrize(
+    "flags",
+    [{}, pytest.param({"precision": "fp16", "storage": "texture"}, marks=pytest.mark.full)],
+)
+def test_no_binding_passes_the_limit(name, flags, small):
+    case = CASES[name]()
+    with exported(case, case.inputs) as graph:
+        actual = load(graph, target=small, **flags)(*map(as_array, case.inputs))
+        assert program_of(graph)["requirements"]["storage_buffer_bytes"] <= BINDING
+    assert_matches(actual, eager(case, case.inputs), FP16 if flags else FP32)
+
+
+def test_bands_of_a_dynamic_height(small):
+    model = applied(convolutions(2, 16, 2), 1, 2, 9, 64)
+    with exported(model, model.inputs, (({2: Dim("height", min=2, max=100)},),)) as graph:
+        run = load(graph, target=small)
+        for height in 2, 29, 57, 100:
+            x = torch.randn(1, 2, height, 64)
+            assert_matches(run(as_array(x)), eager(model, (x,)))
+
+
+def test_a_long_dispatch_is_cut_for_the_watchdog(tmp_path):
+    target = tmp_path / "slow.json"
+    target.write_text(json.dumps({"name": "slow", "preferences": {"submission_gflops": 1}}))
+    model = Case(lambda f, x: f(x).amax(1), torch.randn(1100, 512), layers=[nn.Linear(512, 1024)])
+    with exported(model, model.inputs) as graph:
+        actual = load(graph, target=str(target))(*map(as_array, model.inputs))
+        assert max(d["flops"] for d in dispatches(graph)) <= 1e9
+    assert_matches(actual, eager(model, model.inputs))
