@@ -39,4 +39,4 @@ endif()
 
 # What a user of a checkout needs.
 add_custom_target(vkc-tools)
-add_dependencies(vkc-tools vkc vkc-run vkc-runtime-lite vkc-runtime-lite-shared)
+add_dependencies(vkc-tools vkc vkc-run vkc-runtime-lite vkc-runtime-lite-shared vkc-chat-shared)

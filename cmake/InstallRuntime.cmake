@@ -3,7 +3,8 @@ include(CMakePackageConfigHelpers)
 include(GNUInstallDirs)
 
 set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/vkc)
-install(TARGETS vkc-runtime-lite vkc-runtime-lite-shared EXPORT vkcRuntimeTargets
+install(TARGETS vkc-runtime-lite vkc-runtime-lite-shared vkc-chat vkc-chat-shared
+        EXPORT vkcRuntimeTargets
         RUNTIME COMPONENT tools
         LIBRARY COMPONENT tools
         ARCHIVE COMPONENT development

@@ -16,12 +16,15 @@ add_custom_target(
   vkc-runtime-source
   COMMAND ${CMAKE_COMMAND} -E rm -rf ${stage}
   COMMAND ${CMAKE_COMMAND} -E make_directory ${stage}/schema ${stage}/third_party/vulkan
+  COMMAND ${copy_folder} ${runtime}/chat ${stage}/runtime-lite/chat
+  COMMAND ${CMAKE_COMMAND} -E rm ${stage}/runtime-lite/chat/CMakeLists.txt
   COMMAND ${copy_folder} ${runtime}/include ${stage}/runtime-lite/include
   COMMAND ${copy_folder} ${runtime}/java ${stage}/runtime-lite/java
   COMMAND ${copy_folder} ${runtime}/src ${stage}/runtime-lite/src
   COMMAND ${copy_folder} ${runtime}/tools ${stage}/runtime-lite/tools
   COMMAND ${copy} ${runtime}/exports.map ${stage}/runtime-lite
   COMMAND ${copy} ${PROJECT_BINARY_DIR}/generated/schema/bundle_generated.h
+          ${PROJECT_BINARY_DIR}/generated/schema/chat_generated.h
           ${PROJECT_SOURCE_DIR}/schema/image_header.h ${stage}/schema
   COMMAND ${copy} ${vulkan_headers} ${stage}/third_party/vulkan
   COMMAND ${copy_folder} ${VKC_VULKAN_INCLUDE}/vk_video ${stage}/third_party/vk_video
@@ -36,4 +39,4 @@ add_custom_target(
   COMMAND ${CMAKE_COMMAND} -E chdir ${stage}/.. ${CMAKE_COMMAND} -E tar czf ${archive} ${name}
   COMMENT "Making ${archive}"
   VERBATIM)
-add_dependencies(vkc-runtime-source vkc-schema-bundle)
+add_dependencies(vkc-runtime-source vkc-schema-bundle vkc-schema-chat)

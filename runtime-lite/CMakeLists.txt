@@ -56,20 +56,25 @@ foreach(library vkc-runtime-lite vkc-runtime-lite-shared)
   target_link_libraries(${library} PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
 endforeach()
 
-if(WIN32)
-  target_compile_definitions(vkc-runtime-lite-shared PRIVATE "VKC_API=__declspec(dllexport)")
-else()
-  target_compile_options(vkc-runtime-lite-shared PRIVATE
-                         "-DVKC_API=__attribute__((visibility(\"default\")))")
-endif()
-if(APPLE)
-  target_link_options(vkc-runtime-lite-shared PRIVATE LINKER:-dead_strip)
-elseif(UNIX)
-  # Android requires 16 KiB pages.
-  target_link_options(vkc-runtime-lite-shared PRIVATE LINKER:--gc-sections
-                      LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map
-                      LINKER:-z,max-page-size=16384)
-endif()
+# A shared library exports only what is declared with `macro`.
+function(vkc_export_api target macro)
+  if(WIN32)
+    target_compile_definitions(${target} PRIVATE "${macro}=__declspec(dllexport)")
+  else()
+    target_compile_options(${target} PRIVATE "-D${macro}=__attribute__((visibility(\"default\")))")
+  endif()
+  if(APPLE)
+    target_link_options(${target} PRIVATE LINKER:-dead_strip)
+  elseif(UNIX)
+    # Android requires 16 KiB pages.
+    target_link_options(${target} PRIVATE LINKER:--gc-sections
+                        LINKER:--version-script=${CMAKE_CURRENT_FUNCTION_LIST_DIR}/exports.map
+                        LINKER:-z,max-page-size=16384)
+  endif()
+endfunction()
+vkc_export_api(vkc-runtime-lite-shared VKC_API)
+
+add_subdirectory(chat)
 
 file(GLOB sources CONFIGURE_DEPENDS tools/*.cpp)
 list(FILTER sources EXCLUDE REGEX "/main\\.cpp$")
@@ -77,7 +82,7 @@ add_library(vkc-runtime-tools STATIC EXCLUDE_FROM_ALL ${sources})
 vkc_configure_runtime(vkc-runtime-tools)
 target_compile_features(vkc-runtime-tools PUBLIC cxx_std_17)
 target_include_directories(vkc-runtime-tools PUBLIC ..)
-target_link_libraries(vkc-runtime-tools PUBLIC vkc-runtime-lite)
+target_link_libraries(vkc-runtime-tools PUBLIC vkc-runtime-lite vkc-chat)
 
 if(VKC_BUILD_JNI)
   add_subdirectory(java)
@@ -93,7 +98,8 @@ elseif(UNIX AND NOT APPLE)
 endif()
 # An app that adds this folder builds only the library that it links.
 if(NOT PROJECT_IS_TOP_LEVEL AND NOT CMAKE_PROJECT_NAME STREQUAL "vkc")
-  set_target_properties(vkc-run vkc-runtime-lite vkc-runtime-lite-shared PROPERTIES EXCLUDE_FROM_ALL ON)
+  set_target_properties(vkc-run vkc-runtime-lite vkc-runtime-lite-shared vkc-chat vkc-chat-shared
+                        PROPERTIES EXCLUDE_FROM_ALL ON)
 else()
   include(${CMAKE_CURRENT_LIST_DIR}/../cmake/InstallRuntime.cmake)
 endif()

@@ -25,6 +25,7 @@ COMPILER = [
 OTHERS = {
     "runtime-lite/include": [],
     "runtime-lite/src": ["schema", "runtime-lite/include"],
+    "runtime-lite/chat": ["schema", "runtime-lite/include"],
     "runtime-lite/tools": ["schema", "runtime-lite/include"],
     "runtime-lite/java": ["runtime-lite/include"],
     "examples": ["runtime-lite/include"],

@@ -1,4 +1,4 @@
-# find_package(vkc) gives vkc::runtime-lite, vkc::runtime-lite-shared and vkc_add_bundle(), and
+# find_package(vkc) gives vkc::runtime-lite, vkc::chat, their -shared forms and vkc_add_bundle(), and
 # vkc::vkc if the compiler was installed too.
 
 # The static library has a C header, but is linked as C++.

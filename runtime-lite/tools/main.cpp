@@ -2,10 +2,12 @@
 
 #include <charconv>
 #include <cstdio>
+#include <cstdlib>
 #include <filesystem>
 #include <map>
 
 #include "runtime-lite/tools/benchmark.h"
+#include "runtime-lite/tools/chat.h"
 #include "runtime-lite/tools/check.h"
 #include "runtime-lite/tools/device_report.h"
 
@@ -19,6 +21,9 @@ constexpr const char* kUsage = R"(usage:
   vkc-run run MODEL.vkb [-i [NAME=]X.npy]... -o DIR     write DIR/output0.npy, ...
   vkc-run bench MODEL.vkb... [-i [NAME=]X.npy]...       time each bundle in turn
       [--runs N] [--budget MS] [--poll] [--json] [--profile [--sort run|time]] [--trace FILE]
+  vkc-run chat MODEL.vkb [--prompt TEXT]                reply to TEXT, or to each line of the input
+      [--system TEXT] [--max-tokens N] [--temperature T] [--top-k K] [--top-p P] [--min-p P]
+      [--repetition-penalty R] [--seed N] [--stop TEXT]... [--no-speculation] [--stats]
   vkc-run device [--json]                               this GPU; as a target file with --json
   vkc-run check DIR                                     run what `vkc device-tests` wrote
 
@@ -32,6 +37,7 @@ struct Arguments {
   std::string command;
   std::vector<std::string> bundles;
   BenchmarkOptions options;
+  ChatOptions chat;
   std::string outputDirectory;
   bool json = false;
 };
@@ -43,7 +49,66 @@ Status parseCount(const std::string& option, const std::string& text, uint32_t& 
   return invalid(option + " takes a count, not '" + text + "'");
 }
 
+Status parseNumber(const std::string& option, const std::string& text, float& number) {
+  char* end = nullptr;
+  number = std::strtof(text.c_str(), &end);
+  if (!text.empty() && *end == '\0') return VKC_OK;
+  return invalid(option + " takes a number, not '" + text + "'");
+}
+
+Status setChatOption(const std::string& option, const std::string& value, ChatOptions& chat) {
+  vkc_chat_options& reply = chat.reply;
+  const std::map<std::string, float*> numbers = {
+      {"--temperature", &reply.temperature},
+      {"--top-p", &reply.top_p},
+      {"--min-p", &reply.min_p},
+      {"--repetition-penalty", &reply.repetition_penalty}};
+  if (numbers.count(option)) return parseNumber(option, value, *numbers.at(option));
+  if (option == "--max-tokens") return parseCount(option, value, reply.max_tokens);
+  if (option == "--top-k") return parseCount(option, value, reply.top_k);
+  if (option == "--seed") {
+    uint32_t seed = 0;
+    VKC_OR_RETURN(parseCount(option, value, seed));
+    reply.seed = seed;
+  } else if (option == "--prompt" || option == "--system") {
+    (option == "--prompt" ? chat.prompt : chat.system) = value;
+  } else if (option == "--device" || option == "--pipeline-cache") {
+    (option == "--device" ? chat.session.device : chat.session.pipelineCache) = value;
+  } else if (option == "--stop") {
+    chat.stopStrings.push_back(value);
+  } else {
+    return invalid("chat has no option " + option);
+  }
+  return VKC_OK;
+}
+
+Status parseChat(const std::vector<std::string>& words, ChatOptions& chat) {
+  std::vector<std::string> bundles;
+  bool limitsTokens = false;
+  for (size_t i = 1; i < words.size(); ++i) {
+    const std::string& word = words[i];
+    if (word == "--stats") {
+      chat.stats = true;
+    } else if (word == "--no-speculation") {
+      chat.reply.speculate = false;
+    } else if (word[0] != '-') {
+      bundles.push_back(word);
+    } else if (++i == words.size()) {
+      return invalid(word + " needs a value");
+    } else {
+      VKC_OR_RETURN(setChatOption(word, words[i], chat));
+      limitsTokens |= word == "--max-tokens";
+    }
+  }
+  if (bundles.size() != 1) return invalid("chat takes one bundle");
+  chat.session.bundle = bundles[0];
+  return checkChatOptions(chat, limitsTokens);
+}
+
 Status parse(const std::vector<std::string>& words, Arguments& parsed) {
+  parsed.command = words[0];
+  if (parsed.command == "chat") return parseChat(words, parsed.chat);
+
   SessionOptions& session = parsed.options.session;
   std::string runs = "0";
   std::string budget = "0";
@@ -60,7 +125,6 @@ Status parse(const std::vector<std::string>& words, Arguments& parsed) {
       {"--sort", &order},
       {"--trace", &parsed.options.trace}};
 
-  parsed.command = words[0];
   for (size_t i = 1; i < words.size(); ++i) {
     const std::string& word = words[i];
     if (switches.count(word)) {
@@ -96,6 +160,7 @@ Status parse(const std::vector<std::string>& words, Arguments& parsed) {
 
 Status execute(Arguments& arguments) {
   SessionOptions& session = arguments.options.session;
+  if (arguments.command == "chat") return runChat(arguments.chat);
   if (arguments.command == "check") return checkDevice(arguments.bundles[0], session.device);
   if (arguments.command == "device") {
     DeviceReport report;

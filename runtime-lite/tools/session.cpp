@@ -66,10 +66,14 @@ void setSymbols(const vkc_bundle* bundle, const vkc_method* method, uint32_t ind
 
 }  // namespace
 
-Status Session::load(const SessionOptions& options) {
+Status Session::openBundle(const SessionOptions& options) {
   const double start = nowMs();
   VKC_OR_RETURN(bundle_.openFile(options.bundle));
+  loadMs_ = nowMs() - start;
+  return VKC_OK;
+}
 
+Status Session::loadModel(const SessionOptions& options) {
   const double opened = nowMs();
   vkc_context_options contextOptions = vkc_context_options_default();
   contextOptions.device = orNull(options.device);
@@ -83,12 +87,14 @@ Status Session::load(const SessionOptions& options) {
   modelOptions.poll = options.poll;
   modelOptions.submission_budget_ns = options.budgetMs * uint64_t{1'000'000};
   VKC_OR_RETURN(model_.load(context_, bundle_, &modelOptions));
-  loadMs_ = nowMs() - start - contextMs_;
-  return vkc_model_find_method(model_.get(), orNull(options.method), &method_);
+  loadMs_ += nowMs() - opened - contextMs_;
+  return VKC_OK;
 }
 
 Status Session::open(const SessionOptions& options, bool inventInputs) {
-  VKC_OR_RETURN(load(options));
+  VKC_OR_RETURN(openBundle(options));
+  VKC_OR_RETURN(loadModel(options));
+  VKC_OR_RETURN(vkc_model_find_method(model_.get(), orNull(options.method), &method_));
   std::vector<InputSlot> slots;
   for (uint32_t i = 0; i < vkc_method_input_count(method_); ++i) {
     const vkc_tensor_info& input = *vkc_method_input(method_, i);

@@ -24,12 +24,16 @@ class Session {
  public:
   /// Inputs that are not given are an error, unless `inventInputs` is set.
   Status open(const SessionOptions& options, bool inventInputs);
+  /// The first two steps of `open`, for a command that chooses its own methods.
+  Status openBundle(const SessionOptions& options);
+  Status loadModel(const SessionOptions& options);
   /// From the inputs in host memory to the outputs in host memory.
   Status run();
 
   Status checkWeights() const { return bundle_.checkWeights(); }
 
   const runtime::Context& context() const { return context_; }
+  const runtime::Bundle& bundle() const { return bundle_; }
   const runtime::Model& model() const { return model_; }
   vkc_method* method() const { return method_; }
   const std::vector<HostTensor>& outputs() const { return outputs_; }
@@ -38,8 +42,6 @@ class Session {
   double loadMs() const { return loadMs_; }
 
  private:
-  Status load(const SessionOptions& options);
-
   runtime::Context context_;
   runtime::Bundle bundle_;
   runtime::Model model_;

@@ -14,6 +14,8 @@ endfunction()
 
 add_fuzzer(bundle vkc-runtime-private vkc::runtime-lite)
 add_fuzzer(npy vkc-runtime-tools)
+add_fuzzer(tokenizer vkc::chat)
+target_compile_features(tokenizer-fuzzer PRIVATE cxx_std_17)
 add_fuzzer(graph vkc-compiler)
 add_fuzzer(executorch vkc-compiler)
 add_fuzzer(text_ir vkc-compiler)

@@ -10,8 +10,10 @@ import torch.nn.functional as F
 from torch import nn
 
 import vkc
+from chat import kinds
+from chat.test_template import TEMPLATES
 
-TARGETS = ("bundle", "executorch", "graph", "npy", "text_ir")
+TARGETS = ("bundle", "executorch", "graph", "npy", "text_ir", "tokenizer")
 
 
 class Small(nn.Module):
@@ -45,6 +47,11 @@ def write_seeds(root):
         shutil.copy(source, root / "text_ir")
     for source in sorted((Path(__file__).parents[1] / "pte" / "fixtures").glob("*.pte")):
         shutil.copy(source, root / "executorch")
+
+    # Between them they have every kind of step, and a template with a date or a cut.
+    for kind, template in ("qwen2", "dated"), ("llama2", "reasoning"):
+        tokenizer = kinds.wrap(kinds.original(kind).backend_tokenizer, TEMPLATES[template])
+        (root / "tokenizer" / kind).write_bytes(kinds.tables(tokenizer))
 
     values = np.arange(6).reshape(1, 2, 3)
     arrays = (values, np.asfortranarray(values, ">f4"), values[:0] > 0, np.float16(1))

@@ -16,7 +16,14 @@ def seeds(tmp_path_factory):
 
 @pytest.mark.parametrize(
     ("target", "rounds"),
-    [("bundle", 10000), ("executorch", 200), ("graph", 5000), ("npy", 20000), ("text_ir", 300)],
+    [
+        ("bundle", 10000),
+        ("executorch", 200),
+        ("graph", 5000),
+        ("npy", 20000),
+        ("text_ir", 300),
+        ("tokenizer", 5000),
+    ],
 )
 def test_mutations(seeds, target, rounds):
     files = sorted((seeds / target).iterdir())

@@ -47,6 +47,11 @@ set_target_properties(run_bundle PROPERTIES C_STANDARD 99 C_EXTENSIONS OFF)
 vkc_enable_warnings(run_bundle)
 target_link_libraries(run_bundle PRIVATE vkc::runtime-lite)
 
+add_executable(chat-example ../../examples/chat.c)
+set_target_properties(chat-example PROPERTIES C_STANDARD 99 C_EXTENSIONS OFF)
+vkc_enable_warnings(chat-example)
+target_link_libraries(chat-example PRIVATE vkc::chat)
+
 foreach(target vkc-test-hooks vkc-sample-bundle vkc-loader-tests vkc-runtime-tests)
   vkc_enable_warnings(${target})
   target_link_libraries(${target} PRIVATE vkc-runtime-private vkc::runtime-lite)

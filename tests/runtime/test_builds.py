@@ -48,21 +48,34 @@ def cross_build(name, triple, *targets):
 
 @pytest.fixture(scope="module")
 def arm64():
-    return cross_build("arm64", CROSS, "vkc-runtime-lite-shared", "vkc-loader-tests", "vkc-run")
+    return cross_build("arm64", CROSS, "vkc-chat-shared", "vkc-loader-tests", "vkc-run")
 
 
-def test_the_arm64_library_is_small_and_self_contained(arm64, tmp_path):
-    library = tmp_path / "libvkc-runtime-lite.so"
-    call(f"{CROSS}-strip", arm64 / "runtime-lite" / library.name, "-o", library)
-    assert library.stat().st_size <= 180_000
+@pytest.mark.parametrize(
+    ("path", "most_bytes", "macro"),
+    [
+        ("libvkc-runtime-lite.so", 180_000, "VKC_API"),
+        ("chat/libvkc-chat.so", 200_000, "VKC_CHAT_API"),
+    ],
+)
+def test_an_arm64_library_is_small_and_self_contained(arm64, tmp_path, path, most_bytes, macro):
+    library = tmp_path / "stripped.so"
+    call(f"{CROSS}-strip", arm64 / "runtime-lite" / path, "-o", library)
+    assert library.stat().st_size <= most_bytes
 
     headers = "".join(path.read_text() for path in (ROOT / "runtime-lite/include/vkc").glob("*.h"))
-    declared = set(re.findall(r"^VKC_API [^(]*?(\w+)\(", headers, re.MULTILINE))
+    declared = set(re.findall(rf"^{macro} [^(]*?(\w+)\(", headers, re.MULTILINE))
     exported = call(f"{CROSS}-nm", "-D", "--defined-only", "--format=just-symbols", library)
     assert set(exported.split()) == declared
 
     needed = re.findall(r"NEEDED\s+(\S+?)\.so", call(f"{CROSS}-objdump", "-p", library))
-    assert set(needed) <= {"libc", "libm", "libstdc++", "libgcc_s", "ld-linux-aarch64"}
+    assert set(needed) - {"libvkc-runtime-lite"} <= {
+        "libc",
+        "libm",
+        "libstdc++",
+        "libgcc_s",
+        "ld-linux-aarch64",
+    }
 
 
 @pytest.mark.parametrize("name", ["libvkc-runtime-lite.so", "vkc-run"])
