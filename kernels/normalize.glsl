@@ -43,6 +43,14 @@ vec4 rowMax(vec4 v, int invocation) {
 
 vec4 square(vec4 x) { return x * x; }
 
+#ifdef LOG_SOFTMAX
+void addWeights(vec4 below, inout vec4 peaks, inout vec4 rest) {
+  bvec4 isPeak = bvec4 LANEWISE(op_eq, below, vec4(0.0));
+  peaks += vec4(isPeak);
+  rest += mix(weightAt(below), vec4(0.0), isPeak);
+}
+#endif
+
 void run(int group, int invocation) {
   int wanted = group * TEAMS + teamOf(invocation);
   int row = min(wanted, ROWS - 1);
@@ -61,14 +69,19 @@ void run(int group, int invocation) {
   vec4 peak = vec4(LEAST_FLOAT);
   FOR_EACH_STEP(peak = max(peak, atLeast(x, LEAST_FLOAT)))
   peak = rowMax(peak, invocation);
+#ifdef SOFTMAX
   FOR_EACH_STEP(total += weightAt(x - peak))
   total = rowSum(total, invocation);
-  total = mix(total, vec4(NOT_A_NUMBER), equal(total, vec4(0.0)));
-#ifdef SOFTMAX
-  vec4 share = 1.0 / total;
+  vec4 share = 1.0 / mix(total, vec4(NOT_A_NUMBER), equal(total, vec4(0.0)));
 #define NORMALIZED weightAt(x - peak) * share
 #else
-  vec4 logTotal = vec4(op_log(total.x), op_log(total.y), op_log(total.z), op_log(total.w));
+  // The peaks are counted apart: beside their weight of 1, that of the rest would be rounded away,
+  // and it is all there is to a confident row's log-probability.
+  vec4 peaks = vec4(0.0);
+  FOR_EACH_STEP(addWeights(x - peak, peaks, total))
+  peaks = rowSum(peaks, invocation);
+  total = rowSum(total, invocation) + mix(peaks - 1.0, vec4(NOT_A_NUMBER), equal(peaks, vec4(0.0)));
+  vec4 logTotal = vec4(op_log1p(total.x), op_log1p(total.y), op_log1p(total.z), op_log1p(total.w));
 #define NORMALIZED x - peak - logTotal
 #endif
 #else

@@ -5,9 +5,10 @@ env_dir=$state/env
 
 # Debian and Ubuntu packages: for every command, then for `test`, then for `test --full`.
 apt_run=(g++ cmake ninja-build zlib1g-dev libzstd-dev libflatbuffers-dev flatbuffers-compiler
-  libspirv-cross-c-shared-dev libvulkan-volk-dev libvulkan-dev glslang-dev glslang-tools spirv-tools)
+  libspirv-cross-c-shared-dev libvulkan-volk-dev libvulkan-dev glslang-dev glslang-tools spirv-tools
+  libprotozero-dev)
 apt_test=(git libgtest-dev libgmock-dev g++-aarch64-linux-gnu qemu-user default-jdk-headless
-  proguard-cli)
+  libonnx-testdata proguard-cli)
 apt_full=(espeak-ng spirv-cross debian-archive-keyring g++-mingw-w64-x86-64-posix wine wine64 xvfb
   xauth g++-arm-linux-gnueabihf)
 # What conda-forge gives in a newer version where it can be used.
@@ -19,7 +20,7 @@ python_packages=(torchvision "transformers>=5.17,<6" timm scikit-image pytest py
 conda_packages=(python=3.12 pip "pytorch-cpu=2.13" python-flatbuffers glslang=16.6 spirv-tools=2026.4
   "mesa-lavapipe=26.2" vulkan-validation-layers=1.4.341 libvulkan-headers=1.4.341 libvulkan-loader=1.4.341)
 pip_without_conda=("torch>=2.11" flatbuffers)
-pip_always=(expecttest torchao librosa)
+pip_always=("onnx==1.24.*" onnxruntime expecttest torchao librosa)
 # For `test --full`. They come without their dependencies, which would replace PyTorch.
 pip_full=(ultralytics opencv-python-headless)
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <functional>
+#include <map>
 #include <string>
 #include <vector>
 
@@ -25,11 +26,29 @@ struct DynamicDimension {
   static Expected<DynamicDimension> parse(llvm::StringRef text);
 };
 
-/// `dataFiles` and `dynamic` are what an ExecuTorch file does not hold. A model.fb needs neither.
+/// The sizes that a dimension of an ONNX model may have.
+struct DimensionBounds {
+  /// The file's name for it, INPUT:AXIS, or the name of a tensor that holds a size.
+  std::string name;
+  Range range;
+
+  /// NAME=N or NAME=MIN:MAX.
+  static Expected<DimensionBounds> parse(llvm::StringRef text);
+};
+
+/// `dataFiles` and `dynamic` are what an ExecuTorch file does not hold, and `dimensions` what an
+/// ONNX file does not. A model.fb needs none of them.
 struct ImportOptions {
   /// The paths of .ptd files.
   std::vector<std::string> dataFiles;
   std::vector<DynamicDimension> dynamic;
+  std::vector<DimensionBounds> dimensions;
+  /// Inputs that become constants, by name.
+  std::map<std::string, Tensor> constants;
+  /// The graph will only be shown, so an ONNX model keeps its own operators and needs no bounds.
+  bool isForInspection = false;
+  /// What the user ran, for an error that adds flags to it.
+  std::string commandLine = "vkc compile MODEL";
   /// Is told of each choice that the user may not expect.
   std::function<void(const std::string&)> note = [](const std::string&) {};
   /// Is given each entry of the file's metadata, which is no part of the graph.
@@ -56,5 +75,8 @@ struct SupportedOperator {
 std::vector<SupportedOperator> supportedOperators();
 /// The limits that hold for every operator.
 std::vector<std::string> generalLimits();
+/// The same two for ONNX's operators.
+std::vector<SupportedOperator> supportedOnnxOperators();
+std::vector<std::string> generalOnnxLimits();
 
 }  // namespace vkc

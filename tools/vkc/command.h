@@ -24,6 +24,9 @@ class Command : public llvm::cl::SubCommand {
   Error (*run_)();
 };
 
+/// The command that vkc was started with, as a shell would take it.
+const std::string& commandLine();
+
 /// A command line that is wrong whatever the files hold.
 class UsageError : public llvm::ErrorInfo<UsageError, llvm::StringError> {
  public:

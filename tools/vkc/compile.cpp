@@ -14,8 +14,8 @@ namespace cl = llvm::cl;
 
 Error run();
 Command command("compile", "Compile a model to a bundle", run);
-cl::opt<std::string> inputPath(cl::Positional, cl::Required, cl::desc("<model.fb|model.pte>"),
-                               cl::sub(command));
+cl::opt<std::string> inputPath(cl::Positional, cl::Required,
+                               cl::desc("<model.fb|model.onnx|model.pte>"), cl::sub(command));
 cl::opt<std::string> outputPath("o", cl::Required, cl::value_desc("model.vkb"),
                                 cl::desc("The bundle to write"), cl::sub(command));
 cl::alias outputAlias("output", cl::aliasopt(outputPath));
@@ -108,7 +108,7 @@ Error run() {
   }
   Error error =
       compileToFile([] { return flags.loadModule(inputPath, testMethod); }, *options, outputPath);
-  if (!error) return error;
+  if (!error || error.isA<UsageError>()) return error;
   const std::string message = toString(std::move(error));
   const bool namesFile =
       llvm::StringRef(message).contains(inputPath) || llvm::StringRef(message).contains(outputPath);

@@ -15,7 +15,7 @@ class ImportFlags {
   explicit ImportFlags(Command& command);
 
   /// An error names the file. A note goes to stderr, once however often the file is read.
-  Expected<aten::Graph> readModel(llvm::StringRef path) const;
+  Expected<aten::Graph> readForInspection(llvm::StringRef path) const;
   /// Text IR if the name ends in .vkir, and otherwise a model.
   Expected<Module> loadModule(llvm::StringRef path) const;
   /// The metadata of the models that have been read.
@@ -30,6 +30,8 @@ class ImportFlags {
 
   llvm::cl::list<std::string> data_;
   llvm::cl::list<std::string> dynamic_;
+  llvm::cl::list<std::string> dimensions_;
+  llvm::cl::list<std::string> constants_;
   mutable std::set<std::string> said_;
   mutable std::map<std::string, std::string> metadata_;
 };

@@ -18,7 +18,8 @@ namespace cl = llvm::cl;
 Error run();
 Command command("inspect", "Show what a model or a bundle holds", run);
 cl::opt<std::string> inputPath(cl::Positional, cl::Required,
-                               cl::desc("<model.fb|model.pte|model.vkb>"), cl::sub(command));
+                               cl::desc("<model.fb|model.onnx|model.pte|model.vkb>"),
+                               cl::sub(command));
 cl::opt<bool> json("json", cl::desc("Print JSON, with every program of a bundle"),
                    cl::sub(command));
 cl::opt<bool> summary("summary", cl::desc("Print only the opening summary"), cl::sub(command));
@@ -37,7 +38,7 @@ bool isBundle() {
 }
 
 Error inspectModel() {
-  Expected<aten::Graph> graph = flags.readModel(inputPath);
+  Expected<aten::Graph> graph = flags.readForInspection(inputPath);
   if (!graph) return graph.takeError();
   if (!spirvFolder.empty() || !programName.empty()) {
     return fail(

@@ -6,6 +6,7 @@
 #include <new>
 #include <vector>
 
+#include "compiler/support/shell.h"
 #include "llvm/Support/Signals.h"
 #include "tools/vkc/command.h"
 
@@ -16,6 +17,8 @@ namespace cl = llvm::cl;
 
 constexpr int kFailure = 1;
 constexpr int kWrongUsage = 2;
+
+std::string startedAs = "vkc";
 
 std::vector<Command*>& commands() {
   static std::vector<Command*> registered;
@@ -80,6 +83,12 @@ int runCommand(const Command& command) {
 
 int runCommandLine(int argc, char** argv) {
   exitInsteadOfDying(argv[0]);
+  for (int i = 1; i < argc; ++i) {
+    // A flag that is added after "--" would be taken for a file.
+    const bool isNeedless =
+        llvm::StringRef(argv[i]) == "--" && i + 1 < argc && argv[i + 1][0] != '-';
+    if (!isNeedless) startedAs += " " + shellWord(argv[i]);
+  }
   hideForeignOptions();
   cl::SetVersionPrinter([](llvm::raw_ostream& out) { out << "vkc " VKC_VERSION "\n"; });
 
@@ -110,6 +119,8 @@ int runCommandLine(int argc, char** argv) {
 }  // namespace
 
 char UsageError::ID;
+
+const std::string& commandLine() { return startedAs; }
 
 Command::Command(llvm::StringRef name, llvm::StringRef description, Error (*run)())
     : SubCommand(name, description), run_(run) {

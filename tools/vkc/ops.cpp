@@ -14,6 +14,7 @@ namespace cl = llvm::cl;
 
 Error run();
 Command command("ops", "List the operators that vkc lowers, with their limits", run);
+cl::opt<bool> onnx("onnx", cl::sub(command), cl::desc("List ONNX's operators, not PyTorch's"));
 cl::opt<bool> graphWriter("graph-writer", cl::Hidden, cl::sub(command),
                           cl::desc("Print flatc's Python code for model.fb, for the exporter"));
 
@@ -22,8 +23,9 @@ Error run() {
     for (const EmbeddedFile& file : graphWriterFiles()) llvm::outs() << file.text << "\n";
     return Error::success();
   }
-  for (const std::string& limit : generalLimits()) llvm::outs() << "# " << limit << "\n";
-  for (const SupportedOperator& op : supportedOperators()) {
+  for (const std::string& limit : onnx ? generalOnnxLimits() : generalLimits())
+    llvm::outs() << "# " << limit << "\n";
+  for (const SupportedOperator& op : onnx ? supportedOnnxOperators() : supportedOperators()) {
     llvm::outs() << op.name << (op.limits.empty() ? "" : "  # ") << op.limits << "\n";
   }
   return Error::success();

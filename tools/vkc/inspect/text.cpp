@@ -15,7 +15,9 @@ void printTensors(llvm::StringRef kind, const std::vector<ModelSummary::Tensor>&
 }
 
 void printSymbol(llvm::StringRef name, int64_t min, int64_t max, raw_ostream& out) {
-  row(out, "symbol") << name << " from " << min << " to " << max << '\n';
+  const bool isBounded = max < INT32_MAX || min != 0;
+  row(out, "symbol") << name << (isBounded ? concat(" from ", min, " to ", max) : " is not bounded")
+                     << '\n';
 }
 
 void printMethod(const vkb::Method& method, raw_ostream& out) {
