@@ -4,6 +4,7 @@
 #include "compiler/passes/helpers/half_limits.h"
 #include "compiler/passes/helpers/magnitudes.h"
 #include "compiler/passes/helpers/precision_note.h"
+#include "compiler/passes/helpers/scatters.h"
 #include "compiler/passes/helpers/submodules.h"
 #include "compiler/passes/helpers/views.h"
 #include "compiler/passes/passes.h"
@@ -70,7 +71,7 @@ class Narrowing {
     for (const StateUpdate& update : function.stateUpdates) {
       // A scatter writes into the tensor that it reads, so a chain of them has one type.
       const Node* node = update.value;
-      for (; node->primitive == Primitive::Scatter; node = node->operands[0]->source) {
+      for (; node->primitive == Primitive::Scatter; node = baseOf(*node)) {
         keepLike(update.state, *node);
       }
       keepLike(update.state, *node);
@@ -87,7 +88,7 @@ class Narrowing {
       const Evidence& evidence = node->evidence;
       if (node->primitive == Primitive::Scatter &&
           (kept[node->id] || evidence.hazard != Hazard::None)) {
-        kept[node->operands[0]->source->id] = true;
+        kept[baseOf(*node)->id] = true;
       }
       if (kept[node->id] || !(node->isComputed() || node->data) || isSlight(*node)) continue;
       if (evidence.unfitFactors) {
@@ -116,9 +117,22 @@ class Narrowing {
 
 /// A scatter is stored as the tensor that it writes into, unless it keeps a total there.
 DType typeOfScatter(const Node& node) {
-  const DType base = node.operands[0]->source->dtype;
+  const DType base = baseOf(node)->dtype;
   const bool isHalf = base == DType::F16 && (node.unique || !accumulates(node));
   return isHalf ? base : dtypeOf(scalarTypeOf(base));
+}
+
+/// The scatters that lead from an int8 state to its next value write bytes. Any other scatter into
+/// bytes may be one into their conversion to a wider type.
+void writeBytesInPlace(const Function& function) {
+  for (const StateUpdate& update : function.stateUpdates) {
+    const Node* start = chainStart(update.value);
+    if (start->primitive != Primitive::State || start->dtype != DType::I8 ||
+        start->index != update.state) {
+      continue;
+    }
+    for (Node* node = update.value; node != start; node = baseOf(*node)) node->dtype = DType::I8;
+  }
 }
 
 }  // namespace
@@ -128,7 +142,8 @@ Error setPrecision(Module& module, const PassOptions& options) {
   const bool widens = options.precision == Precision::Fp32;
   for (State& state : module.states) {
     // It is stored as the node that updates it is.
-    if (widens || state.dtype != DType::F16) state.dtype = dtypeOf(scalarTypeOf(state.dtype));
+    const bool staysNarrow = state.dtype == DType::I8 || (state.dtype == DType::F16 && !widens);
+    if (!staysNarrow) state.dtype = dtypeOf(scalarTypeOf(state.dtype));
   }
   for (Function& function : module.functions) {
     for (Node* node : function.nodes()) {
@@ -136,6 +151,7 @@ Error setPrecision(Module& module, const PassOptions& options) {
       if (node->primitive == Primitive::State) node->dtype = module.states[node->index].dtype;
       if (node->primitive == Primitive::Scatter) node->dtype = typeOfScatter(*node);
     }
+    writeBytesInPlace(function);
   }
   return Error::success();
 }

@@ -14,27 +14,46 @@ from vkc.recipes._decoder import Decoder
 _RANDOM_TOKENS = 32
 
 
-class _Step(nn.Module):
+class _Method(nn.Module):
     def __init__(self, decoder: Decoder, greedy: bool) -> None:
         super().__init__()
         self.decoder, self.greedy, self.training = decoder, greedy, decoder.training
 
+    def result(self, logits: torch.Tensor) -> dict[str, torch.Tensor]:
+        return {"token": logits[:, -1].argmax(-1)} if self.greedy else {"logits": logits[:, -1]}
+
+
+class _FromTokens(_Method):
     def forward(self, tokens: torch.Tensor, position: torch.Tensor) -> dict[str, torch.Tensor]:
-        logits = self.decoder(tokens, position)[:, -1]
-        return {"token": logits.argmax(-1)} if self.greedy else {"logits": logits}
+        return self.result(self.decoder(tokens, position))
 
 
-def capture_methods(
-    model: Any, max_length: int, max_prompt: int, greedy: bool
-) -> dict[str, ExportedProgram]:
-    decoder = Decoder(model, max_length, max_prompt)
-    step = _Step(decoder, greedy)
+class _FromEmbeddings(_Method):
+    def forward(self, embeddings: torch.Tensor, position: torch.Tensor) -> dict[str, torch.Tensor]:
+        # Per-layer embeddings still need a token, and transformers gives a picture that of padding.
+        padding = getattr(self.decoder.model.config.get_text_config(), "pad_token_id", None)
+        tokens = torch.full(embeddings.shape[:2], max(padding or 0, 0))
+        return self.result(self.decoder(tokens, position, embeddings=embeddings))
+
+
+def capture_methods(decoder: Decoder, greedy: bool, embeddings: bool) -> dict[str, ExportedProgram]:
+    step = _FromTokens(decoder, greedy)
     tokens, position = decoder.example_prompt(), torch.tensor(0)
-    length = Dim("length", min=1, max=max_prompt)
-    return {
-        "prefill": capture(step, (tokens, position), ({1: length}, None)),
+    sizes = ({1: Dim("length", min=1, max=decoder.max_prompt)}, None)
+    methods = {
+        "prefill": capture(step, (tokens, position), sizes),
         "decode": capture(step, (tokens[:, :1], position), None),
     }
+    if embeddings:
+        example = (embed(decoder.model, tokens), position)
+        methods["prefill_embeddings"] = capture(_FromEmbeddings(decoder, greedy), example, sizes)
+    return methods
+
+
+def embed(model: Any, tokens: torch.Tensor) -> torch.Tensor:
+    with torch.no_grad():
+        embeddings: torch.Tensor = model.get_input_embeddings()(tokens)
+    return embeddings.float()
 
 
 def samples_of(

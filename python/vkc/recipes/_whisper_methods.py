@@ -9,7 +9,8 @@ from torch.export import ExportedProgram
 from transformers.cache_utils import EncoderDecoderCache
 
 from vkc._exporter.capture import capture
-from vkc.recipes._kv_cache import KeysAndValues, filled_cache, open_cache
+from vkc.recipes._kv_cache import KeysAndValues, LayerMemory, OpenCache, filled_cache, start_of
+from vkc.recipes._rows import Rows
 
 _RANDOM_TOKENS = 7
 
@@ -25,7 +26,8 @@ class _Method(nn.Module):
         example = torch.zeros(1, heads, 1, config.d_model // heads, dtype=model.dtype)
         self.audio, self.text = (
             nn.ModuleList(
-                KeysAndValues(example, example, length) for _ in range(config.decoder_layers)
+                LayerMemory(KeysAndValues(Rows(example, length), Rows(example, length)))
+                for _ in range(config.decoder_layers)
             )
             for length in (config.max_source_positions, config.max_target_positions)
         )
@@ -38,8 +40,8 @@ class _Encode(_Method):
         for layer, memory in zip(whisper.decoder.layers, self.audio, strict=True):
             attention = layer.encoder_attn
             for buffer, project in (
-                (memory.keys, attention.k_proj),
-                (memory.values, attention.v_proj),
+                (memory.attention.keys.data, attention.k_proj),
+                (memory.attention.values.data, attention.v_proj),
             ):
                 buffer.copy_(
                     project(hidden).unflatten(2, (attention.num_heads, -1)).transpose(1, 2)
@@ -49,13 +51,15 @@ class _Encode(_Method):
 class _Decode(_Method):
     def forward(self, tokens: torch.Tensor, position: torch.Tensor) -> dict[str, torch.Tensor]:
         config = self.model.config
-        text, positions = open_cache(self.text, position, 1, config.max_target_positions)
+        start = start_of(position, config.max_target_positions)
+        text = OpenCache(self.text, start, config.max_target_positions)
+        audio = filled_cache(self.audio, config.max_source_positions)
         hidden = self.model.model.decoder(
             input_ids=tokens,
-            position_ids=positions,
+            position_ids=torch.arange(1)[None] + start,
             # It only turns cross-attention on: the keys and values are in the cache.
             encoder_hidden_states=torch.zeros(1, 1, config.d_model),
-            past_key_values=EncoderDecoderCache(text, filled_cache(self.audio)),
+            past_key_values=EncoderDecoderCache(text, audio),
             use_cache=True,
         ).last_hidden_state
         return {"logits": self.model.proj_out(hidden[:, -1])}

@@ -18,6 +18,10 @@ def export(
     max_prompt: int | None = None,
     greedy: bool = False,
     calibration: Iterable[Sequence[int]] | None = None,
+    cache: str = "float",
+    rewind: int = 0,
+    embeddings: bool = False,
+    long_rope: bool = False,
 ) -> None:
     """Writes one of transformers' `...ForCausalLM` models as two methods that share a cache.
 
@@ -26,14 +30,27 @@ def export(
     Each gives the last token's `logits`, [1, vocabulary]; or, if `greedy`, the likeliest `token`.
     `calibration` lists the tokens of some texts, from which `--precision fp16` learns what must
     stay in fp32. By default it is one text of random tokens.
+
+    `cache="int8"` quantises the keys and values. Layers that keep only a window keep enough more
+    that a call can go back by `rewind` tokens. With `embeddings` there is a third method,
+    `prefill_embeddings`, which takes [1, n, width] in place of tokens. `long_rope` gives a LongRoPE
+    model its frequencies for long texts from the first token on.
     """
-    from vkc.recipes._causal_lm_methods import capture_methods, samples_of
+    from vkc.recipes._causal_lm_methods import capture_methods, embed, samples_of
+    from vkc.recipes._decoder import Decoder
 
     max_prompt = max_length if max_prompt is None else max_prompt
     if not 2 <= max_prompt <= max_length:
         raise vkc.Error(f"max_prompt must be from 2 to max_length ({max_length}), not {max_prompt}")
-    methods = capture_methods(model, max_length, max_prompt, greedy)
-    vkc.export(methods, None, path, calibration=samples_of(model, calibration, max_prompt))
+    decoder = Decoder(
+        model, max_length, max_prompt, rewind=rewind, cache=cache, long_rope=long_rope
+    )
+    samples = samples_of(model, calibration, max_prompt)
+    if embeddings:
+        samples["prefill_embeddings"] = [
+            (embed(model, text), at) for text, at in samples["prefill"]
+        ]
+    vkc.export(capture_methods(decoder, greedy, embeddings), None, path, calibration=samples)
 
 
 def generate(
