@@ -104,6 +104,7 @@ struct Compilation {
   uint32_t vendorId = 0;
   std::vector<Buffer> buffers;
   std::vector<Image> images;
+  std::optional<vkb::Binding> generator;
   /// For each method.
   std::vector<std::vector<Work>> work;
   Notes notes;

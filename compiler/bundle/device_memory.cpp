@@ -1,5 +1,6 @@
 #include "compiler/bundle/device_memory.h"
 
+#include "compiler/ir/core/generator.h"
 #include "compiler/passes/helpers/arena.h"
 #include "llvm/Support/MathExtras.h"
 
@@ -107,6 +108,8 @@ Binding DeviceMemory::bindState(unsigned index) {
   const vkb::Lifetime lifetime = state.carried ? vkb::Lifetime::Scratch : vkb::Lifetime::State;
   const Binding range = entry->second = append(lifetime, geometry.byteSize());
   if (initial) out_.buffers[range.index].uploads.push_back({*initial, range.offset});
+  if (isGenerator(state))
+    out_.generator.emplace(range.space, range.index, range.offset, range.size);
   return range;
 }
 

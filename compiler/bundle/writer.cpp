@@ -179,9 +179,9 @@ class Metadata {
             builder_, added,
             steps.empty() ? 0 : list(steps, [](const vkb::Step& step) { return step; }));
       });
-      programs.push_back(vkb::CreateProgram(builder_, string(program.name), compilation.vendorId,
-                                            requirements, pipelines, buffers, images, schedules,
-                                            notes));
+      programs.push_back(vkb::CreateProgram(
+          builder_, string(program.name), compilation.vendorId, requirements, pipelines, buffers,
+          images, schedules, notes, compilation.generator ? &*compilation.generator : nullptr));
     }
   }
 

@@ -175,6 +175,12 @@ vkc_status vkc_model_reset(vkc_model* model) {
   return from(model).reset();
 }
 
+vkc_status vkc_model_seed(vkc_model* model, uint64_t seed) {
+  VKC_NEED(model);
+  VKC_TRY(from(model).checkNoPacedRun());
+  return from(model).storage().seed(seed);
+}
+
 void vkc_model_cancel(vkc_model* model) {
   if (model) from(model).cancel();
 }

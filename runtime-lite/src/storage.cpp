@@ -147,6 +147,23 @@ void Storage::recordClears(const Commands& commands, bool isNew) const {
   commands.barrier(kTransfers, kTransfers);
 }
 
+void Storage::recordSeed(const Commands& commands) const {
+  const vkb::Binding* words = program_.generator();
+  if (!words || !owns(vkb::Lifetime::State)) return;
+  for (uint64_t i = 0, left = seed_; i < 4; ++i, left >>= 32) {
+    context_.vk.vkCmdFillBuffer(commands.current(), buffer(words->index()), words->offset() + 4 * i,
+                                4, static_cast<uint32_t>(left));
+  }
+}
+
+vkc_status Storage::seed(uint64_t seed) {
+  seed_ = seed;
+  Uploader uploader(context_, bundle_, /*progress=*/nullptr);
+  VKC_TRY(uploader.create(0));
+  recordSeed(uploader.commands());
+  return uploader.finish();
+}
+
 vkc_status Storage::fill(bool isNew, LoadProgress* progress) {
   if (resources_.allocatedBytes() == 0) return VKC_OK;
   const auto forEachBlob = [&](const auto& onUpload, const auto& onImage) {
@@ -174,6 +191,7 @@ vkc_status Storage::fill(bool isNew, LoadProgress* progress) {
   Uploader uploader(context_, bundle_, progress);
   VKC_TRY(uploader.create(totalBytes));
   recordClears(uploader.commands(), isNew);
+  recordSeed(uploader.commands());
   const auto copy = [&](const auto& source, auto target) { return uploader.copy(source, target); };
   VKC_TRY(forEachBlob(copy, copy));
   return uploader.finish();

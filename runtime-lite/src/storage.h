@@ -26,6 +26,8 @@ class Storage {
   /// Creates what it owns, and uploads the weights or the initial state. `progress` may be null.
   [[nodiscard]] vkc_status create(LoadProgress* progress);
   [[nodiscard]] vkc_status resetState() { return fill(/*isNew=*/false, /*progress=*/nullptr); }
+  /// Starts the generator from `seed`, now and at each reset.
+  [[nodiscard]] vkc_status seed(uint64_t seed);
 
   /// The buffers come first, and then the images.
   const Resources::Entry& operator[](uint32_t index) const { return *entries_[index]; }
@@ -44,6 +46,7 @@ class Storage {
   }
   vkc_status fill(bool isNew, LoadProgress* progress);
   void recordClears(const Commands& commands, bool isNew) const;
+  void recordSeed(const Commands& commands) const;
 
   Context& context_;
   const Bundle& bundle_;
@@ -51,6 +54,7 @@ class Storage {
   const Storage* const common_;
   Resources resources_;
   Array<const Resources::Entry*> entries_;
+  uint64_t seed_ = 0;
 };
 
 }  // namespace vkc::lite

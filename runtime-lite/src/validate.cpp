@@ -170,6 +170,12 @@ class Validator {
                 "a program has not one schedule for each method");
     const uint32_t width = program.requirements()->subgroup_size();
     VKC_REQUIRE((width & (width - 1)) == 0, "a subgroup size is not a power of two");
+    const vkb::Binding* generator = program.generator();
+    VKC_REQUIRE(
+        !generator ||
+            (generator->index() < program.buffers()->size() && generator->offset() % 4 == 0 &&
+             within(generator->offset(), 16, program.buffers()->Get(generator->index())->size())),
+        "the generator lies outside the buffers");
     return all(program.requirements()->matrix_shapes(), [](auto*, uint32_t) { return true; }) &&
            all(program.pipelines(),
                [&](auto* one, uint32_t) { return checkPipeline(*one, width); }) &&

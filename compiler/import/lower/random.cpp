@@ -298,9 +298,8 @@ void addRandom(OperatorTable& table) {
   table.add({"aten.randint_like", "aten.randint_like.generator", "aten.randint_like.Tensor",
              "aten.random.to"},
             integers(pointwiseShape, 1, false), kNarrow);
-  table.add(
-      {"aten.randint_like.low_dtype", "aten.randint_like.low_generator_dtype", "aten.random.from"},
-      integers(pointwiseShape, 2, true), kNarrow);
+  table.add({"aten.randint_like.low_dtype", "aten.randint_like.low_generator_dtype"},
+            integers(pointwiseShape, 2, true), kNarrow);
   table.add({"aten.randperm", "aten.randperm.generator"}, permutation);
   table.add({"aten.multinomial"}, inFullPrecision(multinomial));
 

@@ -238,7 +238,8 @@ void addReduction(OperatorTable& table) {
   table.add({"aten.mean"}, mean(overAll));
   table.add({"aten.mean.dim"}, mean(overDims));
   table.add({"aten.any", "aten.any.dim", "aten.any.dims"}, truth(Combiner::Max));
-  table.add({"aten.all", "aten.all.dim", "aten.all.dims"}, truth(Combiner::Min));
+  table.add({"aten.all", "aten.all.dim", "aten.all.dims", "aten._is_all_true"},
+            truth(Combiner::Min));
   table.add({"aten.argmax"}, position(Combiner::ArgMax));
   table.add({"aten.argmin"}, position(Combiner::ArgMin));
   table.add({"aten.max.dim"}, extremeAndPosition(Combiner::Max, Combiner::ArgMax));

@@ -175,6 +175,9 @@ VKC_API const char* vkc_model_program_name(const vkc_model* model);
 VKC_API uint64_t vkc_model_memory_bytes(const vkc_model* model);
 /* Gives the state, such as a KV cache, the values that it had at load. */
 VKC_API vkc_status vkc_model_reset(vkc_model* model);
+/* Starts the model's random numbers, if it draws any, from `seed`. So does each later reset. A
+ * model or a fork starts from the seed 0. The rest of the state is left as it is. */
+VKC_API vkc_status vkc_model_seed(vkc_model* model, uint64_t seed);
 /* Stops the run in progress at the end of its current submission, and returns at once. Any thread
  * may call it. The run's wait gives VKC_ERROR_CANCELLED, unless all of it had been submitted, as it
  * always has without a `submission_budget_ns`. If the run had begun to write the state, further

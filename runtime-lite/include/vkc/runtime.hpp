@@ -158,6 +158,7 @@ class Model : public detail::Handle<vkc_model, vkc_model_destroy> {
   }
   const char* programName() const { return vkc_model_program_name(get()); }
   Status reset() { return vkc_model_reset(get()); }
+  Status seed(uint64_t seed) { return vkc_model_seed(get(), seed); }
   void cancel() { vkc_model_cancel(get()); }
 
   /// Makes this a fork of `other`.
