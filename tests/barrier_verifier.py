@@ -3,7 +3,8 @@
 Software drivers run dispatches one after another, and so hide races. This check shares nothing
 with the compiler: it finds what a shader writes from its instructions, not from its decorations or
 from the bundle's descriptors, and it compares every pair of dispatches that no barrier separates.
-Images that share memory must also take turns at it.
+Images that share memory must also take turns at it. A method with loops is followed with no
+trip of any, and with two of each.
 
     python tests/barrier_verifier.py model.vkb...
 """
@@ -12,7 +13,7 @@ import functools
 import itertools
 import struct
 import sys
-from collections import defaultdict
+from collections import Counter, defaultdict
 from dataclasses import dataclass
 
 from bundle_reader import read_programs
@@ -67,8 +68,10 @@ class Access:
 def _accesses(method, numbered_dispatches):
     """The accesses of some dispatches, by resource. Every binding counts as read."""
     by_resource = defaultdict(list)
+    seen = Counter()
     for number, dispatch in numbered_dispatches:
-        name = f"dispatch {number} ({dispatch.name}) of '{method}'"
+        name = f"dispatch {number} ({dispatch.name}) of '{method}'" + " again" * seen[number]
+        seen[number] += 1
         written = written_bindings(dispatch.spirv)
         for slot, binding in enumerate(dispatch.bindings):
             # An app may give the same buffer to two methods, so the method is not part of the key.
@@ -78,10 +81,33 @@ def _accesses(method, numbered_dispatches):
     return by_resource
 
 
-def _split_at_barriers(method, dispatches):
+def _follow(steps, trips):
+    """The numbers of the dispatches, in the order in which they run."""
+    bodies = [[]]
+    for kind, first, end in steps:
+        if kind == "run":
+            bodies[-1] += range(first, end)
+        elif kind == "enter":
+            bodies.append([])
+        elif kind == "repeat":
+            body = bodies.pop()
+            bodies[-1] += body * trips
+    [whole] = bodies
+    return whole
+
+
+def _courses(program):
+    """Each way through each method, as its name and its numbered dispatches."""
+    for method, dispatches in program.schedules.items():
+        steps = program.steps.get(method) or [("run", 0, len(dispatches))]
+        for numbers in dict.fromkeys(tuple(_follow(steps, trips)) for trips in (0, 2)):
+            yield method, [(number, dispatches[number]) for number in numbers]
+
+
+def _split_at_barriers(method, course):
     """The runs of dispatches between barriers. The first run is empty if a barrier comes first."""
     runs = [[]]
-    for number, dispatch in enumerate(dispatches):
+    for number, dispatch in course:
         if dispatch.barrier_before:
             runs.append([])
         runs[-1].append((number, dispatch))
@@ -115,10 +141,10 @@ def _check_read_only(program, run):
                     raise RaceError(f"{access.dispatch} writes the read-only {resource}")
 
 
-def _check_turns(program, method, dispatches):
+def _check_turns(program, method, course):
     """An image of the arena is used only while it has its memory, and read only once written."""
     owners, filled = set(), set()
-    for number, dispatch in enumerate(dispatches):
+    for number, dispatch in course:
         name = f"program {program.name}: dispatch {number} ({dispatch.name}) of '{method}'"
         if dispatch.discards and not dispatch.barrier_before:
             raise RaceError(f"{name} discards, and no barrier separates it from the one before")
@@ -143,14 +169,14 @@ def _overlap(a, b):
 
 
 def verify_program(program):
-    methods = [_split_at_barriers(*item) for item in program.schedules.items()]
+    methods = [_split_at_barriers(*item) for item in _courses(program)]
     for run in itertools.chain.from_iterable(methods):
         _check_read_only(program, run)
         _check_pair(program, run, run)
     for first, second in itertools.product(methods, repeat=2):
         _check_pair(program, first[-1], second[0], " in the next run")
-    for method, dispatches in program.schedules.items():
-        _check_turns(program, method, dispatches)
+    for method, course in _courses(program):
+        _check_turns(program, method, course)
 
 
 def verify_barriers(path):

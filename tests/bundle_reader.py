@@ -1,10 +1,11 @@
 """Reads a .vkb file's schedules and SPIR-V, using none of vkc's code."""
 
 import struct
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
-SPACES = ("buffer", "image", "input", "output", "check", "symbols")
+SPACES = ("buffer", "image", "input", "output", "check", "symbols", "readback")
+STEPS = ("run", "read", "enter", "repeat")
 LIFETIMES = ("constant", "scratch", "state")
 TEXEL_BYTES = (16, 8, 16)
 
@@ -81,6 +82,8 @@ class Program:
     arena: dict
     # The name of each method, to its dispatches.
     schedules: dict
+    # The same, to its steps: each a kind and two numbers. Most methods have none.
+    steps: dict = field(default_factory=dict)
 
 
 def read_programs(path):
@@ -103,8 +106,8 @@ def _read_program(program, methods, shaders):
     pipelines = [(each.string(2), shaders[each.scalar(0, "I")]) for each in program.tables(3)]
     lifetimes = {
         (space, index): LIFETIMES[resource.scalar(0, "B")]
-        for space, field in (("buffer", 4), ("image", 5))
-        for index, resource in enumerate(program.tables(field))
+        for space, number in (("buffer", 4), ("image", 5))
+        for index, resource in enumerate(program.tables(number))
     }
     arena = {}
     for index, image in enumerate(program.tables(5)):
@@ -120,5 +123,10 @@ def _read_program(program, methods, shaders):
         moved = table.scalar(7, "Q")
         return Dispatch(name, spirv, bindings, barrier, table.locate(3), discards, moved)
 
-    schedules = [[read_dispatch(each) for each in table.tables(0)] for table in program.tables(6)]
-    return Program(program.string(0), lifetimes, arena, dict(zip(methods, schedules, strict=True)))
+    tables = dict(zip(methods, program.tables(6), strict=True))
+    schedules = {name: [read_dispatch(x) for x in each.tables(0)] for name, each in tables.items()}
+    steps = {
+        name: [(STEPS[kind], a, b) for kind, a, b in each.structs(1, "III")]
+        for name, each in tables.items()
+    }
+    return Program(program.string(0), lifetimes, arena, schedules, steps)

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "compiler/import/builder.h"
 #include "llvm/ADT/STLExtras.h"
 
 namespace vkc::lowering {
@@ -19,25 +20,26 @@ Number asNumber(const Item& item, unsigned i) {
   return *item.number;
 }
 
-IntExpr asBound(const Item& item, unsigned i) {
+IntExpr asBound(Builder& b, const Item& item, unsigned i) {
   const Number number = asNumber(item, i);
   refuseUnless(number.type == ScalarType::Int, "argument ", i, " should be an integer");
-  if (!number.symbolic) {
-    refuse("a size or a position depends on computed data; .item() may give one only when it ",
-           "reads an input of the model");
-  }
-  return *number.symbolic;
+  if (number.symbolic) return *number.symbolic;
+  if (const Item known = b.regions().remembered(number.computed.get()))
+    return *known.number->symbolic;
+  IntExpr size = b.sizeFrom(number.computed);
+  b.regions().remember(number.computed.get(), Number::ofInt(size));
+  return size;
 }
 
-IntExpr asSize(const Item& item, unsigned i) {
-  IntExpr size = asBound(item, i);
+IntExpr asSize(Builder& b, const Item& item, unsigned i) {
+  IntExpr size = asBound(b, item, i);
   refuseUnless(size.offset() >= kMinInt && size.offset() <= kMaxInt, "the number ", size,
                " does not fit in 32 bits");
   return size;
 }
 
-int64_t asInteger(const Item& item, unsigned i) {
-  const IntExpr size = asSize(item, i);
+int64_t asInteger(Builder& b, const Item& item, unsigned i) {
+  const IntExpr size = asSize(b, item, i);
   refuseUnless(size.isConstant(), "argument ", i, " must not depend on a dynamic size");
   return size.offset();
 }
@@ -95,6 +97,15 @@ Item Arguments::item(unsigned i) const {
   return found;
 }
 
+std::vector<Item> Arguments::items(unsigned i) const {
+  std::vector<Item> found;
+  for (const Argument& entry : list(i)) {
+    refuseUnless(static_cast<bool>(found.emplace_back(itemOf(entry))), "argument ", i,
+                 " should hold tensors and numbers");
+  }
+  return found;
+}
+
 Value Arguments::tensor(unsigned i) const { return asTensor(item(i), i); }
 
 std::vector<Value> Arguments::optionalTensors(unsigned i) const {
@@ -117,24 +128,24 @@ Number Arguments::number(unsigned i, int64_t otherwise) const {
   return has(i) ? number(i) : Number::ofInt(otherwise);
 }
 
-IntExpr Arguments::size(unsigned i) const { return asSize(item(i), i); }
+IntExpr Arguments::size(unsigned i) const { return asSize(b_, item(i), i); }
 
 Shape Arguments::sizes(unsigned i) const {
   Shape values;
-  for (const Argument& entry : list(i)) values.push_back(asSize(itemOf(entry), i));
+  for (const Argument& entry : list(i)) values.push_back(asSize(b_, itemOf(entry), i));
   return values;
 }
 
 IntExpr Arguments::bound(unsigned i) const {
-  const IntExpr value = asBound(item(i), i);
+  const IntExpr value = asBound(b_, item(i), i);
   return value.isConstant() ? std::clamp(value.offset(), -kMaxInt, kMaxInt) : value;
 }
 
-int64_t Arguments::integer(unsigned i) const { return asInteger(item(i), i); }
+int64_t Arguments::integer(unsigned i) const { return asInteger(b_, item(i), i); }
 
 std::vector<int64_t> Arguments::integers(unsigned i) const {
   std::vector<int64_t> values;
-  for (const Argument& entry : list(i)) values.push_back(asInteger(itemOf(entry), i));
+  for (const Argument& entry : list(i)) values.push_back(asInteger(b_, itemOf(entry), i));
   return values;
 }
 

@@ -6,14 +6,16 @@
 
 namespace vkc::lowering {
 
+class Builder;
+
 /// Each accessor refuses an argument of another kind. Where a list is wanted, None is an empty one
 /// and a lone number is a list of one.
 class Arguments {
  public:
   using Resolver = llvm::function_ref<Item(aten::ValueId)>;
 
-  Arguments(const aten::Method& method, const aten::Call& call, Resolver resolve)
-      : method_(method), call_(call), resolve_(resolve) {}
+  Arguments(Builder& b, const aten::Method& method, const aten::Call& call, Resolver resolve)
+      : b_(b), method_(method), call_(call), resolve_(resolve) {}
 
   unsigned count() const { return call_.arguments.size(); }
   bool has(unsigned i) const { return at(i).kind != aten::Argument::None; }
@@ -23,6 +25,7 @@ class Arguments {
   bool hasComplex() const;
 
   Item item(unsigned i) const;
+  std::vector<Item> items(unsigned i) const;
   Value tensor(unsigned i) const;
   Value optionalTensor(unsigned i) const { return has(i) ? tensor(i) : Value(); }
   /// A None in the list is a false Value.
@@ -31,7 +34,7 @@ class Arguments {
 
   Number number(unsigned i) const;
   Number number(unsigned i, int64_t otherwise) const;
-  /// Integers that may depend on the symbols.
+  /// Integers that may depend on the symbols. One that the GPU computes becomes a symbol.
   IntExpr size(unsigned i) const;
   Shape sizes(unsigned i) const;
   /// The same, for the end of a slice: a literal that is too large saturates.
@@ -62,13 +65,14 @@ class Arguments {
 
   /// What a value of the graph is, and the same call with other things in the values' place.
   Item resolve(aten::ValueId id) const { return resolve_(id); }
-  Arguments resolvedBy(Resolver resolve) const { return {method_, call_, resolve}; }
+  Arguments resolvedBy(Resolver resolve) const { return {b_, method_, call_, resolve}; }
 
  private:
   const aten::Argument& at(unsigned i) const;
   ArrayRef<aten::Argument> list(unsigned i) const;
   Item itemOf(const aten::Argument& argument) const;
 
+  Builder& b_;
   const aten::Method& method_;
   const aten::Call& call_;
   Resolver resolve_;

@@ -1,5 +1,6 @@
 #include "compiler/import/builder.h"
 
+#include "compiler/ir/core/evaluate_scalar.h"
 #include "compiler/ir/core/rewrite.h"
 #include "llvm/ADT/STLExtras.h"
 
@@ -15,6 +16,9 @@ void requireAddressable(const Shape& shape) {
   double count = 1;
   for (const IntExpr& extent : shape) {
     refuseUnless(extent.max() >= 0, "the shape ", shape, " has a negative size");
+    refuseUnless(extent.max() < kMaxInt - 1 || extent.isConstant(),
+                 "a size has no upper bound, and vkc plans memory for the largest shape; if it ",
+                 "comes from data, state one, as in torch._check(n <= 1000)");
     count *= static_cast<double>(std::max<int64_t>(extent.max(), 1));
   }
   refuseUnless(count <= kMaxInt, "a tensor of shape ", shape, " may have 2^31 elements or more",
@@ -28,7 +32,6 @@ Expr identityOf(Combiner combiner, ScalarType type) {
   return combiner == Combiner::Product ? literal(type, 1) : intLiteral(0);
 }
 
-/// `budget` bounds the depth and the work.
 using IntOperator = IntExpr (*)(const IntExpr&, const IntExpr&);
 
 /// Null if indices have no such operator.
@@ -51,6 +54,7 @@ IntOperator onIndices(ExprKind kind) {
   }
 }
 
+/// `budget` bounds the depth and the work.
 std::optional<IntExpr> closedFormWithin(const Expr& value, int& budget) {
   if (--budget < 0 || value->type != ScalarType::Int) return std::nullopt;
   if (value->kind == ExprKind::Literal) return IntExpr(saturatedInteger(value->value));
@@ -159,10 +163,46 @@ Value Builder::reshape(const Value& x, const Shape& shape) {
 
 Value Builder::withAnAxis(const Value& x) { return x.rank() == 0 ? reshape(x, {1}) : x; }
 
+Value Builder::asTensor(const Item& item) {
+  if (!item.number) return item.tensor;
+  const DType dtype = item.type() == ScalarType::Int ? DType::I64 : dtypeOf(item.type());
+  return full(dtype, {}, item.number->as(item.type()));
+}
+
+IntExpr Builder::sizeFrom(const Expr& value, std::optional<Range> bounds) {
+  Range range = bounds.value_or(Range{kMinInt, kMaxInt});
+  if (const std::optional<IntExpr> formula = closedForm(value)) {
+    if (bounds && fitsInt(range)) {
+      require(min(*formula - range.min, range.max - *formula), "a size is outside its bounds");
+    }
+    return *formula;
+  }
+  if (range.min <= kMinInt || range.max >= kMaxInt) {
+    const ValueRange proved = ranges_.of(*full(DType::I64, {}, value).node);
+    range = {std::max(range.min, saturatedInteger(proved.min)),
+             std::min(range.max, saturatedInteger(proved.max))};
+  }
+  range.min = std::clamp(range.min, kMinInt, kMaxInt);
+  range.max = std::clamp(range.max, range.min, kMaxInt);
+  const unsigned id = addSymbol(value, range);
+  return range.min == range.max ? range.min : IntExpr::symbol(id, range);
+}
+
+unsigned Builder::addSymbol(const Expr& value, Range bounds) {
+  // The runtime reads one word, which must not wrap into the bounds.
+  Node* word = full(DType::I64, {}, clamp(value, kMinInt, kMaxInt)).node;
+  function_.symbols.push_back(
+      {.name = originName(), .range = bounds, .value = word, .source = source()});
+  return function_.symbols.size() - 1;
+}
+
+std::string Builder::source() const {
+  if (origin_ == nullptr) return "";
+  return concat(origin_->op, origin_->sourceLine.empty() ? "" : " at ", origin_->sourceLine);
+}
+
 std::string Builder::located(llvm::StringRef message) const {
-  if (origin_ == nullptr) return message.str();
-  return concat(message, " (", origin_->op, origin_->sourceLine.empty() ? "" : " at ",
-                origin_->sourceLine, ")");
+  return origin_ == nullptr ? message.str() : concat(message, " (", source(), ")");
 }
 
 bool Builder::knownAtMost(const IntExpr& a, const IntExpr& b) const {

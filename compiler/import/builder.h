@@ -3,8 +3,10 @@
 
 #include "compiler/import/arithmetic.h"
 #include "compiler/import/generator.h"
+#include "compiler/import/regions.h"
 #include "compiler/import/value.h"
 #include "compiler/ir/core/module.h"
+#include "compiler/ir/core/value_range.h"
 
 namespace vkc::lowering {
 
@@ -22,12 +24,18 @@ struct Space {
 /// `result` is an expression of the accumulator; if it is null, it is the accumulator itself.
 class Builder {
  public:
-  explicit Builder(Function& function) : function_(function) {}
+  /// Loops add the states that they carry to `states`.
+  Builder(Function& function, std::vector<State>& states)
+      : function_(function), regions_(*this, states) {}
 
   Function& function() { return function_; }
   Generator& generator() { return generator_; }
+  Regions& regions() { return regions_; }
   /// What follows is for this source operator.
   void setOrigin(const Origin* origin) { origin_ = origin; }
+  std::string originName() const { return origin_ != nullptr ? origin_->name : ""; }
+  /// The operator and its line, for a message.
+  std::string source() const;
 
   Value constant(const Tensor& data);
   Value map(DType dtype, Shape shape, llvm::function_ref<Expr(const Indices&)> element);
@@ -46,6 +54,14 @@ class Builder {
   Value reshape(const Value& x, const Shape& shape);
   /// A tensor of rank 0 as one of shape [1]; any other as it is.
   Value withAnAxis(const Value& x);
+  /// A number as a tensor of rank 0; a tensor as it is.
+  Value asTensor(const Item& item);
+
+  /// An Int that the GPU computes, as a size. The run fails if it is outside `bounds`. Where those
+  /// are missing, it has the bounds that can be proved.
+  IntExpr sizeFrom(const Expr& value, std::optional<Range> bounds = {});
+  /// The same, but always a new symbol, whose id it gives.
+  unsigned addSymbol(const Expr& value, Range bounds);
 
   /// Refuses the call if `margin` is always negative, and the run if it is negative then.
   void require(const IntExpr& margin, const std::string& message);
@@ -67,6 +83,8 @@ class Builder {
   Function& function_;
   const Origin* origin_ = nullptr;
   Generator generator_;
+  Regions regions_;
+  ValueRanges ranges_;
 };
 
 /// An Int as a formula of the coordinates and symbols, if it is one: an arange, say, or its view.

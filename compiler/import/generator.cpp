@@ -29,7 +29,7 @@ RandomWords philox(RandomWords counter, const Expr& keyLow, const Expr& keyHigh)
 
 RandomWords Draw::at(const Indices& indices, const Shape& shape) const {
   const auto stored = [&](GeneratorWord which) { return state.at({IntExpr(which)}); };
-  return philox({indexValue(flatten(indices, shape)), word(number), stored(RunCount), word(0)},
+  return philox({indexValue(flatten(indices, shape)), word(number), stored(RunCount), trip},
                 stored(SeedLow), stored(SeedHigh));
 }
 
@@ -39,7 +39,9 @@ Draw Generator::next(Builder& b) {
     Node node{.primitive = Primitive::State, .dtype = state.dtype, .shape = state.shape};
     state_ = {b.function().add(std::move(node)), state.dtype};
   }
-  return {state_, draws_++};
+  Expr trip = word(0);
+  for (const Expr& number : b.regions().trips()) trip = trip * word(0x9e3779b1) + number;
+  return {state_, draws_++, trip};
 }
 
 void Generator::finish(Builder& b, Module& module) const {

@@ -1,7 +1,7 @@
 // Random bits, from the counter-based generator Philox4x32-10 (Salmon et al., 2011).
 //
-// Bits are a pure function of the seed, the run, the call and the element. So passes need to know
-// nothing of randomness, and the CPU evaluator and every GPU draw the same bits.
+// Bits are a pure function of the seed, the run, the call, the trip and the element. So passes need
+// to know nothing of randomness, and the CPU evaluator and every GPU draw the same bits.
 #pragma once
 
 #include <array>
@@ -20,6 +20,8 @@ using RandomWords = std::array<Expr, 4>;
 struct Draw {
   Value state;
   unsigned number = 0;
+  /// An Int that differs between the trips of the loops around the call.
+  Expr trip;
 
   RandomWords at(const Indices& indices, const Shape& shape) const;
 };

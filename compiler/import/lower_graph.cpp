@@ -75,7 +75,7 @@ class MethodLowering {
                  std::vector<std::string>& problems)
       : method_(method),
         module_(module),
-        builder_(function),
+        builder_(function, module.states),
         problems_(problems),
         items_(method.values.size()),
         refused_(method.values.size()) {}
@@ -91,6 +91,9 @@ class MethodLowering {
     }
     for (const aten::Call& call : method_.calls) lowerOrReport(call);
     builder_.setOrigin(nullptr);
+    if (problems_.empty() && !builder_.regions().areClosed()) {
+      problems_.emplace_back("a branch or a loop does not end");
+    }
     for (const aten::Port& port : method_.outputs) {
       attempt(concat("output '", port.name, "'"), [&] { addOutput(port); });
     }
@@ -137,11 +140,7 @@ class MethodLowering {
   void addOutput(const aten::Port& port) {
     const Item item = resolve(port.value);
     requireReal(method_.values[port.value]);
-    Value value = item.tensor;
-    if (item.number) {
-      const DType dtype = item.type() == ScalarType::Int ? DType::I64 : dtypeOf(item.type());
-      value = builder_.full(dtype, {}, item.number->as(item.type()));
-    }
+    const Value value = builder_.asTensor(item);
     builder_.function().outputs.push_back({port.name, boundaryType(value.dtype), value.node});
   }
 
@@ -192,7 +191,8 @@ class MethodLowering {
     refuseUnless(entry != entries.end(), "this operator is not supported");
     for (const aten::ValueId id : call.results) requireSupported(method_.values[id]);
     const auto resolver = [&](aten::ValueId id) { return resolve(id); };
-    const Results results = entry->second.apply(builder_, Arguments(method_, call, resolver));
+    const Results results =
+        entry->second.apply(builder_, Arguments(builder_, method_, call, resolver));
     for (const auto& [id, item] : llvm::zip(call.results, results)) {
       if (!item) continue;
       requireShallow(item);
@@ -256,7 +256,8 @@ StepwiseLowering::Parts& StepwiseLowering::current() {
   lowering.items_.resize(lowering.method_.values.size());
   lowering.refused_.resize(lowering.method_.values.size());
   std::vector<State>& states = parts_->module.states;
-  llvm::append_range(states, llvm::drop_begin(parts_->graph.states, states.size()));
+  const std::vector<State>& given = parts_->graph.states;
+  llvm::append_range(states, llvm::drop_begin(given, std::min(states.size(), given.size())));
   return *parts_;
 }
 

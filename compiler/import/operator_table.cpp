@@ -7,7 +7,8 @@ namespace lowering {
 namespace {
 
 std::string fullName(llvm::StringRef name) {
-  const bool isDefault = name.count('.') == 1 && name.split('.').first != "sym";
+  const llvm::StringRef space = name.split('.').first;
+  const bool isDefault = name.count('.') == 1 && space != "sym" && space != "control";
   return concat(name, isDefault ? ".default" : "");
 }
 
@@ -38,11 +39,13 @@ const OperatorTable& OperatorTable::get() {
   static const OperatorTable table = [] {
     OperatorTable all;
     for (auto* addFamily :
-         {addAttention,     addBitCasts,      addConvolution,      addCreation,  addDetection,
-          addElementwise,   addFourier,       addFunctions,        addGather,    addJoining,
-          addLinearAlgebra, addMatmul,        addNormalization,    addNumbers,   addPooling,
-          addQuantized,     addQuantizedRows, addRandom,           addReduction, addResampling,
-          addScatter,       addSignalWindows, addSorting,          addSpecial,   addTriangular,
+         {addAttention,     addBitCasts,      addControlFlow,      addConvolution,
+          addCreation,      addDetection,     addElementwise,      addFourier,
+          addFunctions,     addGather,        addJoining,          addLinearAlgebra,
+          addMatmul,        addNormalization, addNumbers,          addPooling,
+          addQuantized,     addQuantizedRows, addRandom,           addRecurrent,
+          addReduction,     addResampling,    addScatter,          addSelection,
+          addSignalWindows, addSorting,       addSpecial,          addTriangular,
           addViews,         addExecuTorch,    lowering::addComplex}) {
       addFamily(all);
     }
@@ -92,7 +95,7 @@ std::vector<std::string> generalLimits() {
       "int64 is exact within a model. An input or an output beyond 32 bits fails the run.",
       "An int64 prod, cumprod or multiplying scatter beyond 2^46 fails the run.",
       "A tensor has at most 8 dimensions and fewer than 2^31 elements.",
-      "No shape may depend on computed data. `.item()` gives a size only when it reads an input.",
+      "A size that comes from data needs a bound: the operator's own, or one from torch._check.",
       "An operator that is not listed is refused, unless PyTorch can decompose it into these.",
   };
 }

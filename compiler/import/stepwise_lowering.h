@@ -15,7 +15,8 @@ class StepwiseLowering {
   StepwiseLowering(const aten::Graph& graph, const aten::Method& method);
   ~StepwiseLowering();
 
-  /// Takes the method's symbols too, so every input must come before the first call.
+  /// Takes the method's symbols too, so every input must come before the first call. So must
+  /// every state, if the method has a loop.
   void addInput(const aten::Port& port);
   void lower(const aten::Call& call);
   Item resolve(aten::ValueId id);

@@ -65,6 +65,9 @@ struct Number {
   Expr as(ScalarType wanted) const;
 };
 
+/// `a` if `condition` holds, and else `b`.
+Number chosenNumber(const Number& condition, const Number& a, const Number& b);
+
 /// A tensor or a number.
 struct Item {
   Value tensor;

@@ -118,11 +118,9 @@ def test_one_error_lists_every_unsupported_node_with_its_line():
         (lambda x: x.double() * torch.tensor([1e300, 1], dtype=torch.float64), "does not fit"),
         (lambda x: x.to(torch.complex64), "complex64 is not supported for an input or an output"),
         (lambda x: x.to(torch.complex64).sin().real, "complex64 is not supported by this"),
-        (lambda x: x[x > 0], "depends on data"),
-        (lambda x: torch.ones(x.sum().long().item()), "only when it reads an input"),
+        (lambda x: torch.ones(x.sum().long().item()), "torch._check"),
         (lambda x: x.view([2] + [1] * 8), "the limit is 8"),
         (lambda x: x.expand(2**15, 2**15, 2), r"2\^31 elements"),
-        (lambda x: torch.cond(x.sum() > 0, torch.sin, torch.cos, (x,)), "cond.*not supported"),
     ],
 )
 def test_a_stated_limit(body, message):

@@ -47,7 +47,9 @@ ImportFlags::ImportFlags(Command& command)
                   cl::desc("Fix or bound a dimension of an ONNX model, such as length=1:512.\n"
                            "INPUT:AXIS names one that has no name. May be repeated")),
       constants_("constant", cl::sub(command), cl::value_desc("NAME=FILE.npy"),
-                 cl::desc("Make an input a constant. May be repeated")) {}
+                 cl::desc("Make an input a constant. May be repeated")),
+      maxTrips_("max-trips", cl::sub(command), cl::value_desc("N"),
+                cl::desc("The most trips of a loop that only a condition ends (10000)")) {}
 
 void ImportFlags::sayOnce(llvm::StringRef kind, const std::string& text) const {
   if (said_.insert(text).second) llvm::errs() << "vkc: " << kind << ": " << text << '\n';
@@ -84,10 +86,34 @@ Expected<aten::Graph> ImportFlags::readForInspection(llvm::StringRef path) const
   return readModel(path, *options);
 }
 
+Error ImportFlags::limitTrips(Module& module) const {
+  if (maxTrips_.getNumOccurrences() == 0) return Error::success();
+  if (maxTrips_ < 1 || maxTrips_ > kMaxTrips) {
+    return failUsage("--max-trips must be from 1 to ", kMaxTrips);
+  }
+  bool applies = false;
+  for (Function& function : module.functions) {
+    for (Loop& loop : function.loops) {
+      if (!loop.again) continue;
+      loop.limit = maxTrips_;
+      applies = true;
+    }
+  }
+  if (!applies) sayOnce("warning", "--max-trips changes nothing: no loop ends on a condition");
+  return Error::success();
+}
+
 Expected<Module> ImportFlags::loadModule(llvm::StringRef path) const {
   Expected<ImportOptions> options = importOptions(path);
   if (!options) return options.takeError();
-  if (llvm::sys::path::extension(path).lower() != ".vkir") return importModel(path, *options);
+  Expected<Module> module = llvm::sys::path::extension(path).lower() == ".vkir"
+                                ? loadText(path)
+                                : importModel(path, *options);
+  if (Error error = module ? limitTrips(*module) : module.takeError()) return error;
+  return module;
+}
+
+Expected<Module> ImportFlags::loadText(llvm::StringRef path) const {
   if (!dimensions_.empty() || !constants_.empty()) {
     return failUsage("--dim and --constant are for models, not for text IR");
   }

@@ -28,10 +28,14 @@ class ImportFlags {
  private:
   Expected<ImportOptions> importOptions(llvm::StringRef path) const;
 
+  Expected<Module> loadText(llvm::StringRef path) const;
+  Error limitTrips(Module& module) const;
+
   llvm::cl::list<std::string> data_;
   llvm::cl::list<std::string> dynamic_;
   llvm::cl::list<std::string> dimensions_;
   llvm::cl::list<std::string> constants_;
+  llvm::cl::opt<unsigned> maxTrips_;
   mutable std::set<std::string> said_;
   mutable std::map<std::string, std::string> metadata_;
 };

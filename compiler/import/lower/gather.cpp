@@ -1,7 +1,7 @@
 // Operators that read at positions which come from data.
 
 #include "compiler/import/lower/indexing.h"
-#include "compiler/import/operator_table.h"
+#include "compiler/import/lower/selection.h"
 
 namespace vkc::lowering {
 namespace {
@@ -46,29 +46,10 @@ Results gather(Builder& b, const Arguments& args) {
 
 Results index(Builder& b, const Arguments& args) {
   const Value x = args.tensor(0);
-  const AdvancedIndex selection(b, x, args.optionalTensors(1));
+  const AdvancedIndex selection(b, x,
+                                withoutMasks(b, x, args.optionalTensors(1), args.result().bounds));
   return {b.map(x.dtype, selection.shape(),
                 [&](const Indices& at) { return selection.elementAt(at); })};
-}
-
-/// Position `i` of the repeats, as many times as it says there.
-Results repeatedPositions(Builder& b, const Arguments& args) {
-  refuseUnless(args.has(1), "its result's shape depends on computed data; give output_size");
-  const Value repeats = args.tensor(0);
-  const IntExpr count = repeats.extent(0);
-  const IntExpr total = args.size(1);
-  const Space line({count});
-  const Value ends = b.scan(Combiner::Sum, DType::I32, line, 0, repeats.at(line.outer));
-  b.check(
-      {count},
-      [&](const Indices& at) {
-        return (repeats.at(at) < 0) | notEqual(ends.at({count - 1}), indexValue(total));
-      },
-      "the repeats must not be negative, and must add up to output_size");
-  return {binarySearch(b, repeats.dtype, {total}, count,
-                       [&](const Indices& at, const IntExpr& position, Lookups& lookups) {
-                         return ends.at({position}, lookups.operands) <= indexValue(at[0]);
-                       })};
 }
 
 enum BagMode : uint8_t { kSum, kMean, kMax };
@@ -131,9 +112,7 @@ void addGather(OperatorTable& table) {
   table.add({"aten.embedding"}, embedding);
   table.add({"aten.index_select"}, indexSelect);
   table.add({"aten.gather"}, gather);
-  table.add({"aten.index.Tensor", "aten._unsafe_index.Tensor"}, index,
-            "No mask as an index: the result's shape would depend on data.");
-  table.add({"aten.repeat_interleave.Tensor"}, repeatedPositions, "It needs output_size.");
+  table.add({"aten.index.Tensor", "aten._unsafe_index.Tensor"}, index);
   table.add({"aten._embedding_bag", "aten._embedding_bag_forward_only"}, embeddingBag,
             "Only the first result. The work grows with the bags times all the indices.");
 }

@@ -47,6 +47,13 @@ bool isConstantWithin(const Value& x, int64_t extent) {
   });
 }
 
+/// True if `x` is made of lookups that keep it in [0, extent), as the coordinates of a mask are.
+bool isIndexWithin(const Builder& b, const Value& x, const IntExpr& extent) {
+  if (x.node->primitive != Primitive::Map || x.node->result->kind != ExprKind::Index) return false;
+  const IntExpr& index = x.node->result->indices[0];
+  return b.knownAtMost(0, index) && b.knownAtMost(index, extent - 1);
+}
+
 }  // namespace
 
 IndexTensor::IndexTensor(Builder& b, const Value& positions, IntExpr extent, Sign sign)
@@ -69,7 +76,8 @@ IndexTensor::IndexTensor(Builder& b, const Value& positions, IntExpr extent, Sig
     formula_ = formula;
     return;
   }
-  if (isConstantWithin(positions, extent_.range().min)) return;
+  if (isConstantWithin(positions, extent_.range().min) || isIndexWithin(b, positions, extent_))
+    return;
   b.check(
       shape(),
       [&](const Indices& at) {

@@ -1,5 +1,5 @@
-// Sizes, the items of tensors, arithmetic on them, and assertions. What follows from the inputs'
-// shapes stays a formula that the runtime evaluates; the GPU computes the rest.
+// Sizes, the items of tensors, arithmetic on them, and assertions. What follows from the
+// symbols stays a formula that the runtime evaluates; the GPU computes the rest.
 
 #include <cmath>
 #include <numeric>
@@ -125,14 +125,7 @@ Results negation(Builder& /*b*/, const Arguments& args) {
 }
 
 Results choice(Builder& /*b*/, const Arguments& args) {
-  const Number a = args.number(1);
-  const Number b = args.number(2);
-  const std::optional<Fraction> chosen = fractionOf(args.number(0));
-  if (chosen && a.symbolic && b.symbolic && a.type == b.type && a.type != ScalarType::Float) {
-    return {Number{a.type, *b.symbolic + (*a.symbolic - *b.symbolic) * chosen->numerator}};
-  }
-  const ScalarType type = std::max(a.type, b.type);
-  return {Number::ofExpr(select(args.number(0).as(ScalarType::Bool), a.as(type), b.as(type)))};
+  return {chosenNumber(args.number(0), args.number(1), args.number(2))};
 }
 
 Results asFloat(Builder& /*b*/, const Arguments& args) {
@@ -196,7 +189,14 @@ Results item(Builder& b, const Arguments& args) {
   const Expr element = x.at(Indices(x.rank(), 0));
   if (const std::optional<IntExpr> formula = closedForm(element)) return {Number::ofInt(*formula)};
   const auto source = x.type() == ScalarType::Int ? inputElementOf(x) : std::nullopt;
-  if (!source) return {Number::ofExpr(element)};
+  if (!source) {
+    // A user who states bounds wants a size. Any other number stays on the GPU until it is used as
+    // one.
+    const std::optional<Range> stated = args.result().bounds;
+    const bool isSize =
+        x.type() == ScalarType::Int && stated && stated->min > kMinInt && stated->max < kMaxInt;
+    return {isSize ? Number::ofInt(b.sizeFrom(element, stated)) : Number::ofExpr(element)};
+  }
 
   const Range bounds = args.result().bounds.value_or(Range{kMinInt, kMaxInt});
   Function& function = b.function();
@@ -240,8 +240,7 @@ void addSizes(OperatorTable& table) {
   table.add({"aten.sym_numel"}, [](Builder&, const Arguments& args) -> Results {
     return {Number::ofInt(elementCount(args.tensor(0).shape()))};
   });
-  table.add({"aten._local_scalar_dense"}, item,
-            "It may give a size or a position only when it reads an integer input.");
+  table.add({"aten._local_scalar_dense"}, item);
   table.add({"aten._assert_scalar"}, assertNumber);
   table.add({"aten._assert_async", "aten._assert_async.msg"}, assertTensor);
   // What these state is in the symbols' bounds and the values' types already.
@@ -256,6 +255,15 @@ Expr computed(const Term& a, const Term& b) {
 }
 
 }  // namespace
+
+Number chosenNumber(const Number& condition, const Number& a, const Number& b) {
+  const std::optional<Fraction> chosen = fractionOf(condition);
+  if (chosen && a.symbolic && b.symbolic && a.type == b.type && a.type != ScalarType::Float) {
+    return {a.type, *b.symbolic + (*a.symbolic - *b.symbolic) * chosen->numerator};
+  }
+  const ScalarType type = std::max(a.type, b.type);
+  return Number::ofExpr(select(condition.as(ScalarType::Bool), a.as(type), b.as(type)));
+}
 
 void addNumbers(OperatorTable& table) {
   addSizes(table);

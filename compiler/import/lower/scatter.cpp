@@ -1,7 +1,7 @@
 // Operators that write at positions which come from data.
 
 #include "compiler/import/lower/indexing.h"
-#include "compiler/import/operator_table.h"
+#include "compiler/import/lower/selection.h"
 #include "llvm/ADT/STLExtras.h"
 
 namespace vkc::lowering {
@@ -114,13 +114,6 @@ Results indexReduce(Builder& b, const Arguments& args) {
   return scatterCombining(b, args, index, args.text(4), args.flag(5));
 }
 
-/// For each element of `mask`, the number of true ones up to it in row-major order, flat.
-Value countTrue(Builder& b, const Shape& shape, const Value& mask) {
-  const Space flat({elementCount(shape)});
-  return b.scan(Combiner::Sum, DType::I32, flat, 0,
-                toInt(toBool(mask.broadcastAt(unflatten(flat.outer[0], shape)))));
-}
-
 Results maskedScatter(Builder& b, const Arguments& args) {
   const Value x = args.tensor(0);
   const Value mask = args.tensor(1);
@@ -196,12 +189,11 @@ Results indexPut(Builder& b, const Arguments& args) {
   const Value x = args.tensor(0);
   const std::vector<Value> indices = args.optionalTensors(1);
   const Update update = args.flag(3) ? Update(operator+) : overwrite;
-  const auto mask = llvm::find_if(indices, [](const Value& index) {
-    return index && (index.dtype == DType::Bool || index.dtype == DType::U8);
-  });
-  if (mask == indices.end()) return {putAt(b, x, indices, args.tensor(2), update)};
-  refuseUnless(llvm::count_if(indices, [](const Value& index) { return index.node; }) == 1,
-               "a mask must be the only index");
+  const auto mask = llvm::find_if(indices, isMask);
+  if (mask == indices.end() ||
+      llvm::count_if(indices, [](const Value& each) { return each.node; }) > 1) {
+    return {putAt(b, x, withoutMasks(b, x, indices), args.tensor(2), update)};
+  }
   return {putWhere(b, x, mask - indices.begin(), *mask, args.tensor(2), update)};
 }
 
@@ -212,6 +204,22 @@ Results put(Builder& b, const Arguments& args) {
   };
   const Update update = args.flag(3) ? Update(operator+) : overwrite;
   return {b.reshape(putAt(b, flat(0), flat(1), flat(2), update), args.tensor(0).shape())};
+}
+
+Results countValues(Builder& b, const Arguments& args) {
+  const Value x = args.tensor(0);
+  const Space all({}, x.shape());
+  const Value largest = b.reduce(Combiner::Max, x.dtype, all, x.at(all.inner));
+  const IntExpr least = args.has(2) ? args.size(2) : 0;
+  const Expr length = maximum(maximum(largest.at({}), -1) + 1, indexValue(least));
+  const Value zeros =
+      b.full(args.resultType(), {b.sizeFrom(length, args.result().bounds)}, intLiteral(0));
+  const Value positions = b.map(DType::I64, x.shape(), [&](const Indices& at) { return x.at(at); });
+  const IndexTensor bins(b, positions, zeros.extent(0), IndexTensor::NonNegative);
+  const Space space(zeros.shape(), x.shape());
+  return {scatterInto(b, zeros, space, gatherElement(zeros, 0, bins, space.inner),
+                      args.has(1) ? args.tensor(1).at(space.inner) : intLiteral(1), operator+,
+                      /*unique=*/false)};
 }
 
 }  // namespace
@@ -231,7 +239,8 @@ void addScatter(OperatorTable& table) {
   table.add({"aten.index_reduce"}, indexReduce);
   table.add({"aten.put"}, put);
   table.add({"aten.masked_scatter"}, maskedScatter);
-  table.add({"aten.index_put", "aten._unsafe_index_put"}, indexPut, "A mask is the only index.");
+  table.add({"aten.index_put", "aten._unsafe_index_put"}, indexPut);
+  table.add({"aten.bincount"}, countValues, "It needs a bound on its result from torch._check.");
 }
 
 }  // namespace vkc::lowering

@@ -1,5 +1,7 @@
 // Operators that order an axis. Equal elements keep their order.
 
+#include "compiler/import/lower/sorting.h"
+
 #include "compiler/import/lower/indexing.h"
 #include "compiler/import/lower/views.h"
 
@@ -9,11 +11,7 @@ namespace {
 /// The part `kept` of the sorted axis: its values, then the positions that they came from.
 Results sorted(Builder& b, const Value& x, unsigned axis, bool descending, const Slice& kept) {
   if (x.rank() == 0) return {x, b.full(DType::I64, {}, intLiteral(0))};
-  const Expr element = convert(x.at(coordinatesOf(x.shape())), arithmeticType(x.dtype));
-  Node node = makeNode(Primitive::Sort, ScalarType::Int, x.shape(), {}, {element});
-  node.axes = {axis};
-  node.descending = descending;
-  const Value positions = sliceAxis(b, b.add(std::move(node), DType::I64), axis, kept);
+  const Value positions = sliceAxis(b, sortedPositions(b, x, axis, descending), axis, kept);
   const Value values = b.map(x.dtype, positions.shape(), [&](const Indices& at) {
     Lookups lookups;
     const IntExpr position = lookups.index(positions.at(at), x.extent(axis));
@@ -107,6 +105,14 @@ Results searchSorted(Builder& b, const Arguments& args) {
 }
 
 }  // namespace
+
+Value sortedPositions(Builder& b, const Value& x, unsigned axis, bool descending) {
+  const Expr element = convert(x.at(coordinatesOf(x.shape())), arithmeticType(x.dtype));
+  Node node = makeNode(Primitive::Sort, ScalarType::Int, x.shape(), {}, {element});
+  node.axes = {axis};
+  node.descending = descending;
+  return b.add(std::move(node), DType::I64);
+}
 
 void addSorting(OperatorTable& table) {
   table.add({"aten.sort"}, sort(1));

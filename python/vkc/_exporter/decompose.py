@@ -18,7 +18,9 @@ from torch.fx import GraphModule
 
 from vkc._cli import run_cli
 from vkc._error import Error
+from vkc._exporter import recurrent
 from vkc._exporter.aliasing import aliasing_guards, keeping_old_values
+from vkc._exporter.control_flow import graphs_in
 from vkc._exporter.failures import explain
 from vkc._exporter.guards import (
     attach_guards,
@@ -30,6 +32,7 @@ from vkc._exporter.guards import (
 from vkc._exporter.masks import with_static_masks
 from vkc._exporter.shape_rules import slices_without_guards
 from vkc._exporter.states import stored_tensor
+from vkc._exporter.suppression import stop_early
 from vkc._exporter.watcher import Watcher
 
 # One decomposition may yield an operator that needs another.
@@ -88,7 +91,7 @@ def _decompose(program: ExportedProgram, own_rules: Mapping[OpOverload, Any]) ->
         for op, rule in torch.export.default_decompositions().items()
         if str(op) not in supported
     }
-    table[torch.ops.aten.lstm.input] = _lstm
+    table.update(recurrent.decompositions())
     table.update(own_rules)
     try:
         result = _run(program, table)
@@ -97,7 +100,8 @@ def _decompose(program: ExportedProgram, own_rules: Mapping[OpOverload, Any]) ->
 
     # PyTorch's other rules are less well trodden, so each is used only where there is no choice.
     for _ in range(_MAX_ROUNDS):
-        left = {node.target for node in result.graph.nodes if str(node.target) not in supported}
+        nodes = (node for _, each in graphs_in(result.graph_module) for node in each.graph.nodes)
+        left = {node.target for node in nodes if str(node.target) not in supported}
         rules = {op: decomposition_table[op] for op in left - table.keys() if _has_rule(op)}
         if not rules:
             break
@@ -106,16 +110,9 @@ def _decompose(program: ExportedProgram, own_rules: Mapping[OpOverload, Any]) ->
             result = _run(program, table)
         except Exception:
             break
+    stop_early(result.graph)
     with_static_masks(result)
     return result
-
-
-def _lstm(sequence: Any, memory: Any, *arguments: Any) -> tuple[Any, Any, Any]:
-    """PyTorch's own rule, which in torch 2.11 gives the final state of a batch an extra axis."""
-    output, hidden, cell = decomposition_table[torch.ops.aten.lstm.input](
-        sequence, memory, *arguments
-    )
-    return output, hidden.reshape(memory[0].shape), cell.reshape(memory[1].shape)
 
 
 def _has_rule(op: Any) -> bool:

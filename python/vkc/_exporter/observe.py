@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import copy
+import functools
 import warnings
 from collections import Counter
 from collections.abc import Iterable, Mapping
@@ -10,10 +12,10 @@ from typing import Any
 import torch
 from torch.export import ExportedProgram
 from torch.export.graph_signature import InputKind, OutputKind
-from torch.fx import Interpreter, Node
+from torch.fx import GraphModule, Interpreter, Node
 
 from vkc._error import Error
-from vkc._exporter import statistics
+from vkc._exporter import control_flow, statistics
 from vkc._exporter.graph import Graph, Method, Statistics
 from vkc._exporter.samples import Sample
 
@@ -114,6 +116,7 @@ class _Observer(Interpreter):
         }
         # By the name of a node, and the number of its result.
         self.seen: dict[tuple[str, int], Statistics] = {}
+        self.names = {value.name for value in method.values}
         self.recording = False
 
     def call(self, inputs: list[Any], states: _States, record: bool) -> list[Any]:
@@ -151,15 +154,25 @@ class _Observer(Interpreter):
         return result
 
     def call_function(self, target: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        if control_flow.is_control_flow(target):
+            bodies = [self.body(x) if isinstance(x, GraphModule) else x for x in args]
+            return control_flow.run(target, bodies)
         # Whether a view is possible depends on strides, which the bundle does not have.
         result = (aten.reshape.default if target is aten.view.default else target)(*args, **kwargs)
         # What memory happens to hold would make each export differ.
         is_unset = str(target).startswith(("aten.empty", "aten.new_empty"))
         return result.zero_() if is_unset else result
 
+    def body(self, graph: GraphModule) -> control_flow.Body:
+        """Runs the graph of a branch or a loop, and records what it sees beside the rest."""
+        inner = copy.copy(self)
+        Interpreter.__init__(inner, graph)
+        inner.extra_traceback = False
+        return functools.partial(inner.run, enable_io_processing=False)
+
     def record(self, name: str, result: Any) -> None:
         for number, each in enumerate(result if isinstance(result, list | tuple) else [result]):
-            if not self.recording or not isinstance(each, torch.Tensor):
+            if not self.recording or name not in self.names or not isinstance(each, torch.Tensor):
                 continue
             if each.is_floating_point() or each.is_complex():
                 new = statistics.measure(each)

@@ -7,17 +7,18 @@ import operator
 import warnings
 import zlib
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import sympy
 import torch
 from torch.export import ExportedProgram
 from torch.export.graph_signature import InputKind, OutputKind
-from torch.fx import Node
+from torch.fx import GraphModule, Node
+from torch.utils import _pytree as pytree
 
 from vkc._error import Error
-from vkc._exporter import formulas, names
+from vkc._exporter import control_flow, formulas, names
 from vkc._exporter.conditions import require_guards
 from vkc._exporter.constants import Constants
 from vkc._exporter.graph import Call, Graph, Method, Port, State, Value, ValueRef, Weight, bytes_of
@@ -103,11 +104,24 @@ class _MethodRecorder:
                 self.arguments[node] = self.add_stored(node, spec.target)
         self.method.inputs = names.with_usable_aliases(self.method.inputs)
         require_guards(guards_of(self.program), self.sizes, self.method)
-        for node in graph.nodes:
-            if node.op == "call_function":
-                self.arguments[node] = self.add_call(node)
+        control_flow.name_apart(self.program.graph_module)
+        self.add_calls(self.program.graph_module)
         self.add_outputs(graph.output_node().args[0])
         return self.method
+
+    def add_calls(self, module: GraphModule) -> None:
+        for node in module.graph.nodes:
+            if node.op == "call_function":
+                self.arguments[node] = self.add_call(node)
+            elif node.op == "get_attr":
+                attribute = operator.attrgetter(node.target)(module)
+                self.arguments[node] = self.add_constant(node.name, attribute)
+
+    def inline(self, graph: GraphModule, arguments: Sequence[Any]) -> list[Any]:
+        """Records the calls of a branch or a loop, and gives its results."""
+        self.arguments |= zip(graph.graph.find_nodes(op="placeholder"), arguments, strict=True)
+        self.add_calls(graph)
+        return [self.argument(x) for x in pytree.tree_leaves(graph.graph.output_node().args[0])]
 
     def add_input(self, node: Node, spelling: str) -> Any:
         """A number that was not marked dynamic is built into the program, and is no input."""
@@ -153,7 +167,8 @@ class _MethodRecorder:
 
     def describe(self, name: str, example: Any) -> Value:
         if isinstance(example, torch.Tensor):
-            return Value(name, example.dtype, self.sizes.shape(example))
+            shape, bounds = self.sizes.shape(example), self.sizes.bounds_from_data(example)
+            return Value(name, example.dtype, shape, bounds=bounds)
         return Value(name, bounds=self.sizes.bounds(example))
 
     def argument(self, given: Any) -> Any:
@@ -169,6 +184,8 @@ class _MethodRecorder:
         example = node.meta.get("val")
         if node.target is operator.getitem:
             return self.arguments[node.args[0]][node.args[1]]
+        if control_flow.is_control_flow(node.target):
+            return control_flow.record(self, node)
         if node.target in _LAYOUT_QUERIES:
             symbolic = isinstance(example, torch.SymInt | torch.SymBool)
             if not symbolic or self.sizes.can_emit(example.node.expr):
@@ -182,18 +199,17 @@ class _MethodRecorder:
         op, arguments = self.operator_and_arguments(node)
         is_list = isinstance(example, list | tuple)
         examples = example if is_list else [] if example is None else [example]
-        results = [self.method.add_value(self.describe(node.name, each)) for each in examples]
-        self.method.calls.append(
-            Call(
-                node.name,
-                op,
-                arguments,
-                [result.id for result in results],
-                names.module_path(node),
-                names.source_line(node),
-            )
-        )
+        results = self.append(node, op, arguments, [self.describe(node.name, x) for x in examples])
         return results if is_list or not results else results[0]
+
+    def append(
+        self, node: Node, op: str, arguments: list[Any], results: Sequence[Value] = ()
+    ) -> list[ValueRef]:
+        refs = [self.method.add_value(value) for value in results]
+        ids = [ref.id for ref in refs]
+        place = names.module_path(node), names.source_line(node)
+        self.method.calls.append(Call(node.name, op, arguments, ids, *place))
+        return refs
 
     def add_rounded_size(self, name: str, expr: sympy.Expr) -> ValueRef | None:
         """`floor(n * 0.7)` as Python gives it, which the GPU's floats would miss by one."""

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import sympy
 import torch
 from torch.export import ExportedProgram
+from torch.fx.experimental.symbolic_shapes import free_unbacked_symbols
 from torch.utils._sympy.value_ranges import ValueRanges
 
 from vkc._error import Error
@@ -79,6 +80,15 @@ class Sizes:
         if not isinstance(number, torch.SymInt) or not number.node.expr.is_Symbol:
             return None
         return self._bounds(number.node.expr, number)
+
+    def bounds_from_data(self, tensor: torch.Tensor) -> tuple[int, int] | None:
+        """Those of the one size of a tensor that comes from data, if it has just one."""
+        sizes = [
+            size
+            for size in tensor.shape
+            if isinstance(size, torch.SymInt) and free_unbacked_symbols(size)
+        ]
+        return self.bounds(sizes[0]) if len(sizes) == 1 else None
 
     def _bounds(self, expr: sympy.Expr, number: torch.SymInt) -> tuple[int, int]:
         known = self._ranges.get(expr) or number.node.shape_env.bound_sympy(expr)

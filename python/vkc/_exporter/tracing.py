@@ -33,9 +33,11 @@ from vkc._exporter.guards import (
     guards_of,
     shape_environment,
 )
+from vkc._exporter.recurrent import keeping_layers_whole
 from vkc._exporter.same_graph import agree_at_one, is_same_code
 from vkc._exporter.shape_rules import slices_without_guards
 from vkc._exporter.side_effects import SideEffects, following_data
+from vkc._exporter.suppression import tracing_nms
 from vkc._exporter.watcher import Watcher
 
 # Enough for each combination of three sizes being 1. Any further one is refused.
@@ -87,6 +89,8 @@ class _Trace:
             self.side_effects.before()
             stack.enter_context(following_data())
             stack.enter_context(checking_assertions())
+            stack.enter_context(keeping_layers_whole())
+            stack.enter_context(tracing_nms())
             inputs = _combine_args(module, fake_args, fake_kwargs)
             environment = shape_environment(pytree.tree_leaves(inputs))
             if environment is not None and self.watcher is None:

@@ -140,8 +140,15 @@ Object describe(const vkb::Bundle& bundle, const vkb::Pipeline& pipeline) {
 }
 
 Object describe(const vkb::Bundle& bundle, const vkb::Program& program) {
-  Array dispatches;
+  Array dispatches, steps;
   for (uint32_t i = 0; i < bundle.methods()->size(); ++i) {
+    const auto* own = program.schedules()->Get(i)->steps();
+    for (uint32_t k = 0; k < flatbuffers::VectorLength(own); ++k) {
+      steps.push_back(Object{{"method", text(bundle.methods()->Get(i)->name())},
+                             {"kind", snakeCase(EnumNameStepKind(own->Get(k)->kind()))},
+                             {"a", own->Get(k)->a()},
+                             {"b", own->Get(k)->b()}});
+    }
     for (const vkb::Dispatch* dispatch : *program.schedules()->Get(i)->dispatches()) {
       dispatches.push_back(describe(program, *bundle.methods()->Get(i), *dispatch));
     }
@@ -168,6 +175,7 @@ Object describe(const vkb::Bundle& bundle, const vkb::Program& program) {
       {"images", map(*program.images(), image)},
       {"pipelines", map(*program.pipelines(),
                         [&](const vkb::Pipeline* each) { return describe(bundle, *each); })},
+      {"steps", std::move(steps)},
       {"dispatches", std::move(dispatches)}};
 }
 

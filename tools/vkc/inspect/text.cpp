@@ -76,12 +76,34 @@ void printMemory(const vkb::Program& program, raw_ostream& out) {
   for (const auto& [key, value] : notesOf(program.notes())) row(out, key) << value << '\n';
 }
 
+/// Prints the steps from `next` on that the runtime takes before dispatch `number`.
+void printSteps(const vkb::Method& method, const vkb::Schedule& schedule, unsigned number,
+                uint32_t& next, raw_ostream& out) {
+  for (; next < flatbuffers::VectorLength(schedule.steps()); ++next) {
+    const vkb::Step& step = *schedule.steps()->Get(next);
+    if (step.kind() == vkb::StepKind::Run) {
+      if (number < step.b()) return;
+    } else if (step.kind() == vkb::StepKind::Read) {
+      out << "  -- wait, and read " << textOf(method.symbols()->Get(step.a())->name()) << '\n';
+    } else if (step.kind() == vkb::StepKind::Repeat) {
+      out << "  -- end of loop " << step.a() << '\n';
+    } else {
+      const vkb::Loop& loop = *method.loops()->Get(step.a());
+      out << "  -- loop " << step.a() << ": " << formatSize(method, loop.trips()) << " trips";
+      if (loop.again() >= 0) out << ", then more while it asks, up to " << loop.limit();
+      out << '\n';
+    }
+  }
+}
+
 void printSchedule(const vkb::Program& program, const vkb::Method& method,
                    const vkb::Schedule& schedule, raw_ostream& out) {
   constexpr unsigned kIndent = 7;
   out << "\nDispatches of " << textOf(method.name()) << '\n';
   unsigned number = 0, conversions = 0;
+  uint32_t step = 0;
   for (const vkb::Dispatch* dispatch : *schedule.dispatches()) {
+    printSteps(method, schedule, number, step, out);
     const vkb::Pipeline& pipeline = *program.pipelines()->Get(dispatch->pipeline());
     if (dispatch->submit_before()) out << "  -- submission\n";
     if (dispatch->barrier_before()) out << "  -- barrier\n";
@@ -106,6 +128,7 @@ void printSchedule(const vkb::Program& program, const vkb::Method& method,
       bindings.push_back(formatBinding(program, *binding));
     row(out, "bindings", kIndent) << llvm::join(bindings, "; ") << '\n';
   }
+  printSteps(method, schedule, number, step, out);
   out << "  Dispatches that only convert a layout: " << conversions << '\n';
 }
 
