@@ -5,6 +5,7 @@ import sys
 from pathlib import Path
 
 import numpy as np
+import onnx
 import torch
 import torch.nn.functional as F
 from torch import nn
@@ -13,7 +14,7 @@ import vkc
 from chat import kinds
 from chat.test_template import TEMPLATES
 
-TARGETS = ("bundle", "executorch", "graph", "npy", "text_ir", "tokenizer")
+TARGETS = ("bundle", "executorch", "graph", "npy", "onnx", "text_ir", "tokenizer")
 
 
 class Small(nn.Module):
@@ -40,6 +41,40 @@ class Varied(nn.Module):
         return grown, rows.topk(2)[1], attended.split(2, 2)[1].repeat(1, 2, 1, 1), placed
 
 
+ONNX_MODEL = """<ir_version: 10, opset_import: ["": 21, "local": 1]>
+g (float[n, 2, 4, 4] x, bool c) => (float[?, ?] y, float[?, ?, ?, ?] z, float[?, ?, ?, ?] u)
+<int8[2, 2, 1, 1] w = {1, 2, 3, 4}, float s = {0.5}, int64[1] rest = {-1}, int64 trips = {20}> {
+    v = DequantizeLinear(w, s)
+    a = Conv<pads = [1, 0, 0, 1], strides = [2, 1]>(x, v)
+    rows = Shape<end = 1>(a)
+    shape = Concat<axis = 0>(rows, rest)
+    flat = Reshape(a, shape)
+    y = local.F<k = 0>(flat)
+    z = If(c) <then_branch = t () => (p) { p = Relu(a) }, else_branch = e () => (q) { q = Neg(x) }>
+    u = Loop(trips, c, x) <body = b (i, go, h) => (on, next) { on = Not(go) next = Add(h, x) }>
+}
+<domain: "local", opset_import: ["": 21]> F<k>(a) => (b) { b = Softmax<axis: int = @k>(a) }"""
+
+
+def write_onnx_seeds(folder):
+    """A model with every kind of part, and Debian's last test of each operator with attributes."""
+    onnx.save(onnx.parser.parse_model(ONNX_MODEL), folder / "parts.onnx")
+    for path in sorted(Path("/usr/share/libonnx-testdata/data/node").glob("*/model.onnx")):
+        model = onnx.load(path)
+        if len(model.graph.node) > 1 or not (model.graph.node[0].attribute and model.graph.input):
+            continue
+        # The fuzzer bounds a dimension of this name.
+        for dimension in model.graph.input[0].type.tensor_type.shape.dim[:1]:
+            dimension.dim_param = "n"
+        for declared, file in zip(
+            model.graph.input, sorted(path.parent.glob("*0/input*")), strict=True
+        ):
+            if declared != model.graph.input[0] and declared.type.HasField("tensor_type"):
+                model.graph.initializer.append(onnx.load_tensor(file))
+        if model.ByteSize() < 2000:
+            onnx.save(model, folder / f"{model.graph.node[0].op_type}.onnx")
+
+
 def write_seeds(root):
     for target in TARGETS:
         (root / target).mkdir(parents=True, exist_ok=True)
@@ -47,6 +82,7 @@ def write_seeds(root):
         shutil.copy(source, root / "text_ir")
     for source in sorted((Path(__file__).parents[1] / "pte" / "fixtures").glob("*.pte")):
         shutil.copy(source, root / "executorch")
+    write_onnx_seeds(root / "onnx")
 
     # Between them they have every kind of step, and a template with a date or a cut.
     for kind, template in ("qwen2", "dated"), ("llama2", "reasoning"):

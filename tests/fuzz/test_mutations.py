@@ -21,6 +21,7 @@ def seeds(tmp_path_factory):
         ("executorch", 200),
         ("graph", 5000),
         ("npy", 20000),
+        ("onnx", 300),
         ("text_ir", 300),
         ("tokenizer", 5000),
     ],

@@ -109,9 +109,14 @@ class Running {
 void softmax(Row row, bool logarithm) {
   double largest = -kInfinity;
   for (double x : row) largest = std::max(largest, x);
-  double sum = 0;
-  for (double x : row) sum += std::exp(x - largest);
-  for (double& x : row) x = logarithm ? x - largest - std::log(sum) : std::exp(x - largest) / sum;
+  // One peak's weight of 1 is left out, so that it does not round the others away.
+  double peaks = -1;
+  double rest = 0;
+  for (double x : row) (x - largest == 0 ? peaks : rest) += std::exp(x - largest);
+  rest += peaks;
+  for (double& x : row) {
+    x = logarithm ? x - largest - std::log1p(rest) : std::exp(x - largest) / (1 + rest);
+  }
 }
 
 /// See Node::withTotals. As in the kernel, the largest of no scores is finite.
