@@ -63,6 +63,8 @@ vec4 nearestHalves(vec4 v) {
 uint toHalves(vec2 v) { return packHalf2x16(nearestHalves(v.xyxy).xy); }
 uvec2 toHalves(vec4 v) { return uvec2(toHalves(v.xy), toHalves(v.zw)); }
 
+uvec2 toHalves(ivec4 v) { return (uvec2(v.xz) & 65535u) | (uvec2(v.yw) << 16); }
+
 uint toBytes(ivec4 v) {
   uvec4 bytes = (uvec4(v) & 255u) << uvec4(0, 8, 16, 24);
   return bytes.x | bytes.y | bytes.z | bytes.w;

@@ -74,6 +74,8 @@ std::unique_ptr<vkb::TensorT> MethodBuilder::tensor(const Port& port) {
   auto tensor = std::make_unique<vkb::TensorT>();
   tensor->name = port.name;
   tensor->alias = port.alias;
+  tensor->narrow = port.node->layout->narrow.has_value();
+  tensor->is_image = port.isImage;
   tensor->type = elementTypeOf(port.dtype);
   for (const IntExpr& extent : port.node->shape) {
     tensor->shape.push_back(size(extent));

@@ -12,7 +12,9 @@ namespace vkc::bundle {
 namespace {
 
 std::string describeLayout(const Layout& layout) {
-  if (layout.storage == Storage::Dense) return "dense";
+  if (layout.storage == Storage::Dense) {
+    return layout.narrow ? concat("dense as ", nameOf(*layout.narrow)) : "dense";
+  }
   return concat(layout.storage == Storage::Buffer ? "buffer" : "texture", " packed on axis ",
                 layout.packedAxis, layout.block ? concat(" in blocks of ", layout.block) : "");
 }

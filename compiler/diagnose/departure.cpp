@@ -243,7 +243,8 @@ Expected<ProbedMethod> ProbedMethod::addProbes(Module& module, unsigned function
       shown->placement = {Placement::Output, static_cast<unsigned>(method.outputs.size())};
       method.outputs.push_back({concat("probe", method.outputs.size()), DType::F32, shown});
     }
-    method.outputs[shown->placement.index].dtype = dtypeOf(scalarTypeOf(node->dtype));
+    method.outputs[shown->placement.index].dtype =
+        shown->layout->narrow.value_or(dtypeOf(scalarTypeOf(node->dtype)));
     probed.probes_.emplace_back(node, shown->placement.index);
   }
   method.setNodes(std::move(order));

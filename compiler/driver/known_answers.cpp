@@ -4,6 +4,7 @@
 
 #include "compiler/diagnose/deviation.h"
 #include "compiler/diagnose/full_precision.h"
+#include "compiler/ir/core/geometry.h"
 #include "compiler/ir/evaluator/evaluate.h"
 #include "llvm/ADT/STLExtras.h"
 
@@ -17,12 +18,12 @@ constexpr float kNarrowTolerance = 2e-2F;
 /// don't. A language model magnifies that; zeros and garbage are still off by 1 or more.
 constexpr float kByteTolerance = 5e-1F;
 
-/// With 32 bits an element, as the GPU has its inputs and outputs.
-bundle::KnownAnswer::Value store(const Tensor& tensor, bundle::DataSection& data) {
-  const bool floating = scalarTypeOf(tensor.dtype()) == ScalarType::Float;
-  Tensor wide(floating ? DType::F32 : DType::I32, tensor.shape().vec());
-  for (int64_t i = 0; i < tensor.elementCount(); ++i) wide.set(i, tensor.get(i));
-  return {{tensor.shape().begin(), tensor.shape().end()}, data.add(wide.bytes())};
+/// As the GPU has the input or output.
+bundle::KnownAnswer::Value store(const Tensor& tensor, const Port& port,
+                                 bundle::DataSection& data) {
+  Tensor stored(storedTypeOf(*port.node), tensor.shape().vec());
+  for (int64_t i = 0; i < tensor.elementCount(); ++i) stored.set(i, tensor.get(i));
+  return {{tensor.shape().begin(), tensor.shape().end()}, data.add(stored.bytes())};
 }
 
 bool isNarrow(const Node* node) {
@@ -62,8 +63,12 @@ Error addKnownAnswer(const Module& module, const CompileOptions& options,
 
   bundle::KnownAnswer& answer = contents.knownAnswers.emplace_back();
   answer.method = test->method;
-  for (const Tensor& input : test->inputs) answer.inputs.push_back(store(input, contents.data));
-  for (const Tensor& output : *outputs) answer.outputs.push_back(store(output, contents.data));
+  for (auto [input, port] : llvm::zip(test->inputs, function.inputs)) {
+    answer.inputs.push_back(store(input, port, contents.data));
+  }
+  for (auto [output, port] : llvm::zip(*outputs, function.outputs)) {
+    answer.outputs.push_back(store(output, port, contents.data));
+  }
   answer.tolerance = llvm::any_of(function.nodes(), isNarrow) ? kNarrowTolerance : kExactTolerance;
   if (options.passes.quantization == Quantization::Dq8Q4 ||
       llvm::any_of(function.nodes(), std::mem_fn(&Node::computesBytes))) {

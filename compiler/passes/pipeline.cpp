@@ -53,6 +53,7 @@ ArrayRef<NamedPass> pipeline() {
       {"bind_results", bindResults},
       {"split_tensors", splitTensors},
       {"tag_memory_meta", tagMemoryMeta},
+      {"narrow_io", narrowIo},
       {"share_offsets", shareOffsets},
       {"select_kernels", selectKernels},
       {"pack_weights", packWeights},

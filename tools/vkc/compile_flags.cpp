@@ -60,6 +60,9 @@ CompileFlags::CompileFlags(Command& command, llvm::StringRef fallbackTarget)
       bits_("bits", cl::sub(command), cl::value_desc("B"),
             cl::desc("Quantise to B bits a weight on average, scales included, such as 4.5.\n"
                      "Each tensor gets 3 to 8 bits, where they do most good")),
+      narrowIo_("narrow-io", cl::sub(command),
+                cl::desc("Keep inputs and outputs of one or two bytes in their own type, in\n"
+                         "mapped memory and in an app's buffers, and not in 32 bits")),
       storage_("storage", cl::sub(command), cl::init(StorageFlag::Auto),
                cl::desc("Where tensors are kept, as far as the target's limits allow"),
                cl::values(clEnumValN(StorageFlag::Auto, "auto", "Chosen for each tensor (default)"),
@@ -152,6 +155,7 @@ Expected<CompileOptions> CompileFlags::options() const {
   if (packedDim_ != PackedDim::Auto)
     passes.packedDim = static_cast<unsigned>(packedDim_.getValue());
   passes.fuse = !noFuse_;
+  passes.narrowIo = narrowIo_;
   return options;
 }
 

@@ -11,6 +11,8 @@ constexpr int64_t kLongestStrip = 4;
 constexpr double kVectorSlots = 40;
 constexpr double kWideShare = 0.7;
 constexpr double kPeriodicShare = 0.3;
+/// The one configuration of a narrow output.
+constexpr const char* kNarrow = "narrow";
 
 /// The n such that the choices in `node.result` are the same for each aligned run of n along
 /// `axis`, and so fold away in a strip of that length. It is 1 if they have no short period.
@@ -42,6 +44,29 @@ std::vector<Strips::Side> periodicSides(const Node& node, unsigned packedAxis) {
   return sides;
 }
 
+/// The elements of a narrow output share words, so an invocation takes four that are neighbours in
+/// memory, whichever rows they are in.
+ShaderSource generateNarrow(ShaderBuilder& shader) {
+  const Node& node = shader.node;
+  const IntExpr elements = elementCount(node.shape);
+  const IntExpr vectors = ceilDiv(elements, 4);
+  Accessor compute(shader, "computeStrip");
+  const IntExpr first = compute.position("strip", vectors) * 4;
+  std::vector<Indices> points;
+  std::vector<Expr> values;
+  for (int64_t lane = 0; lane < std::min<int64_t>(elements.max(), 4); ++lane) {
+    points.push_back(unflatten(first + lane, node.shape));
+    const Expr exists = lane == 0 ? boolLiteral(true) : nonNegative(elements - 1 - first - lane);
+    values.push_back(
+        select(exists, reindex(node.result, points.back()), literal(node.result->type, 0)));
+  }
+  compute.store(points, std::move(values), {boolLiteral(true)});
+  compute.returnNothing();
+  shader.define("STRIPS", vectors);
+  const unsigned size = shader.workgroupSize(128);
+  return shader.finish(concat("map ", kNarrow), {"map.glsl"}, size, ceilDiv(vectors, size));
+}
+
 class Map : public KernelFamily {
  public:
   bool applies(const Node& node, unsigned /*packedAxis*/) const override {
@@ -54,6 +79,7 @@ class Map : public KernelFamily {
 
   std::vector<Candidate> candidates(const KernelContext& context) const override {
     const Node& node = context.node;
+    if (node.layout->narrow) return {{kNarrow}};
     std::vector<Candidate> candidates;
     const auto add = [&](const std::vector<Strips::Side>& sides, double share) {
       double more = 1;
@@ -72,6 +98,7 @@ class Map : public KernelFamily {
   }
 
   ShaderSource generate(ShaderBuilder& shader, const KernelChoice& choice) const override {
+    if (choice.configuration == kNarrow) return generateNarrow(shader);
     const Strips strips(shader, choice.configuration);
     Accessor compute(shader, "computeStrip");
     for (const auto& [point, exists] :

@@ -18,7 +18,7 @@ bool loadsHalves(const Expr& expr) {
 
 bool convertsNarrowIntegers(const Expr& expr) {
   return expr->kind == ExprKind::ToFloat && expr->operands[0]->kind == ExprKind::Load &&
-         bitWidth(storedTypeOf(*expr->operands[0]->source)) <= 8;
+         isNarrowInteger(storedTypeOf(*expr->operands[0]->source));
 }
 
 /// Multiplied in halves, these give the same as if the product of floats were rounded.

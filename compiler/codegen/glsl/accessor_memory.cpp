@@ -51,7 +51,7 @@ std::string Accessor::fetchWord(const Node& tensor, const Indices& indices, cons
   unsigned words = 4;
   while (words > 1 && !mod(position, words).isConstant()) words /= 2;
   if (shader_.target.quirks.misreadsLoneIntegers && tensor.primitive == Primitive::Input &&
-      geometry.storedType() == DType::I32)
+      storedScalar(geometry) == ScalarType::Int)
     words = 4;
   const std::string unit =
       let(words == 1 ? "uint" : concat("uvec", words), unitAt(tensor, indices, words, plane));
@@ -97,6 +97,9 @@ std::string Accessor::loadFromBuffer(const Node& tensor, const Indices& indices,
     case DType::F16:
       if (offset.isConstant()) return unpackHalf({word, offset == 0 ? 0U : 1U});
       return unpackHalf({let("uint", concat(word, " >> ", index(offset))), 0});
+    case DType::U8:
+      return let(glslType(type),
+                 concat(glslType(type), "((", word, " >> ", index(offset), ") & 255u)"));
     case DType::BF16:
       return let("float", concat("uintBitsToFloat((", word, " >> ", index(offset), ") << 16)"));
     default:
@@ -221,7 +224,7 @@ void Accessor::store(ArrayRef<Indices> points, std::vector<Expr> values, ArrayRe
   IntExpr first = addressOf(geometry, points.front());
   bool wholeVector = points.size() == 4 && sameExpr(live.back(), live.front()) &&
                      mod(first, 4) == 0 && addressOf(geometry, points.back()) == first + 3;
-  if (node.layout->storage != Storage::Dense || wholeVector)
+  if (node.layout->storage != Storage::Dense || wholeVector || node.layout->narrow)
     return storeVector(points[0], vector, live[0]);
 
   std::string words = let("uvec4", concat("toWords(", vector, ")"));

@@ -13,7 +13,9 @@
 namespace vkc {
 namespace {
 
-DType storedTypeOf(DType dtype, Storage storage) {
+DType storedTypeOf(DType dtype, const Layout& layout) {
+  if (layout.narrow) return *layout.narrow;
+  const Storage storage = layout.storage;
   bool floating = scalarTypeOf(dtype) == ScalarType::Float;
   bool narrow = dtype == DType::BF16 || isNarrowInteger(dtype);
   if (dtype == DType::F16 && storage != Storage::Dense) return dtype;
@@ -79,7 +81,7 @@ void fillPlane(ArrayRef<uint8_t> elements, unsigned first, unsigned bits, uint8_
 }  // namespace
 
 Geometry::Geometry(DType dtype, Shape shape, Layout layout)
-    : shape_(std::move(shape)), layout_(layout), storedType_(storedTypeOf(dtype, layout.storage)) {
+    : shape_(std::move(shape)), layout_(layout), storedType_(storedTypeOf(dtype, layout)) {
   if (layout_.storage == Storage::Dense) {
     storedShape_ = shape_;
     return;
@@ -195,7 +197,7 @@ void Geometry::packInOrder(const Tensor& data, Tensor& stored) const {
 }
 
 DType storedTypeOf(const Node& tensor) {
-  return storedTypeOf(tensor.dtype, tensor.layout.value_or(Layout()).storage);
+  return storedTypeOf(tensor.dtype, tensor.layout.value_or(Layout()));
 }
 
 Layout tightestLayout(const Node& tensor) {

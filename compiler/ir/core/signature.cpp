@@ -43,6 +43,7 @@ void Signature::addDecisions(const Node& node) {
     const Layout layout = tensor->layout.value_or(Layout());
     words_.push_back(wordOf(layout.block, tensor->layout.has_value(), layout.storage,
                             layout.packedAxis, std::min(tensor->primitive, Primitive::Map)));
+    if (layout.narrow) words_.push_back(-1 - wordOf(*layout.narrow));
   };
   addLayout(&node);
   llvm::for_each(inputs_, addLayout);

@@ -101,6 +101,13 @@ class NodeVerifier {
       rules_.require(node_.layout->packedAxis < std::max(node_.rank(), 1U),
                      "its packed axis is not one of its axes");
       rules_.require(node_.layout->block % 4 == 0, "its block is not a multiple of four");
+      const DType narrow = node_.layout->narrow.value_or(DType::F32);
+      const bool suits = scalarTypeOf(node_.dtype) == ScalarType::Float
+                             ? narrow == DType::F16
+                             : narrow == DType::U8 || narrow == DType::I8 || narrow == DType::I16;
+      rules_.require(!node_.layout->narrow || (suits && node_.layout->storage == Storage::Dense &&
+                                               node_.primitive <= Primitive::Map),
+                     "only a dense input or map is narrow, in a type of its own kind");
     }
     checkKernel(node_.kernel);
     checkIndex(node_.needed, {symbols_}, rules_);

@@ -99,7 +99,7 @@ class Parser {
   bool flag(StringRef name, bool& field) { return lexer_.accept(name) && (field = true); }
   bool portAttribute(Port& port) {
     return attribute("name", port.name) || attribute("alias", port.alias) ||
-           attribute("as", port.dtype);
+           flag("image", port.isImage) || attribute("as", port.dtype);
   }
 
   /// `(first)` or `(first, second)`.
@@ -332,6 +332,8 @@ class Parser {
     return ownAttribute(node) || kernelAttribute(node) ||
            parseEvidenceAttribute(lexer_, node.evidence) ||
            attribute("layout", node.layout, [&] { return parseLayout(); }) ||
+           (node.layout && attribute("narrow", node.layout->narrow,
+                                     [&] { return parseEnum(lexer_, DType::F64); })) ||
            flag("mask_result", node.maskResult) || attribute("mask_operands", node.maskOperands) ||
            attribute("stage", node.stage) || attribute("band", node.band) ||
            attribute("needed", node.needed, [&] { return parseIndex(lexer_, scope()); }) ||

@@ -291,6 +291,7 @@ class FunctionPrinter {
   static void addPort(Attributes& attributes, const Port& port, StringRef defaultName) {
     attributes.addIf(port.name != defaultName, "name=", quoted(port.name));
     attributes.addIf(!port.alias.empty(), "alias=", quoted(port.alias));
+    attributes.addIf(port.isImage, "image");
     attributes.addIf(port.dtype != port.node->dtype, "as=", nameOf(port.dtype));
   }
 
@@ -340,6 +341,9 @@ class FunctionPrinter {
     }
     attributes.addOwn(node);
     attributes.addLayout(node.layout);
+    if (node.layout && node.layout->narrow) {
+      attributes.addIf(true, "narrow=", nameOf(*node.layout->narrow));
+    }
     addKernels(attributes, node);
     attributes.addIf(node.maskResult, "mask_result");
     attributes.addIf(node.maskOperands != 0, "mask_operands=", node.maskOperands);

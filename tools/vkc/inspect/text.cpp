@@ -1,6 +1,7 @@
 #include "compiler/support/error.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/Format.h"
+#include "schema/image_header.h"
 #include "tools/vkc/inspect/bundle_facts.h"
 #include "tools/vkc/inspect/views.h"
 
@@ -29,6 +30,12 @@ void printMethod(const vkb::Method& method, raw_ostream& out) {
     for (const vkb::Tensor* tensor : *tensors) {
       row(out, kind) << formatTensor(method, *tensor);
       if (tensor->alias()) out << ", also named " << textOf(tensor->alias());
+      if (tensor->narrow()) out << ", narrow";
+      if (tensor->is_image() && tensor->max_shape()->size() == 1) {
+        out << ", an image of up to "
+            << tensor->max_shape()->Get(0) - sizeof(vkb::ImageHeader) / sizeof(int32_t)
+            << " pixels";
+      }
       out << '\n';
     }
   }
