@@ -71,7 +71,7 @@ const vkb::Bundle& metadataOf(const runtime::Bundle& bundle) {
   return *vkb::GetBundle(vkc_bundle_metadata(bundle.get(), nullptr));
 }
 
-/// An app would go on to the next program after a warning. Here that is the failure.
+/// An app would go on to the next program when one fails. Here the warning of that is the failure.
 Status runKnownAnswers(const runtime::Bundle& bundle, const std::string& device) {
   std::string warning;
   vkc_context_options contextOptions = vkc_context_options_default();
@@ -79,7 +79,8 @@ Status runKnownAnswers(const runtime::Bundle& bundle, const std::string& device)
   contextOptions.log_user_data = &warning;
   contextOptions.log = [](void* data, vkc_log_level level, const char* message) {
     std::string& first = *static_cast<std::string*>(data);
-    if (level == VKC_LOG_WARNING && first.empty()) first = message;
+    const bool givesUp = level == VKC_LOG_WARNING && std::strstr(message, "; trying the next");
+    if (givesUp && first.empty()) first = message;
   };
   runtime::Context context;
   VKC_OR_RETURN(context.create(&contextOptions));
