@@ -9,6 +9,10 @@ install(TARGETS vkc-runtime-lite vkc-runtime-lite-shared vkc-chat vkc-chat-share
         LIBRARY COMPONENT tools
         ARCHIVE COMPONENT development
         INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
+if(TARGET vkc-camera)
+  install(TARGETS vkc-camera EXPORT vkcRuntimeTargets ARCHIVE COMPONENT development)
+  install(DIRECTORY camera/include/ TYPE INCLUDE COMPONENT development)
+endif()
 install(TARGETS vkc-run COMPONENT runner)
 install(DIRECTORY include/ TYPE INCLUDE COMPONENT development)
 install(EXPORT vkcRuntimeTargets NAMESPACE vkc:: DESTINATION ${package_dir} COMPONENT development)

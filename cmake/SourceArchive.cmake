@@ -16,6 +16,9 @@ add_custom_target(
   vkc-runtime-source
   COMMAND ${CMAKE_COMMAND} -E rm -rf ${stage}
   COMMAND ${CMAKE_COMMAND} -E make_directory ${stage}/schema ${stage}/third_party/vulkan
+  COMMAND ${copy_folder} ${runtime}/android ${stage}/runtime-lite/android
+  COMMAND ${copy_folder} ${runtime}/camera ${stage}/runtime-lite/camera
+  COMMAND ${copy} ${PROJECT_BINARY_DIR}/runtime-lite/camera/copy_pixels.inc ${stage}/runtime-lite/camera
   COMMAND ${copy_folder} ${runtime}/chat ${stage}/runtime-lite/chat
   COMMAND ${CMAKE_COMMAND} -E rm ${stage}/runtime-lite/chat/CMakeLists.txt
   COMMAND ${copy_folder} ${runtime}/include ${stage}/runtime-lite/include
@@ -39,4 +42,4 @@ add_custom_target(
   COMMAND ${CMAKE_COMMAND} -E chdir ${stage}/.. ${CMAKE_COMMAND} -E tar czf ${archive} ${name}
   COMMENT "Making ${archive}"
   VERBATIM)
-add_dependencies(vkc-runtime-source vkc-schema-bundle vkc-schema-chat)
+add_dependencies(vkc-runtime-source vkc-schema-bundle vkc-schema-chat vkc-camera)

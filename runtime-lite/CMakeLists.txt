@@ -84,6 +84,12 @@ target_compile_features(vkc-runtime-tools PUBLIC cxx_std_17)
 target_include_directories(vkc-runtime-tools PUBLIC ..)
 target_link_libraries(vkc-runtime-tools PUBLIC vkc-runtime-lite vkc-chat)
 
+# vkc::camera has a shader of its own, and is left out where that cannot be compiled.
+find_program(VKC_GLSLANG NAMES glslang glslangValidator)
+if(VKC_GLSLANG)
+  add_subdirectory(camera)
+endif()
+
 if(VKC_BUILD_JNI)
   add_subdirectory(java)
 endif()
@@ -100,6 +106,9 @@ endif()
 if(NOT PROJECT_IS_TOP_LEVEL AND NOT CMAKE_PROJECT_NAME STREQUAL "vkc")
   set_target_properties(vkc-run vkc-runtime-lite vkc-runtime-lite-shared vkc-chat vkc-chat-shared
                         PROPERTIES EXCLUDE_FROM_ALL ON)
+  if(TARGET vkc-camera)
+    set_target_properties(vkc-camera PROPERTIES EXCLUDE_FROM_ALL ON)
+  endif()
 else()
   include(${CMAKE_CURRENT_LIST_DIR}/../cmake/InstallRuntime.cmake)
 endif()

@@ -27,6 +27,7 @@ OTHERS = {
     "runtime-lite/src": ["schema", "runtime-lite/include"],
     "runtime-lite/chat": ["schema", "runtime-lite/include"],
     "runtime-lite/tools": ["schema", "runtime-lite/include"],
+    "runtime-lite/camera": ["schema", "runtime-lite/include", "runtime-lite/src"],
     "runtime-lite/java": ["runtime-lite/include"],
     "examples": ["runtime-lite/include"],
     "tools/vkc": [

@@ -4,6 +4,7 @@ from vkc._chat import Chat
 from vkc._cli import compile
 from vkc._error import CancelledError, ContextFullError, Error
 from vkc._export import export
+from vkc._frame import Frame
 from vkc._metadata import read_metadata
 from vkc._model import Model, load
 from vkc._tokenizer import Tokenizer
@@ -14,6 +15,7 @@ __all__ = [
     "Chat",
     "ContextFullError",
     "Error",
+    "Frame",
     "Model",
     "Tokenizer",
     "compile",

@@ -14,6 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from vkc._error import CancelledError, Error
+from vkc._frame import Frame
 from vkc._lifetime import destroy_with, in_forked_child, using_gpu
 from vkc._runtime import (
     DTYPES,
@@ -125,6 +126,9 @@ class _Method:
     def run(self, values: list[Any]) -> list[NDArray[Any]]:
         api = library()
         for index, (name, value) in enumerate(zip(self.input_names, values, strict=True)):
+            if isinstance(value, Frame):
+                api.vkc_method_set_image(self.handle, index, value._image)
+                continue
             array = _to_array(name, value)
             code = _DTYPE_CODES.get(array.dtype)
             if code is None:
@@ -162,7 +166,7 @@ class Model:
     def __call__(
         self, /, *inputs: Any, method: str | None = None, **named: Any
     ) -> list[NDArray[Any]]:
-        """Runs a method on arrays or CPU tensors, and gives its outputs as a flat list.
+        """Runs a method on arrays, CPU tensors or frames, and gives its outputs as a flat list.
 
         `method` may be left out if there is only one, or for the one named "forward".
         """

@@ -72,6 +72,28 @@ def raise_failure(status: int, message: bytes) -> NoReturn:
     raise _ERRORS.get(status, Error)(message.decode(errors="replace"))
 
 
+class ImagePlane(ctypes.Structure):
+    _fields_ = (
+        ("data", c_void_p),
+        ("size", c_size_t),
+        ("row_stride", c_uint32),
+        ("pixel_stride", c_uint32),
+    )
+
+
+class Image(ctypes.Structure):
+    _fields_ = (
+        ("struct_size", c_size_t),
+        ("format", c_int),
+        ("width", c_uint32),
+        ("height", c_uint32),
+        ("color_space", c_int),
+        ("rotation", c_uint32),
+        ("mirror", c_bool),
+        ("planes", ImagePlane * 3),
+    )
+
+
 def _check(status: int) -> None:
     if status != 0:
         raise_failure(status, library().vkc_last_error())
@@ -109,6 +131,8 @@ _SIGNATURES: dict[str, tuple[Any, ...]] = {
     "vkc_method_output": (POINTER(TensorInfo), c_void_p, c_uint32),
     "vkc_method_set_input_shape": (_check, c_void_p, c_uint32, c_void_p, c_uint32),
     "vkc_method_set_input": (_check, c_void_p, c_uint32, c_int, c_void_p, c_size_t),
+    "vkc_method_set_image": (_check, c_void_p, c_uint32, POINTER(Image)),
+    "vkc_image_pack": (_check, POINTER(Image), c_void_p, c_size_t),
     "vkc_method_run": (_check, c_void_p),
     "vkc_method_get_output": (_check, c_void_p, c_uint32, c_void_p, c_size_t),
 }

@@ -4,7 +4,9 @@ target_compile_features(vkc-jni PRIVATE cxx_std_17)
 target_link_libraries(vkc-jni PRIVATE vkc-runtime-lite)
 
 # The NDK has jni.h among its system headers. Elsewhere it is in the JDK that javac belongs to.
-if(NOT ANDROID)
+if(ANDROID)
+  target_link_libraries(vkc-jni PRIVATE vkc-camera android)
+else()
   find_program(VKC_JAVAC javac HINTS ENV JAVA_HOME PATH_SUFFIXES bin REQUIRED)
   get_filename_component(javac ${VKC_JAVAC} REALPATH)
   get_filename_component(jdk ${javac}/../.. ABSOLUTE)

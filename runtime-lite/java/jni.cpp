@@ -3,7 +3,14 @@
 
 #include <cstring>
 
+#include "vkc/image.h"
 #include "vkc/runtime.h"
+
+#ifdef __ANDROID__
+#include <android/hardware_buffer_jni.h>
+
+#include "vkc/camera.h"
+#endif
 
 #define VKC_JNI(Result, name, ...)                            \
   extern "C" JNIEXPORT Result JNICALL Java_vkc_Native_##name( \
@@ -137,6 +144,26 @@ const vkc_tensor_info* tensorOf(jlong method, bool input, jint index) {
   return (input ? vkc_method_input : vkc_method_output)(as<vkc_method>(method), index);
 }
 
+/// From Frame.numbers.
+vkc_image imageOf(JNIEnv* env, jintArray array) {
+  struct {
+    jint format, width, height, colorSpace, rotation, mirror, rowStrides[3], pixelStrides[3];
+  } numbers = {};
+  env->GetIntArrayRegion(array, 0, sizeof numbers / sizeof(jint),
+                         reinterpret_cast<jint*>(&numbers));
+  vkc_image image = {sizeof image, static_cast<vkc_image_format>(numbers.format)};
+  image.width = numbers.width;
+  image.height = numbers.height;
+  image.color_space = static_cast<vkc_color_space>(numbers.colorSpace);
+  image.rotation = numbers.rotation;
+  image.mirror = numbers.mirror != 0;
+  for (int i = 0; i < 3; ++i) {
+    image.planes[i].row_stride = numbers.rowStrides[i];
+    image.planes[i].pixel_stride = numbers.pixelStrides[i];
+  }
+  return image;
+}
+
 }  // namespace
 
 VKC_JNI(jlong, createContext, jbyteArray device, jobject log) {
@@ -228,10 +255,11 @@ VKC_JNI(jint, count, jlong method, jboolean inputs) {
 
 VKC_JNI(jobject, describe, jlong method, jboolean input, jint index) {
   const vkc_tensor_info& info = *tensorOf(method, input, index);
-  return construct(env, "vkc/TensorInfo", "([B[BI[J[JJ)V", bytesOf(env, info.name),
+  return construct(env, "vkc/TensorInfo", "([B[BI[J[JJIZ)V", bytesOf(env, info.name),
                    info.alias ? bytesOf(env, info.alias) : nullptr, static_cast<jint>(info.dtype),
                    longsOf(env, info.shape, info.rank), longsOf(env, info.max_shape, info.rank),
-                   static_cast<jlong>(info.byte_size));
+                   static_cast<jlong>(info.byte_size), static_cast<jint>(info.gpu_element_size),
+                   static_cast<jboolean>(info.is_image));
 }
 
 VKC_JNI(jint, typeOf, jlong method, jboolean input, jint index) {
@@ -260,6 +288,45 @@ VKC_JNI(void, setInputArray, jlong method, jint index, jint dtype, jarray array,
   });
 }
 
+VKC_JNI(void, setInputRows, jlong method, jint index, jint dtype, jobject data, jint rowBytes,
+        jint rowStride) {
+  check(env, vkc_method_set_input_rows(as<vkc_method>(method), index, static_cast<vkc_dtype>(dtype),
+                                       env->GetDirectBufferAddress(data), sizeOf(env, data),
+                                       rowBytes, rowStride));
+}
+
+VKC_JNI(void, setImage, jlong method, jint index, jintArray numbers, jobject first, jobject second,
+        jobject third) {
+  vkc_image image = imageOf(env, numbers);
+  if (env->ExceptionCheck()) return;
+  const jobject buffers[] = {first, second, third};
+  for (int i = 0; i < 3; ++i) {
+    if (!buffers[i]) continue;
+    image.planes[i].data = env->GetDirectBufferAddress(buffers[i]);
+    image.planes[i].size = sizeOf(env, buffers[i]);
+  }
+  check(env, vkc_method_set_image(as<vkc_method>(method), index, &image));
+}
+
+VKC_JNI(jobject, mapImage, jlong method, jint index, jintArray numbers) {
+  const vkc_image image = imageOf(env, numbers);
+  if (env->ExceptionCheck()) return nullptr;
+  void* data = nullptr;
+  size_t size = 0;
+  check(env, vkc_method_map_image(as<vkc_method>(method), index, &image, &data, &size));
+  return env->ExceptionCheck() ? nullptr : env->NewDirectByteBuffer(data, static_cast<jlong>(size));
+}
+
+#ifdef __ANDROID__
+VKC_JNI(void, setHardwareBuffer, jlong method, jint index, jobject buffer, jint fence,
+        jint colorSpace, jint rotation, jboolean mirror) {
+  const vkc_hardware_buffer given = {sizeof given, AHardwareBuffer_fromHardwareBuffer(env, buffer),
+                                     static_cast<vkc_color_space>(colorSpace),
+                                     static_cast<uint32_t>(rotation), mirror != JNI_FALSE};
+  check(env, vkc_method_set_hardware_buffer(as<vkc_method>(method), index, &given, fence));
+}
+#endif
+
 VKC_JNI(void, submit, jlong method) { check(env, vkc_method_submit(as<vkc_method>(method))); }
 
 VKC_JNI(jboolean, await, jlong method, jlong timeoutNs) {
@@ -272,6 +339,13 @@ VKC_JNI(jboolean, await, jlong method, jlong timeoutNs) {
 VKC_JNI(void, getOutput, jlong method, jint index, jobject data) {
   check(env, vkc_method_get_output(as<vkc_method>(method), index, env->GetDirectBufferAddress(data),
                                    sizeOf(env, data)));
+}
+
+VKC_JNI(void, getOutputRows, jlong method, jint index, jobject data, jint rowBytes,
+        jint rowStride) {
+  check(env,
+        vkc_method_get_output_rows(as<vkc_method>(method), index, env->GetDirectBufferAddress(data),
+                                   sizeOf(env, data), rowBytes, rowStride));
 }
 
 VKC_JNI(void, getOutputArray, jlong method, jint index, jarray array, jlong bytes) {
@@ -287,7 +361,7 @@ VKC_JNI(jobject, map, jlong method, jboolean input, jint index) {
                    : vkc_method_map_output(as<vkc_method>(method), index, &readable));
   if (env->ExceptionCheck()) return nullptr;
   const vkc_tensor_info& info = *tensorOf(method, input, index);
-  jlong bytes = sizeof(float);
+  jlong bytes = info.gpu_element_size;
   for (uint32_t i = 0; i < info.rank; ++i) bytes *= info.max_shape[i];
   return env->NewDirectByteBuffer(input ? writable : const_cast<void*>(readable), bytes);
 }

@@ -35,6 +35,12 @@ add_executable(vkc-loader-tests loader_test.cpp)
 add_executable(vkc-runtime-tests allocations.cpp endurance_test.cpp fault_test.cpp
                image_arena_test.cpp interop_test.cpp load_test.cpp pacing_test.cpp profile_test.cpp
                progress_test.cpp run_test.cpp test_driver.cpp wrapper_test.cpp hooks/hooks.cpp)
+# Android's part of vkc::camera is built here too, with declarations that stand in for the NDK's.
+set(camera_sources android_driver.cpp camera_test.cpp ../../runtime-lite/camera/hardware_buffer.cpp)
+target_sources(vkc-runtime-tests PRIVATE image_test.cpp ${camera_sources})
+target_include_directories(vkc-runtime-tests SYSTEM PRIVATE android/include)
+target_link_libraries(vkc-runtime-tests PRIVATE vkc::camera)
+set_source_files_properties(${camera_sources} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 foreach(operator nwmRKSt9nothrow_t namRKSt9nothrow_t dlPv daPv dlPvm daPvm)
   target_link_options(vkc-runtime-tests PRIVATE LINKER:--wrap=_Z${operator})
 endforeach()

@@ -1,7 +1,6 @@
 // Each Vulkan call, and each allocation, of a whole session fails in turn.
-#include <set>
-
 #include "tests/runtime/allocations.h"
+#include "tests/runtime/each_failure.h"
 #include "tests/runtime/gpu_fixture.h"
 
 namespace vkc::test {
@@ -30,54 +29,25 @@ class Faults : public GpuTest {
     return status;
   }
 
-  /// Makes each call of `work` fail in turn, and gives the functions that did. Calls are counted
-  /// for each function, since the threads of a load interleave them differently every time.
-  std::set<std::string> failEachCall(VkResult error, vkc_status expected,
-                                     const std::function<vkc_status()>& work) {
-    // The runtime manages without these.
-    const std::set<std::string> optional = {"vkEnumerateInstanceExtensionProperties",
-                                            "vkCreatePipelineCache", "vkGetPipelineCacheData"};
-    std::map<std::string, int> counts;
-    driver.inject = [&](const std::string& function) {
-      ++counts[function];
-      return VK_SUCCESS;
-    };
-    EXPECT_TRUE(succeeds(work()));
-
-    std::set<std::string> all;
-    for (const auto& entry : counts) {
-      const std::string& function = entry.first;
-      for (int turn = 1; turn <= entry.second; ++turn) {
-        int left = turn;
-        driver.inject = [&](const std::string& called) {
-          return called == function && --left == 0 ? error : VK_SUCCESS;
-        };
-        EXPECT_EQ(work(), optional.count(function) ? VKC_OK : expected) << function << ' ' << turn;
-      }
-      all.insert(function);
-    }
-    driver.inject = nullptr;
-    return all;
-  }
-
   SampleBundle sample{{0}};
   TemporaryPath cache;
 };
 
 TEST_F(Faults, OpeningTheContext) {
   driver.validate = false;
-  const auto failed = failEachCall(VK_ERROR_OUT_OF_HOST_MEMORY, VKC_ERROR_OUT_OF_MEMORY, [&] {
-    const vkc_status status = openContext();
-    closeAll();
-    EXPECT_EQ(driver.liveObjects, 0);
-    return status;
-  });
+  const auto failed =
+      failEachCall(driver, VK_ERROR_OUT_OF_HOST_MEMORY, VKC_ERROR_OUT_OF_MEMORY, [&] {
+        const vkc_status status = openContext();
+        closeAll();
+        EXPECT_EQ(driver.liveObjects, 0);
+        return status;
+      });
   EXPECT_TRUE(failed.count("vkCreateInstance") && failed.count("vkCreateDevice"));
 }
 
 TEST_F(Faults, OutOfMemoryInEachCall) {
   ASSERT_TRUE(succeeds(openContext()));
-  const auto failed = failEachCall(VK_ERROR_OUT_OF_DEVICE_MEMORY, VKC_ERROR_OUT_OF_MEMORY,
+  const auto failed = failEachCall(driver, VK_ERROR_OUT_OF_DEVICE_MEMORY, VKC_ERROR_OUT_OF_MEMORY,
                                    [&] { return session(); });
   for (const char* function : {"vkAllocateMemory", "vkCreateComputePipelines", "vkCreateImageView",
                                "vkAllocateDescriptorSets", "vkInvalidateMappedMemoryRanges"}) {
@@ -88,14 +58,14 @@ TEST_F(Faults, OutOfMemoryInEachCall) {
 TEST_F(Faults, DeviceLostInEachCall) {
   ASSERT_TRUE(succeeds(openContext()));
   const auto failed =
-      failEachCall(VK_ERROR_DEVICE_LOST, VKC_ERROR_DEVICE_LOST, [&] { return session(); });
+      failEachCall(driver, VK_ERROR_DEVICE_LOST, VKC_ERROR_DEVICE_LOST, [&] { return session(); });
   EXPECT_TRUE(failed.count("vkQueueSubmit") && failed.count("vkWaitForFences"));
 }
 
 TEST_F(Faults, OutOfMemoryInEachCallWithABudget) {
   options.submission_budget_ns = 1;
   ASSERT_TRUE(succeeds(load(sample)));
-  const auto failed = failEachCall(VK_ERROR_OUT_OF_DEVICE_MEMORY, VKC_ERROR_OUT_OF_MEMORY,
+  const auto failed = failEachCall(driver, VK_ERROR_OUT_OF_DEVICE_MEMORY, VKC_ERROR_OUT_OF_MEMORY,
                                    [&] { return forward(3); });
   EXPECT_TRUE(failed.count("vkQueueSubmit") && failed.count("vkGetQueryPoolResults"));
   driver.inject = [](auto& name) {

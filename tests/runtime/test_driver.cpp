@@ -32,7 +32,9 @@ namespace {
   X(vkGetPipelineCacheData) X(vkInvalidateMappedMemoryRanges) X(vkMapMemory) X(vkQueueSubmit) \
   X(vkQueueWaitIdle) X(vkResetCommandPool) X(vkResetFences) X(vkUpdateDescriptorSets) \
   X(vkCmdResetQueryPool) X(vkCmdWriteTimestamp) X(vkCreateQueryPool) X(vkDestroyQueryPool) \
-  X(vkGetQueryPoolResults) X(vkWaitForFences) MATRIX_QUERY(X)
+  X(vkGetQueryPoolResults) X(vkWaitForFences) X(vkCmdPushConstants) X(vkCmdUpdateBuffer) \
+  X(vkCreateSamplerYcbcrConversion) X(vkDestroySamplerYcbcrConversion) X(vkCreateSemaphore) \
+  X(vkDestroySemaphore) X(vkGetPhysicalDeviceFormatProperties) MATRIX_QUERY(X)
 // clang-format on
 #ifdef VK_KHR_cooperative_matrix
 #define MATRIX_QUERY(X) X(vkGetPhysicalDeviceCooperativeMatrixPropertiesKHR)

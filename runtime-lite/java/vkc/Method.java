@@ -12,7 +12,7 @@ import java.util.concurrent.TimeUnit;
  * the machine's byte order. A short[] holds int16, or the bits of float16.
  */
 public final class Method {
-  private final Model model;
+  final Model model;
   private final long handle;
 
   Method(Model model, long handle) {
@@ -38,6 +38,23 @@ public final class Method {
   public void setInput(int index, DType dtype, ByteBuffer data) {
     synchronized (model) {
       Native.setInput(handle(), index, dtype.ordinal(), elementsOf(data, dtype));
+    }
+  }
+
+  /** From rows of {@code rowBytes} that start {@code rowStride} bytes apart. */
+  public void setInputRows(int index, DType dtype, ByteBuffer data, int rowBytes, int rowStride) {
+    checkRows(rowBytes, rowStride);
+    synchronized (model) {
+      Native.setInputRows(
+          handle(), index, dtype.ordinal(), elementsOf(data, dtype), rowBytes, rowStride);
+    }
+  }
+
+  /** Copies a picture's bytes, unconverted, into an image input. */
+  public void setImage(int index, Frame frame) {
+    ByteBuffer[] planes = frame.planes;
+    synchronized (model) {
+      Native.setImage(handle(), index, frame.numbers(), planes[0], planes[1], planes[2]);
     }
   }
 
@@ -99,6 +116,16 @@ public final class Method {
     }
   }
 
+  /** Into padded rows, as {@link #setInputRows} has them. */
+  public void getOutputRows(int index, ByteBuffer data, int rowBytes, int rowStride) {
+    if (data.isReadOnly()) throw new ReadOnlyBufferException();
+    checkRows(rowBytes, rowStride);
+    synchronized (model) {
+      ByteBuffer elements = elementsOf(data, typeOf(false, index, DType.UINT8));
+      Native.getOutputRows(handle, index, elements, rowBytes, rowStride);
+    }
+  }
+
   public void getOutput(int index, float[] data) {
     getArray(index, data, data.length, DType.FLOAT32);
   }
@@ -129,8 +156,9 @@ public final class Method {
 
   /**
    * The memory that the GPU itself reads, which saves a copy. It has room for the largest shape,
-   * with a float for each element of a floating type and an int for any other. Touching it after
-   * the model is closed crashes the process.
+   * with a float for each element of a floating type and an int for any other, unless {@link
+   * TensorInfo#gpuElementSize} is smaller. Touching it after the model is closed crashes the
+   * process.
    */
   public ByteBuffer mapInput(int index) {
     synchronized (model) {
@@ -142,6 +170,23 @@ public final class Method {
   public ByteBuffer mapOutput(int index) {
     synchronized (model) {
       return Native.map(handle(), false, index).asReadOnlyBuffer().order(ByteOrder.nativeOrder());
+    }
+  }
+
+  /**
+   * Declares an image input to be such a picture, and gives the memory from which the GPU reads it.
+   * Its planes lie there one after another; of the frame's own, only the first's row stride counts.
+   * Touching it after the model is closed crashes the process.
+   */
+  public ByteBuffer mapImage(int index, Frame frame) {
+    synchronized (model) {
+      return Native.mapImage(handle(), index, frame.numbers());
+    }
+  }
+
+  private static void checkRows(int rowBytes, int rowStride) {
+    if (rowBytes < 0 || rowStride < 0) {
+      throw new IllegalArgumentException("a row's size or stride is negative");
     }
   }
 
@@ -188,7 +233,8 @@ public final class Method {
     return Native.remainderOf(data);
   }
 
-  private long handle() {
+  /** The caller must be synchronized on the model. */
+  long handle() {
     model.checkOpen();
     return handle;
   }

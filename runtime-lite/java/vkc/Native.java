@@ -73,10 +73,20 @@ final class Native {
   static native void setInputShape(long method, int index, long[] shape);
   static native void setInput(long method, int index, int dtype, ByteBuffer data);
   static native void setInputArray(long method, int index, int dtype, Object array, long bytes);
+  static native void setInputRows(
+      long method, int index, int dtype, ByteBuffer data, int rowBytes, int rowStride);
+  static native void setImage(
+      long method, int index, int[] numbers, ByteBuffer first, ByteBuffer second, ByteBuffer third);
+  static native ByteBuffer mapImage(long method, int index, int[] numbers);
+  /** Android only. {@code buffer} is a HardwareBuffer. */
+  static native void setHardwareBuffer(
+      long method, int index, Object buffer, int fence, int colorSpace, int rotation, boolean mirror);
   static native void submit(long method);
   /** A negative time is no limit. Gives false if the time ran out. */
   static native boolean await(long method, long timeoutNs);
   static native void getOutput(long method, int index, ByteBuffer data);
+  static native void getOutputRows(
+      long method, int index, ByteBuffer data, int rowBytes, int rowStride);
   static native void getOutputArray(long method, int index, Object array, long bytes);
   static native ByteBuffer map(long method, boolean input, int index);
 }

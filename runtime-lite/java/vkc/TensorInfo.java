@@ -11,14 +11,28 @@ public final class TensorInfo {
   public final long[] maxShape;
   /** The size of {@link #shape}. */
   public final long byteSize;
+  /** The bytes of an element in mapped memory: 4, or fewer under {@code --narrow-io}. */
+  public final int gpuElementSize;
+  /** It is an input that takes a {@link Frame}. */
+  public final boolean isImage;
 
   /** Called by the native code. */
-  TensorInfo(byte[] name, byte[] alias, int dtype, long[] shape, long[] maxShape, long byteSize) {
+  TensorInfo(
+      byte[] name,
+      byte[] alias,
+      int dtype,
+      long[] shape,
+      long[] maxShape,
+      long byteSize,
+      int gpuElementSize,
+      boolean isImage) {
     this.name = Native.decode(name);
     this.alias = alias == null ? null : Native.decode(alias);
     this.dtype = DType.values()[dtype];
     this.shape = shape;
     this.maxShape = maxShape;
     this.byteSize = byteSize;
+    this.gpuElementSize = gpuElementSize;
+    this.isImage = isImage;
   }
 }
