@@ -1,18 +1,10 @@
 #include "compiler/import/operator_table.h"
 
 #include "compiler/import/import.h"
+#include "compiler/import/operator_name.h"
 
 namespace vkc {
 namespace lowering {
-namespace {
-
-std::string fullName(llvm::StringRef name) {
-  const llvm::StringRef space = name.split('.').first;
-  const bool isDefault = name.count('.') == 1 && space != "sym" && space != "control";
-  return concat(name, isDefault ? ".default" : "");
-}
-
-}  // namespace
 
 Lowering inFullPrecision(Lowering lower) {
   return [lower = std::move(lower)](Builder& b, const Arguments& args) {

@@ -1,6 +1,7 @@
 #include "compiler/import/onnx/graph_builder.h"
 
 #include "compiler/import/onnx/known_values.h"
+#include "compiler/import/operator_name.h"
 #include "compiler/import/stepwise_lowering.h"
 #include "compiler/ir/evaluator/evaluate.h"
 
@@ -97,7 +98,7 @@ aten::Argument GraphBuilder::argumentOf(const Operand& operand) {
 std::vector<lowering::Item> GraphBuilder::emit(StringRef op, ArrayRef<Operand> operands,
                                                ArrayRef<aten::Value> results) {
   aten::Call call{origin_};
-  call.origin.op = concat(op, op.count('.') == 1 && op.split('.').first != "sym" ? ".default" : "");
+  call.origin.op = lowering::fullName(op);
   for (const Operand& operand : operands) call.arguments.push_back(argumentOf(operand));
   for (const aten::Value& result : results) call.results.push_back(append(result));
 
