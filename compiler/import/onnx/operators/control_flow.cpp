@@ -55,12 +55,16 @@ Values stacked(const std::vector<Values>& trips) {
 /// What one trip gives: whether to go on, which may be false, then as a ScanStep does.
 using Trip = llvm::function_ref<Values(const Value& number, const Values& carried)>;
 
-Values loopInRun(GraphBuilder& b, const Operand& trips, const Value& go, const Values& first,
-                 Trip trip) {
+Values loopInRun(GraphBuilder& b, const std::optional<IntExpr>& trips, const Value& go,
+                 const Values& first, Trip trip) {
   std::vector<DType> types = typesOf(first);
   types.insert(types.begin(), DType::I64);
-  const Values entered = b.callForMany("control.loop", {trips, go, first}, types);
-  const Values given = trip(entered[0], restOf(entered, 1));
+  const Operand count = trips ? Operand(*trips) : Operand(std::nullopt);
+  const Values entered = b.callForMany("control.loop", {count, go, first}, types);
+  // The clamp changes nothing, but shows that a slice at the number stays within its tensor.
+  const Value number =
+      trips ? clamp(entered[0], 0, std::max<int64_t>(trips->max() - 1, 0)) : entered[0];
+  const Values given = trip(number, restOf(entered, 1));
   const Values outputs = restOf(given, 1);
   return b.callForMany("control.end_loop",
                        {firstOf(outputs, first.size()), given[0], restOf(outputs, first.size())},
@@ -73,10 +77,11 @@ Values branch(const Operation& n) {
     return n.run(n.graph(*holds ? "then_branch" : "else_branch"), {});
   n.b.callForMany("control.if", {condition}, {});
   const Values whenTrue = n.run(n.graph("then_branch"), {});
+  const std::vector<DType> types = typesOf(whenTrue);
   n.b.callForMany("control.else", {whenTrue}, {});
   const Values whenFalse = n.run(n.graph("else_branch"), {});
-  refuseUnless(typesOf(whenTrue) == typesOf(whenFalse), "its branches give different types");
-  return n.b.callForMany("control.end_if", {whenFalse}, typesOf(whenTrue));
+  refuseUnless(types == typesOf(whenFalse), "its branches give different types");
+  return n.b.callForMany("control.end_if", {whenFalse}, types);
 }
 
 /// Absent if the run decides how many trips there are, or if there is none.
@@ -129,7 +134,7 @@ Values loop(const Operation& n) {
   // Exporters write the greatest int64 for a loop that only its condition ends.
   const bool isCounted = n.has(0) && !(count && count->range().min >= kMaxInt);
   const bool stacks = body.outputs.size() > 1 + first.size();
-  Operand trips = std::nullopt;
+  std::optional<IntExpr> trips;
   if (isCounted) trips = max(n.size(0), 0);
   if (!isCounted && stacks) trips = n.boundOfOutput(first.size(), "the most trips");
   return loopInRun(n.b, trips, hasCondition ? go : Value(), first, trip);

@@ -7,29 +7,27 @@
 namespace vkc::onnx {
 namespace {
 
-/// [count, rank]. Exporters select from constants and from tensors of ones, which needs no run.
-Value coordinatesOfTrue(const Operation& n, const Value& mask) {
-  Value positions;
-  if (const std::optional<IntExpr> every = n.b.commonElementOf(mask);
-      every && every->isConstant()) {
-    positions = n.b.arange(*every == 0 ? 0 : elementCount(mask.shape()));
-  } else if (const Tensor data = n.b.constantOf(mask)) {
-    Shape found;
-    for (int64_t i = 0; i < data.elementCount(); ++i) {
-      if (data.get(i) != 0) found.emplace_back(i);
-    }
-    positions = n.b.vectorOf(found);
-  } else {
-    return n.b.callForMany("aten.nonzero", {mask}, DType::I64, n.givenBounds(0))[0];
-  }
-  if (mask.rank() == 1) return unsqueeze(positions, 1);
-  Values columns(mask.rank());
-  for (int64_t axis = mask.rank(); axis-- > 0;) {
-    const IntExpr size = max(mask.size(axis), 1);
-    columns[axis] = positions.call("aten.remainder.Scalar", {size});
-    positions = positions / size;
+/// The coordinates of every element of `shape`, as [elements, rank].
+Value allCoordinates(GraphBuilder& b, const Shape& shape) {
+  Values columns;
+  for (unsigned axis = 0; axis < shape.size(); ++axis) {
+    const Value column = expand(along(b.arange(shape[axis]), axis, shape.size()), shape);
+    columns.push_back(reshape(column, {elementCount(shape)}));
   }
   return stack(columns, 1);
+}
+
+/// [count, rank]. Exporters select from constants and from tensors of ones, which needs no run.
+Value coordinatesOfTrue(const Operation& n, const Value& mask) {
+  const std::optional<IntExpr> every = n.b.commonElementOf(mask);
+  if (every && every->range().min > 0) return allCoordinates(n.b, mask.shape());
+  const Tensor data = n.b.constantOf(mask);
+  if (!data) return n.b.callForMany("aten.nonzero", {mask}, DType::I64, n.givenBounds(0))[0];
+  Shape positions;
+  for (int64_t i = 0; i < data.elementCount(); ++i) {
+    if (data.get(i) != 0) positions.emplace_back(i);
+  }
+  return take(allCoordinates(n.b, mask.shape()), 0, n.b.vectorOf(positions));
 }
 
 Value nonZero(const Operation& n) {
