@@ -72,3 +72,11 @@ def test_the_slices_of_an_unbind_share_a_pipeline():
     with exported(case, case.inputs) as graph:
         assert_matches(load(graph)(*case.inputs), eager(case, case.inputs))
         assert len({dispatch["pipeline"] for dispatch in dispatches(graph)}) <= 2
+
+
+@pytest.mark.parametrize(("most", "count"), [(2, 1), (3, 2)])
+def test_an_index_that_is_clamped_into_range_needs_no_check(most, count):
+    inputs = X, torch.tensor([-7, 2])
+    with exported(Case(lambda x, i: x[i.clamp(0, most)]), inputs) as graph:
+        assert_matches(load(graph)(*inputs), [X[[0, 2]]])
+        assert len(dispatches(graph)) == count

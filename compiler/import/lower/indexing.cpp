@@ -1,6 +1,7 @@
 #include "compiler/import/lower/indexing.h"
 
 #include "compiler/ir/core/binary_search.h"
+#include "compiler/ir/core/value_range.h"
 #include "llvm/ADT/STLExtras.h"
 #include "llvm/ADT/Sequence.h"
 
@@ -35,11 +36,17 @@ bool isOneToOne(const IntExpr& formula, const Shape& shape, const IntExpr& count
          provablyAtMost(count, ring->b);
 }
 
-/// True if `x` is a view of a constant, all of whose elements are in [0, extent).
-bool isConstantWithin(const Value& x, int64_t extent) {
+/// True if `x` is a view of a constant or of a clamp, all of whose elements are in [0, extent).
+bool isKnownWithin(const Value& x, int64_t extent) {
   const Node* node = x.node;
   while (node->primitive == Primitive::Map && node->result->kind == ExprKind::Load) {
     node = node->result->source;
+  }
+  if (node->primitive == Primitive::Map) {
+    // Looking no further back keeps a graph of many indices from taking quadratic time.
+    ValueRanges ranges;
+    for (const Node* input : node->inputs()) ranges.assume(*input, ValueRange::of(input->dtype));
+    return ranges.of(*node).within(0, static_cast<double>(extent) - 1);
   }
   if (node->primitive != Primitive::Constant) return false;
   return llvm::all_of(llvm::seq<int64_t>(0, node->data.elementCount()), [&](int64_t i) {
@@ -76,8 +83,7 @@ IndexTensor::IndexTensor(Builder& b, const Value& positions, IntExpr extent, Sig
     formula_ = formula;
     return;
   }
-  if (isConstantWithin(positions, extent_.range().min) || isIndexWithin(b, positions, extent_))
-    return;
+  if (isKnownWithin(positions, extent_.range().min) || isIndexWithin(b, positions, extent_)) return;
   b.check(
       shape(),
       [&](const Indices& at) {
