@@ -1,9 +1,10 @@
 """What the examples for language and speech share: their flags, and getting a model to the GPU."""
 
 import argparse
+import contextlib
 import sys
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -31,9 +32,10 @@ def fetch(kind: Any, name: str, **options: Any) -> Any:
         sys.exit(f"cannot load {name}: {error}")
 
 
-def load_model(
+@contextlib.contextmanager
+def bundle_of(
     arguments: argparse.Namespace, kind: Any, export: Callable[[Any, Path], None]
-) -> vkc.Model:
+) -> Iterator[Path]:
     """Fetches the weights, exports them and compiles for this GPU, unless the bundle is there."""
     with tempfile.TemporaryDirectory() as folder:
         graph, bundle = Path(folder, "model.fb"), arguments.bundle or Path(folder, "model.vkb")
@@ -42,6 +44,13 @@ def load_model(
             export(fetch(kind, arguments.model, dtype="float32"), graph)
             flags = {"precision": arguments.precision, "quantize": arguments.quantize}
             vkc.compile(graph, bundle, target="native", **flags)
+        yield bundle
+
+
+def load_model(
+    arguments: argparse.Namespace, kind: Any, export: Callable[[Any, Path], None]
+) -> vkc.Model:
+    with bundle_of(arguments, kind, export) as bundle:
         return vkc.load(bundle)
 
 

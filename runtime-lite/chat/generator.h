@@ -29,7 +29,7 @@ class Generator {
   const vkc_chat_counts& counts() const { return counts_; }
 
  private:
-  /// A method that feeds tokens to the model, and samples.
+  /// A method that feeds tokens to the model, and gives the likeliest ones to follow.
   struct Step {
     vkc_method* method = nullptr;
     /// The most tokens that it takes, and the number that it gives.
@@ -40,9 +40,10 @@ class Generator {
   vkc_status findStep(const char* name, Step& step);
   /// The number of the prompt's tokens that the model's state holds and can go on from.
   vkc_status findReusable(uint32_t& count);
-  /// Feeds `count` tokens at `position`. `sampled_` gets those from position `firstSampled` on.
-  vkc_status run(const Step& step, const int32_t* tokens, uint32_t count, uint32_t position,
-                 uint32_t firstSampled);
+  /// Sets a step's inputs: `count` tokens that start at `position`.
+  vkc_status feed(const Step& step, const int32_t* tokens, uint32_t count, uint32_t position);
+  /// Runs a step that has been fed. `sampled_` gets the tokens from `position` on.
+  vkc_status sample(const Step& step, uint32_t position);
   vkc_status prefill();
   vkc_status decode();
   /// Fills `draft_` with the last token and a guess of those after it, if there is a good one.
@@ -52,10 +53,12 @@ class Generator {
   const Tables& tables_;
   Step prefill_;
   Step decode_;
-  /// It has no method if the model cannot speculate.
+  /// These two may have no method.
+  Step decodeGreedily_;
   Step verify_;
+  vkc_method* drawFromAll_ = nullptr;
+  vkc_method* drawFromTopK_ = nullptr;
   vkc_method* recall_ = nullptr;
-  uint32_t maxDraws_ = 0;
 
   Sampling sampling_;
   bool speculates_ = false;

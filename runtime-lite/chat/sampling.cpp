@@ -43,14 +43,15 @@ vkc_status Sampling::configure(const vkc_chat_options& options, uint32_t maxTopK
   VKC_CHAT_TRY(checkRange("min-p", options.min_p, 0, 1));
   VKC_CHAT_TRY(checkRange("the repetition penalty", options.repetition_penalty, 0.01F, 100));
 
-  const bool isGreedy = options.temperature < kLeastTemperature || options.top_p == 0;
-  const float greedy[] = {1, 1, 1, 0, options.repetition_penalty};
-  const float sampled[] = {1 / std::max(options.temperature, kLeastTemperature), topK,
-                           options.top_p, options.min_p, options.repetition_penalty};
-  std::copy_n(isGreedy ? greedy : sampled, kSettingCount, settings_);
+  isGreedy_ = options.temperature < kLeastTemperature || options.top_k == 1 || options.top_p == 0;
+  topK_ = static_cast<int32_t>(options.top_k);
+  penalty_ = options.repetition_penalty;
+  const float settings[] = {1 / std::max(options.temperature, kLeastTemperature), options.top_p,
+                            options.min_p};
+  std::copy_n(settings, kSettingCount, settings_);
 
-  // Each draw lands in the nucleus with a chance of at least top-p.
-  const float miss = isGreedy ? 0 : 1 - options.top_p;
+  // Each draw from the whole vocabulary lands in the nucleus with a chance of at least top-p.
+  const float miss = topK_ > 0 ? 0 : 1 - options.top_p;
   draws_ = 1;
   for (float none = miss; none > kChanceOfNoDraw && draws_ < maxDraws; none *= miss) ++draws_;
   key_ = mix(options.seed < 0 ? newSeed() : static_cast<uint64_t>(options.seed));

@@ -65,10 +65,7 @@ class NamedModel:
 def fetch(name: str, sizes: Mapping[str, Bounds]) -> NamedModel:
     """`sizes` may have a batch, a length and an image size."""
     package = "timm" if name.startswith("timm/") else "transformers"
-    try:
-        library = importlib.import_module(package)
-    except ImportError as error:
-        raise Error(f"{name} needs the {package} package; `pip install {package}`") from error
+    library = _import_for(name, package)
     try:
         if package == "timm":
             module = library.create_model(f"hf_hub:{name}", pretrained=True)
@@ -78,6 +75,26 @@ def fetch(name: str, sizes: Mapping[str, Bounds]) -> NamedModel:
         raise Error(f"cannot fetch {name}; check the name and the network: {error}") from error
     inputs = _timm_inputs(module, sizes) if package == "timm" else _inputs(name, module, sizes)
     return NamedModel(module.eval(), inputs)
+
+
+def fetch_language_model(name: str) -> tuple[Any, Any]:
+    """A causal language model in fp32, and its tokenizer."""
+    transformers = _import_for(name, "transformers")
+    try:
+        tokenizer = transformers.AutoTokenizer.from_pretrained(name, trust_remote_code=False)
+        model = transformers.AutoModelForCausalLM.from_pretrained(
+            name, dtype="float32", trust_remote_code=False
+        )
+    except Exception as error:
+        raise Error(f"cannot load {name} as a language model with a tokenizer: {error}") from error
+    return model.eval(), tokenizer
+
+
+def _import_for(name: str, package: str) -> Any:
+    try:
+        return importlib.import_module(package)
+    except ImportError as error:
+        raise Error(f"{name} needs the {package} package; `pip install {package}`") from error
 
 
 def _load_with_its_head(transformers: Any, name: str) -> torch.nn.Module:

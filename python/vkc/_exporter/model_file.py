@@ -10,15 +10,14 @@ import struct
 import zlib
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from types import ModuleType
 from typing import Any
 
 import flatbuffers
 import torch
 
-from vkc._cli import run_cli
 from vkc._error import Error
 from vkc._exporter.graph import Call, Graph, Method, Port, Value, ValueRef, bytes_of
+from vkc._schemas import schemas, table
 
 _IDENTIFIER = b"VKCG"
 _DATA_ALIGNMENT = 256
@@ -76,14 +75,6 @@ def _type_name(dtype: torch.dtype) -> str:
     return str(dtype).removeprefix("torch.")
 
 
-@functools.cache
-def _schema() -> Any:
-    """The code that flatc made of the schema when the vkc command was built."""
-    module = ModuleType("graph_generated")
-    exec(run_cli("ops", "--graph-writer"), vars(module))
-    return module
-
-
 class _Builder(flatbuffers.Builder):
     def CreateString(self, text: str, *_: Any) -> int:
         """A graph repeats its names, operators and lines, so each is stored once."""
@@ -101,14 +92,6 @@ class _Builder(flatbuffers.Builder):
         return {}
 
 
-def _table(kind: str, /, **fields: Any) -> Any:
-    """A table or a struct of the schema, whose fields flatc spells in camel case."""
-    table = getattr(_schema(), f"{kind}T")()
-    assert fields.keys() <= vars(table).keys()
-    vars(table).update(fields)
-    return table
-
-
 def _version_of(graph: Graph) -> int:
     """The oldest that a compiler can read without missing anything."""
     return 2 if graph.entries else 1
@@ -116,30 +99,29 @@ def _version_of(graph: Graph) -> int:
 
 def _encode(graph: Graph, offsets: Sequence[int]) -> bytes:
     weights = [
-        _table(
+        table(
             "Weight",
             name=weight.name,
             dtype=_type_name(weight.tensor.dtype),
             shape=weight.tensor.shape,
             offset=offset,
             crc=weight.crc,
-            importance=weight.importance and _table("Importance", **weight.importance._asdict()),
+            importance=weight.importance and table("Importance", **weight.importance._asdict()),
         )
         for weight, offset in zip(graph.weights, offsets, strict=False)
     ]
     states = [
-        _table("State", name=x.name, dtype=_type_name(x.dtype), shape=x.shape, initial=x.initial)
+        table("State", name=x.name, dtype=_type_name(x.dtype), shape=x.shape, initial=x.initial)
         for x in graph.states
     ]
-    root = _table(
+    root = table(
         "Graph",
         version=_version_of(graph),
         producer=f"vkc.export with torch {torch.__version__}",
         weights=weights,
         states=states,
         methods=[_method(method) for method in graph.methods],
-        entries=[_table("MetadataEntry", key=k, weight=w) for k, w in graph.entries.items()]
-        or None,
+        entries=[table("MetadataEntry", key=k, weight=w) for k, w in graph.entries.items()] or None,
     )
     builder = _Builder()
     builder.Finish(root.Pack(builder), file_identifier=_IDENTIFIER)
@@ -147,37 +129,37 @@ def _encode(graph: Graph, offsets: Sequence[int]) -> bytes:
 
 
 def _method(method: Method) -> Any:
-    return _table(
+    return table(
         "Method",
         name=method.name,
-        symbols=[_table("Symbol", **symbol._asdict()) for symbol in method.symbols],
+        symbols=[table("Symbol", **symbol._asdict()) for symbol in method.symbols],
         values=[_value(value) for value in method.values],
         inputs=[_port(port) for port in method.inputs],
         outputs=[_port(port) for port in method.outputs],
         calls=[_call(call) for call in method.calls],
-        stateUpdates=[_table("StateUpdate", state=s, value=v) for s, v in method.state_updates],
+        stateUpdates=[table("StateUpdate", state=s, value=v) for s, v in method.state_updates],
     )
 
 
 def _value(value: Value) -> Any:
-    return _table(
+    return table(
         "Value",
         name=value.name,
         dtype=value.dtype and _type_name(value.dtype),
-        shape=value.shape and [_table("Extent", **extent._asdict()) for extent in value.shape],
+        shape=value.shape and [table("Extent", **extent._asdict()) for extent in value.shape],
         weight=value.weight,
         state=value.state,
-        bounds=value.bounds and _table("Bounds", min=value.bounds[0], max=value.bounds[1]),
-        statistics=value.statistics and _table("Statistics", **value.statistics._asdict()),
+        bounds=value.bounds and table("Bounds", min=value.bounds[0], max=value.bounds[1]),
+        statistics=value.statistics and table("Statistics", **value.statistics._asdict()),
     )
 
 
 def _port(port: Port) -> Any:
-    return _table("Port", name=port.name, value=port.value, alias=port.alias or None)
+    return table("Port", name=port.name, value=port.value, alias=port.alias or None)
 
 
 def _call(call: Call) -> Any:
-    return _table(
+    return table(
         "Call",
         name=call.name,
         op=call.op,
@@ -189,19 +171,19 @@ def _call(call: Call) -> Any:
 
 
 def _argument(argument: Any) -> Any:
-    kinds = _schema().ArgumentKind
+    kinds = schemas().ArgumentKind
     if argument is None:
-        return _table("Argument")
+        return table("Argument")
     if isinstance(argument, ValueRef):
-        return _table("Argument", kind=kinds.Value, integer=argument.id)
+        return table("Argument", kind=kinds.Value, integer=argument.id)
     if isinstance(argument, bool):
-        return _table("Argument", kind=kinds.Bool, integer=int(argument))
+        return table("Argument", kind=kinds.Bool, integer=int(argument))
     if isinstance(argument, int) and -_INT64_MAX - 1 <= argument <= _INT64_MAX:
-        return _table("Argument", kind=kinds.Int, integer=argument)
+        return table("Argument", kind=kinds.Int, integer=argument)
     if isinstance(argument, int | float):
-        return _table("Argument", kind=kinds.Float, real=float(argument))
+        return table("Argument", kind=kinds.Float, real=float(argument))
     if isinstance(argument, torch.dtype):
-        return _table("Argument", kind=kinds.Type, text=_type_name(argument))
+        return table("Argument", kind=kinds.Type, text=_type_name(argument))
     if isinstance(argument, list):
-        return _table("Argument", kind=kinds.List, items=[_argument(item) for item in argument])
-    return _table("Argument", kind=kinds.String, text=str(argument))
+        return table("Argument", kind=kinds.List, items=[_argument(item) for item in argument])
+    return table("Argument", kind=kinds.String, text=str(argument))
