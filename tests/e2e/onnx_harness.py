@@ -12,7 +12,7 @@ from processes import call
 
 def model_from(text, opset=18, **initializers):
     """`text` is a graph in ONNX's own syntax, and may be followed by functions."""
-    imports = f'"": {opset}, "local": 1, "custom": 1'
+    imports = f'"": {opset}, "com.microsoft": 1, "local": 1, "custom": 1'
     model = onnx.parser.parse_model(f"<ir_version: 10, opset_import: [{imports}]> {text}")
     for name, value in initializers.items():
         model.graph.initializer.append(onnx.numpy_helper.from_array(np.asarray(value), name))

@@ -267,3 +267,20 @@ def test_tune_takes_onnx(tmp_path):
     path, tuning = save(linear(), tmp_path), tmp_path / "tuning.json"
     call("vkc", "tune", path, "--dim=n=4", "-o", tuning)
     check(path, {"x": floats(4, 64)}, dim="n=4", tuning=tuning, tolerance=1e-4)
+
+
+@pytest.mark.filterwarnings("ignore::DeprecationWarning", "ignore:Constant folding")
+def test_an_assignment_to_slices_needs_no_indices(tmp_path):
+    class Assign(torch.nn.Module):
+        def forward(self, x):
+            y = x * 2
+            y[:, -1] = 7
+            y[:, 1:5:2] = x[:, :2]
+            return y
+
+    path = tmp_path / "model.onnx"
+    for axes, flags in [({}, {}), ({"x": {0: "rows"}}, {"dim": ["rows=1:4"]})]:
+        options = {"input_names": ["x"], "dynamic_axes": axes, "dynamo": False}
+        torch.onnx.export(Assign(), (torch.zeros(3, 6, 2),), path, **options)
+        runs = [{"x": floats(rows, 6, 2)} for rows in ([1, 4] if axes else [3])]
+        assert len(check(path, *runs, **flags)["dispatches"]) <= 2

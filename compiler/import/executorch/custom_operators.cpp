@@ -83,23 +83,6 @@ Results interleavedRotaryEmbedding(Builder& b, const Arguments& args) {
   })};
 }
 
-/// The cache, with the rows written from a position on.
-Results updateCache(Builder& b, const Arguments& args) {
-  const Value rows = headsOf(args, 0);
-  const Value cache = headsOf(args, 1);
-  const IntExpr start = args.size(2);
-  b.requireShape(rows, replaced(cache.shape(), 1, rows.extent(1)));
-  b.require(start, "the position must not be negative");
-  b.require(cache.extent(1) - start - rows.extent(1), "the tokens must fit in the cache");
-  if (isEmpty(rows.shape())) return {cache};
-  const Space space(cache.shape(), rows.shape());
-  Node node = makeNode(Primitive::Scatter, cache.type(), space.shape, space.innerShape,
-                       {cache.at(replaced(space.inner, 1, start + space.inner[1])),
-                        convert(rows.at(space.inner), cache.type())});
-  node.unique = true;
-  return {b.add(std::move(node), cache.dtype)};
-}
-
 /// The queries are at a position in the caches. A mask says which keys they see; otherwise they see
 /// those up to the last query, or each up to its own if the attention is causal.
 Results attendToCache(Builder& b, const Arguments& args) {
@@ -202,7 +185,6 @@ void addExecuTorch(OperatorTable& table) {
   table.add({"et_vk.apply_rotary_emb_hf"}, rotaryEmbeddingOfHalves);
   table.add({"et_vk.apply_rotary_emb_interleaved"}, interleavedRotaryEmbedding);
   table.add({"et_vk.grid_priors"}, gridPriors);
-  table.add({"vkc.update_cache"}, updateCache, "What `llama.update_cache` of a .pte becomes.");
   table.add({"llama.custom_sdpa"}, attendToCache, "No dropout.");
   table.add({"aten.pixel_shuffle"}, pixelShuffle);
   table.add({"aten.pixel_unshuffle"}, pixelUnshuffle);

@@ -65,7 +65,8 @@ Argument updateCache(Translation& call, unsigned rows, unsigned cache, unsigned 
   }
   const ValueId updated =
       b.addTensor(b[call.tensor(cache)].dtype.value_or(DType::F32), sizes, false);
-  b.emit("vkc.update_cache.default", {call[rows], call[cache], call[start]}, {updated});
+  b.emit("vkc.write_at.default", {call[cache], Argument{Argument::Int, 1}, call[start], call[rows]},
+         {updated});
   call.mutations.emplace_back(cache, updated);
   return use(updated);
 }

@@ -222,9 +222,37 @@ Results countValues(Builder& b, const Arguments& args) {
                       /*unique=*/false)};
 }
 
+/// (x, axis, start, part): `x` with `part` written along the axis, as into a cache. The start is a
+/// size, or a tensor with one for each position of axis 0, which is clamped so that the part fits.
+Results writeAt(Builder& b, const Arguments& args) {
+  const Value x = args.tensor(0);
+  const unsigned axis = args.axis(1, x.rank());
+  const Value part = args.tensor(3);
+  refuseUnless(part.rank() == x.rank(), "the new rows and the cache differ in rank");
+  b.requireShape(part, replaced(x.shape(), axis, part.extent(axis)));
+  const IntExpr room = x.extent(axis) - part.extent(axis);
+  const Space space(x.shape(), part.shape());
+  Lookups lookups;
+  IntExpr start;
+  if (args.isTensor(2)) {
+    b.requireShape(args.tensor(2), {x.extent(0)});
+    b.require(room, "the tokens must fit in the cache");
+    start = lookups.index(args.tensor(2).at({space.inner[0]}), room + 1);
+  } else {
+    start = args.size(2);
+    b.require(start, "the position must not be negative");
+    b.require(room - start, "the tokens must fit in the cache");
+  }
+  const Expr target =
+      x.at(replaced(space.inner, axis, start + space.inner[axis]), lookups.operands);
+  return {scatterInto(b, x, space, target, part.at(space.inner), overwrite, true)};
+}
+
 }  // namespace
 
 void addScatter(OperatorTable& table) {
+  table.add({"vkc.write_at"}, writeAt,
+            "What a write to a cache in a .pte or an ONNX file becomes.");
   table.add({"aten.scatter.src", "aten.scatter.value", "aten.scatter.reduce",
              "aten.scatter.value_reduce"},
             [](Builder& b, const Arguments& args) {

@@ -193,7 +193,12 @@ std::optional<IntExpr> GraphBuilder::elementOf(const Value& x, int64_t position)
 }
 
 std::optional<IntExpr> GraphBuilder::commonElementOf(const Value& x) {
-  return known_->commonElement(*x.lowered.node);
+  const std::optional<IntExpr> formula = formulaOf(x);
+  return formula && formula->axes() == 0 ? formula : std::nullopt;
+}
+
+std::optional<IntExpr> GraphBuilder::formulaOf(const Value& x) {
+  return known_->formula(*x.lowered.node);
 }
 
 std::optional<Range> GraphBuilder::boundsOf(const Value& x) {

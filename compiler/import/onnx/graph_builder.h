@@ -33,6 +33,8 @@ struct Value {
   const ElementType* storedType = nullptr;
   /// A cheaper way to this integer tensor cast to float32, if there is one.
   std::shared_ptr<const Value> asFloat;
+  /// Set for a cache: the longer tensor whose first rows these are, which has room for more.
+  std::shared_ptr<const Value> whole;
   /// Set for a sequence, which has none of the above.
   std::shared_ptr<const Values> sequence;
 
@@ -117,6 +119,8 @@ class GraphBuilder {
   std::optional<IntExpr> elementOf(const Value& x, int64_t position);
   /// The same for a tensor of any shape, if all its elements are known to be equal.
   std::optional<IntExpr> commonElementOf(const Value& x);
+  /// The elements of an integer tensor as one formula of its coordinates, if one is found.
+  std::optional<IntExpr> formulaOf(const Value& x);
   /// Bounds on the elements of an integer tensor, if tight ones are proved.
   std::optional<Range> boundsOf(const Value& x);
   /// An element of an integer tensor as a new symbol. A run fails if it is beyond `bounds`.

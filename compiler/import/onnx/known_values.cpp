@@ -47,6 +47,20 @@ IntExpr truncated(const IntExpr& a, const IntExpr& positive) {
   return floorDiv(max(a, 0), positive) - floorDiv(max(-a, 0), positive);
 }
 
+/// The element at `at` of a constant whose integers are evenly spaced, such as a Range.
+std::optional<IntExpr> progressionAt(const Node& node, const Indices& at) {
+  const Tensor& data = node.data;
+  if (!data || scalarTypeOf(data.dtype()) != ScalarType::Int || data.elementCount() < 2)
+    return std::nullopt;
+  const int64_t first = data.getInteger(0);
+  const int64_t second = data.getInteger(1);
+  if (!lowering::fitsInt({std::min(first, second), std::max(first, second)})) return std::nullopt;
+  for (int64_t i = 2; i < data.elementCount(); ++i) {
+    if (data.getInteger(i) != first + i * (second - first)) return std::nullopt;
+  }
+  return flatten(at, node.shape) * (second - first) + first;
+}
+
 }  // namespace
 
 void KnownValues::catchUp() {
@@ -84,11 +98,10 @@ std::optional<IntExpr> KnownValues::element(const Node& node, int64_t position) 
   return value && value->denominator == 1 ? std::optional(value->numerator) : std::nullopt;
 }
 
-std::optional<IntExpr> KnownValues::commonElement(const Node& node) {
+std::optional<IntExpr> KnownValues::formula(const Node& node) {
   stepsLeft_ = kMaxSteps;
   const Known value = elementAt(node, coordinatesOf(node.shape), 0);
-  const bool isCommon = value && value->denominator == 1 && value->numerator.axes() == 0;
-  return isCommon ? std::optional(value->numerator) : std::nullopt;
+  return value && value->denominator == 1 ? std::optional(value->numerator) : std::nullopt;
 }
 
 std::optional<Range> KnownValues::boundsOf(const Node& node) {
@@ -134,6 +147,7 @@ KnownValues::Known KnownValues::elementAt(const Node& node, const Indices& at, u
       return evaluate(floatLiteral(data.get(*position)), {});
     }
   }
+  if (const std::optional<IntExpr> term = progressionAt(node, at)) return Fraction{*term};
   // Halves would round a size.
   if (node.dtype == DType::F16) return std::nullopt;
   Point point{at, std::nullopt, depth};

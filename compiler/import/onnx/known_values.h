@@ -22,8 +22,8 @@ class KnownValues {
   /// The element at a row-major position of a static node, if it is a whole number that follows
   /// from the symbols. True is 1.
   std::optional<IntExpr> element(const Node& node, int64_t position);
-  /// The same for a node of any shape, if it is the same at every position.
-  std::optional<IntExpr> commonElement(const Node& node);
+  /// The same for a node of any shape, as a formula of its coordinates too.
+  std::optional<IntExpr> formula(const Node& node);
   /// The bounds that are proved of its elements, if they are tight enough to plan memory by.
   std::optional<Range> boundsOf(const Node& node);
   /// Records an element, for the node and for those that it is a view of.

@@ -3,6 +3,7 @@
 #include "compiler/import/onnx/onnx.h"
 
 #include "compiler/import/constant_inputs.h"
+#include "compiler/import/onnx/caches.h"
 #include "compiler/import/onnx/dimensions.h"
 #include "compiler/import/onnx/outline.h"
 #include "compiler/import/onnx/translator.h"
@@ -21,7 +22,7 @@ DType typeOfInput(const ValueInfoProto& input) {
 
 /// An input that has an initializer is a weight.
 Translator::Inputs addInputs(const GraphProto& graph, const ImportOptions& options, GraphBuilder& b,
-                             Dimensions& dimensions, Translator& translator) {
+                             Dimensions& dimensions, Caches& caches, Translator& translator) {
   Translator::Inputs values;
   std::vector<std::string> names;
   for (const ValueInfoProto& input : graph.inputs) {
@@ -37,10 +38,15 @@ Translator::Inputs addInputs(const GraphProto& graph, const ImportOptions& optio
   for (const TensorProto& initializer : graph.initializers) weights.insert(initializer.name);
   for (const ValueInfoProto& input : graph.inputs) {
     if (weights.count(input.name) != 0 || !values.try_emplace(input.name).second) continue;
+    if (caches.has(input.name)) continue;
     translator.attempt(concat("input '", input.name, "'"), [&] {
       const DType dtype = typeOfInput(input);
       values[input.name] = b.addInput(input.name, dtype, dimensions.shapeOf(input, b.method()));
     });
+  }
+  if (!caches.empty()) {
+    b.setOrigin({.name = "caches"});
+    translator.attempt("its key-value caches", [&] { caches.addPasts(b, dimensions, values); });
   }
   return values;
 }
@@ -60,24 +66,20 @@ std::string describeProblems(const std::vector<std::string>& problems) {
                 "\n`vkc ops --onnx` lists the supported operators and their limits.");
 }
 
-aten::Graph translateModel(const ModelProto& model, const ImportOptions& options) {
-  const auto standard = model.opsets.find("");
-  if (standard != model.opsets.end() && standard->second > kNewestOpset) {
-    refuse("it uses opset ", standard->second, ", and vkc reads up to ", kNewestOpset,
-           "; upgrade vkc, or convert the model with onnx.version_converter");
-  }
-  refuseUnless(!model.graph.outputs.empty(), "its graph has no output");
-  aten::Graph graph;
+/// Appends a method to `graph`.
+void translateMethod(const ModelProto& model, const ImportOptions& options, Dimensions& dimensions,
+                     Caches& caches, aten::Graph& graph) {
   GraphBuilder b(graph);
-  Dimensions dimensions(options);
   Translator translator(model, b, dimensions);
   const std::vector<std::optional<Value>> outputs =
-      translator.run(addInputs(model.graph, options, b, dimensions, translator));
+      translator.run(addInputs(model.graph, options, b, dimensions, caches, translator));
   for (size_t i = 0; i < outputs.size(); ++i) {
     const ValueInfoProto& declared = model.graph.outputs[i];
     if (!outputs[i]) continue;
-    translator.attempt(concat("output '", declared.name, "'"),
-                       [&] { addOutput(b, declared, *outputs[i]); });
+    translator.attempt(concat("output '", declared.name, "'"), [&] {
+      if (caches.has(declared.name)) return caches.update(b, declared.name, *outputs[i]);
+      addOutput(b, declared, *outputs[i]);
+    });
   }
 
   const std::vector<std::string>& problems = translator.problems();
@@ -88,8 +90,43 @@ aten::Graph translateModel(const ModelProto& model, const ImportOptions& options
            dimensions.describeMissing());
   }
   if (!problems.empty()) refuse(describeProblems(problems));
-  dimensions.requireAllUsed();
   b.finish();
+}
+
+/// One token at a time takes other kernels than a prompt does, so it gets a method of its own.
+void addDecodeMethod(const ModelProto& model, ImportOptions options, Caches& caches,
+                     aten::Graph& graph) {
+  const std::string name = caches.newTokensIn(graph.methods[0]);
+  const auto flag = llvm::find_if(options.dimensions,
+                                  [&](const DimensionBounds& each) { return each.name == name; });
+  if (flag == options.dimensions.end() || flag->range.min > 1) return;
+  flag->range = {1, 1};
+  Dimensions dimensions(options);
+  translateMethod(model, options, dimensions, caches, graph);
+  graph.methods.back().name = "decode";
+}
+
+aten::Graph translateModel(const ModelProto& model, const ImportOptions& options) {
+  const auto standard = model.opsets.find("");
+  if (standard != model.opsets.end() && standard->second > kNewestOpset) {
+    refuse("it uses opset ", standard->second, ", and vkc reads up to ", kNewestOpset,
+           "; upgrade vkc, or convert the model with onnx.version_converter");
+  }
+  refuseUnless(!model.graph.outputs.empty(), "its graph has no output");
+  Dimensions dimensions(options);
+  Caches caches(model.graph, options);
+  if (caches.areUnsized()) {
+    aten::Graph trial;
+    translateMethod(model, options, dimensions, caches, trial);
+    refuseUnless(!caches.areUnsized(), "the heads of its key-value caches have no fixed size");
+  }
+  aten::Graph graph;
+  translateMethod(model, options, dimensions, caches, graph);
+  dimensions.requireAllUsed();
+  if (!caches.empty()) {
+    options.note("its past and present caches are state, so they are not inputs or outputs");
+    addDecodeMethod(model, options, caches, graph);
+  }
   return graph;
 }
 

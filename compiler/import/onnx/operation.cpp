@@ -1,6 +1,7 @@
 #include "compiler/import/onnx/operation.h"
 
 #include "compiler/import/onnx/dimensions.h"
+#include "compiler/import/onnx/translator.h"
 #include "compiler/support/shell.h"
 #include "llvm/ADT/StringExtras.h"
 
@@ -176,6 +177,24 @@ const GraphProto& Operation::graph(StringRef name) const {
   return *attribute(name).graph;
 }
 
+Values Operation::other(StringRef op, Values inputs, Attributes attributes) const {
+  NodeProto node{.name = node_.name, .op = node_.op};
+  node.inputs.assign(inputs.size(), node_.name);
+  node.outputs = {node_.name};
+  return OperatorTable::get().entries().at(op.str()).translate(
+      {b, dimensions_, node, kNewestOpset, std::move(inputs), std::move(attributes), inliner_});
+}
+
+Values Operation::as(StringRef op, Values inputs, std::initializer_list<Setting> settings) const {
+  std::vector<AttributeProto> given;
+  for (const auto& [name, value] : settings) {
+    given.push_back({.name = name, .integers = {saturatedInteger(value)}, .reals = {value}});
+  }
+  Attributes attributes;
+  for (const AttributeProto& attribute : given) attributes[attribute.name] = &attribute;
+  return other(op, std::move(inputs), attributes);
+}
+
 Value constantValue(GraphBuilder& b, const TensorProto& tensor) {
   if (!tensor.data) computableType(*tensor.type);
   Value value = b.constant(tensor.data);
@@ -187,10 +206,11 @@ const OperatorTable& OperatorTable::get() {
   static const OperatorTable table = [] {
     OperatorTable all;
     for (auto* addFamily :
-         {addAttention, addControlFlow, addConvolution,   addCreation, addElementwise, addIndexing,
-          addLosses,    addMatmul,      addNormalization, addPacking,  addPooling,     addQuantized,
-          addRandom,    addRecurrent,   addReduction,     addResize,   addSampling,    addSelection,
-          addSequences, addSignals,     addViews}) {
+         {addAttention, addControlFlow,    addConvolution, addCreation,       addElementwise,
+          addIndexing,  addLosses,         addMatmul,      addNormalization,  addPacking,
+          addPooling,   addQuantized,      addRandom,      addRecurrent,      addReduction,
+          addResize,    addSampling,       addSelection,   addSequences,      addSignals,
+          addViews,     addFusedAttention, addFusedLayers, addFusedQuantized, addQuantizedBlocks}) {
       addFamily(all);
     }
     return all;

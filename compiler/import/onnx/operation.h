@@ -84,11 +84,27 @@ class Operation {
   Sizes integers(StringRef name, unsigned i) const { return has(i) ? integers(i) : integers(name); }
   Shape sizes(StringRef name, unsigned i, std::optional<Range> bounds = std::nullopt) const;
 
+  /// An attribute that is one number.
+  struct Setting {
+    template <typename Number>
+    Setting(StringRef name, Number value) : name(name), value(static_cast<double>(value)) {}
+
+    StringRef name;
+    double value;
+  };
+  /// What the newest version of another operator gives for `inputs`, with these attributes.
+  Values as(StringRef op, Values inputs, std::initializer_list<Setting> settings = {}) const;
+  /// The same, with this node's attributes.
+  Values with(StringRef op, Values inputs) const {
+    return other(op, std::move(inputs), attributes_);
+  }
+
   Values run(const GraphProto& subgraph, const Values& inputs) const {
     return inliner_(subgraph, inputs);
   }
 
  private:
+  Values other(StringRef op, Values inputs, Attributes attributes) const;
   Shape sizesOf(const Value& x, StringRef name, std::optional<Range> bounds) const;
 
   Dimensions& dimensions_;
@@ -123,6 +139,8 @@ class OperatorTable {
   /// An operator that is the ATen operator `op` of its inputs, with the type of the first or
   /// `result`.
   Entry& rename(StringRef name, StringRef op, std::optional<DType> result = std::nullopt);
+  /// Another name for an operator that has been added.
+  void alias(StringRef name, StringRef op) { entries_[name.str()] = entries_.at(op.str()); }
 
   const Entry* find(const NodeProto& node) const;
   const std::map<std::string, Entry>& entries() const { return entries_; }
@@ -137,6 +155,9 @@ void addControlFlow(OperatorTable& table);
 void addConvolution(OperatorTable& table);
 void addCreation(OperatorTable& table);
 void addElementwise(OperatorTable& table);
+void addFusedAttention(OperatorTable& table);
+void addFusedLayers(OperatorTable& table);
+void addFusedQuantized(OperatorTable& table);
 void addIndexing(OperatorTable& table);
 void addLosses(OperatorTable& table);
 void addMatmul(OperatorTable& table);
@@ -144,6 +165,7 @@ void addNormalization(OperatorTable& table);
 void addPacking(OperatorTable& table);
 void addPooling(OperatorTable& table);
 void addQuantized(OperatorTable& table);
+void addQuantizedBlocks(OperatorTable& table);
 void addRandom(OperatorTable& table);
 void addRecurrent(OperatorTable& table);
 void addReduction(OperatorTable& table);

@@ -2,6 +2,8 @@
 
 #include <numeric>
 
+#include "compiler/import/bytes.h"
+
 namespace vkc::onnx {
 
 Value operator+(const Value& a, const Operand& b) { return a.call("aten.add.Tensor", {b}); }
@@ -29,6 +31,8 @@ Value both(const Value& a, const Value& b) {
   return a && b ? a.call("aten.logical_and", {b}) : a ? a : b;
 }
 
+Value plus(const Value& a, const Value& b) { return a && b ? a + b : a ? a : b; }
+
 Value clamp(const Value& x, const Operand& low, const Operand& high) {
   return x.call("aten.clamp", {low, high});
 }
@@ -43,7 +47,12 @@ Value cast(const Value& x, DType dtype) {
 }
 
 Value reshape(const Value& x, const Shape& shape) {
-  return shape == x.shape() ? x : x.call("aten.view", {shape});
+  if (shape == x.shape()) return x;
+  Value view = x.call("aten.view", {shape});
+  // A weight stays one, for the operators that read its bytes.
+  const Tensor& data = x.lowered.node->data;
+  if (!data || !isStatic(view.shape())) return view;
+  return x.builder->constant(reshaped(data, maxExtents(view.shape())));
 }
 
 Value permute(const Value& x, const Sizes& order) { return x.call("aten.permute", {order}); }
@@ -92,8 +101,31 @@ Value repeatEach(const Value& x, int64_t axis, const IntExpr& count) {
   return reshape(repeated, replaced(x.shape(), at, x.size(at) * count));
 }
 
+Value firstRows(const Value& x, const IntExpr& count) {
+  // Unlike a slice, a split does not clamp the size.
+  return x.builder->callForMany("aten.split_with_sizes", {x, Shape{count, x.size(-2) - count}, -2},
+                                {x.dtype(), x.dtype()})[0];
+}
+
+Value writtenAt(const Value& x, int64_t axis, const Operand& starts, const Value& part) {
+  return x.call("vkc.write_at", {x.axis(axis), starts, part});
+}
+
+Value extended(const Value& past, const Value& part, const Operand& starts, const IntExpr& length) {
+  if (!past.whole || !provablyAtMost(length, past.whole->size(-2)))
+    return writtenAt(pad(past, {0, 0}, {length - past.size(-2), 0}), -2, starts, part);
+  const Value whole = writtenAt(*past.whole, -2, starts, part);
+  Value rows = firstRows(whole, length);
+  rows.whole = std::make_shared<Value>(whole);
+  return rows;
+}
+
 Value join(const Values& parts, int64_t axis) {
   refuseUnless(!parts.empty(), "there is nothing to join");
+  const Value& first = parts[0];
+  if (first.whole && parts.size() == 2 && first.axis(axis) == first.axis(-2)) {
+    return extended(first, parts[1], first.size(-2), first.size(-2) + parts[1].size(-2));
+  }
   return parts[0].builder->call("aten.cat", {parts, axis}, parts[0].dtype());
 }
 
@@ -140,6 +172,10 @@ Value logSumExp(const Value& x, const Sizes& axes, bool keepDims) {
 
 Value softmax(const Value& x, int64_t axis) { return x.call("aten._softmax", {axis}); }
 Value matmul(const Value& a, const Value& b) { return a.call("aten.matmul", {b}); }
+
+void check(const Value& holds, StringRef message) {
+  holds.builder->callForMany("aten._assert_async.msg", {holds, message}, {});
+}
 
 int64_t staticSize(const IntExpr& size, StringRef what) {
   refuseUnless(size.isConstant(), what, " must not be dynamic; fix it with --dim NAME=N");

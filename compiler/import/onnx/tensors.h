@@ -27,6 +27,7 @@ Value operator>=(const Value& a, const Operand& b);
 Value equal(const Value& a, const Operand& b);
 /// Either may be false, and then the result is the other.
 Value both(const Value& a, const Value& b);
+Value plus(const Value& a, const Value& b);
 Value clamp(const Value& x, const Operand& low, const Operand& high);
 Value where(const Value& condition, const Value& whenTrue, const Operand& whenFalse);
 Value cast(const Value& x, DType dtype);
@@ -54,6 +55,14 @@ Value mergeHeads(const Value& x);
 /// Each position of `axis`, `count` times in a row.
 Value repeatEach(const Value& x, int64_t axis, const IntExpr& count);
 
+/// The first `count` positions of the axis before the last.
+Value firstRows(const Value& x, const IntExpr& count);
+/// `x` with `part` written along `axis` from `starts`: one position, or one for each of the batch.
+Value writtenAt(const Value& x, int64_t axis, const Operand& starts, const Value& part);
+/// The rows of `past`, lengthened to `length`, with `part` written from `starts`. A cache that has
+/// the room is written in place.
+Value extended(const Value& past, const Value& part, const Operand& starts, const IntExpr& length);
+
 Value join(const Values& parts, int64_t axis);
 /// Along a new axis.
 Value stack(const Values& parts, int64_t axis);
@@ -71,6 +80,8 @@ Value logSumExp(const Value& x, const Sizes& axes, bool keepDims = false);
 Value softmax(const Value& x, int64_t axis);
 Value matmul(const Value& a, const Value& b);
 
+/// Fails the run unless every element of `holds` is true.
+void check(const Value& holds, StringRef message);
 /// Refuses a size that is dynamic. `what` names it.
 int64_t staticSize(const IntExpr& size, StringRef what);
 /// The first element of a constant, exactly.

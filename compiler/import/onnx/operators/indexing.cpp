@@ -56,10 +56,75 @@ Value scatterElements(const Operation& n) {
                    {axis, fromStart(n[1], n[0].size(axis)), n[2], reductionOf(n)});
 }
 
+/// Python's start::step.
+struct Stride {
+  IntExpr start;
+  int64_t step = 1;
+};
+
+/// How `indices` rises along `axis`, if it does so evenly, within `size`, and along no other.
+std::optional<Stride> strideOf(const Value& indices, unsigned axis, const IntExpr& size) {
+  GraphBuilder& b = *indices.builder;
+  const Shape& shape = indices.shape();
+  Stride stride;
+  if (const Tensor data = b.constantOf(indices); data && data.elementCount() > 0) {
+    const int64_t run = elementCount(removed(shape, 0, axis + 1)).offset();
+    const int64_t count = shape[axis].offset();
+    const auto at = [&](int64_t i) { return std::clamp(data.getInteger(i), -kMaxInt, kMaxInt); };
+    stride = {at(0), count > 1 ? at(run) - at(0) : 1};
+    for (int64_t i = 0; i < data.elementCount(); ++i) {
+      if (at(i) != at(0) + i / run % count * stride.step) return std::nullopt;
+    }
+  } else {
+    const std::optional<IntExpr> formula = b.formulaOf(indices);
+    if (!formula) return std::nullopt;
+    Indices point(shape.size(), 0);
+    stride.start = formula->at(point);
+    point[axis] = 1;
+    if (shape[axis] != 1) stride.step = (formula->at(point) - stride.start).constant().value_or(0);
+    if (*formula != stride.start + IntExpr::coordinate(axis, shape[axis]) * stride.step)
+      return std::nullopt;
+  }
+  if (stride.start.max() < 0) stride.start = stride.start + size;
+  const IntExpr last = stride.start + (shape[axis] - 1) * stride.step;
+  const bool fits = provablyAtMost(0, stride.start) && provablyAtMost(last + 1, size);
+  return stride.step > 0 && fits ? std::optional(stride) : std::nullopt;
+}
+
+/// `x` with `part` in the box that `strides` give its axes from `axis` on.
+Value withBox(const Value& x, const Value& part, ArrayRef<Stride> strides, unsigned axis = 0) {
+  if (axis == strides.size()) return part;
+  const auto& [start, step] = strides[axis];
+  const IntExpr end = start + (part.size(axis) - 1) * step + 1;
+  const Value inner = withBox(slice(x, axis, start, end, step), part, strides, axis + 1);
+  if (part.size(axis) == x.size(axis)) return inner;
+  return x.call("aten.slice_scatter", {inner, axis, start, end, step});
+}
+
+/// Exporters write `x[:, 1:3] = part` with an index for each element. As slices, it needs no
+/// indices, no check of them and no search for duplicates.
+Value assignedToSlices(const Value& x, const Values& components, const Value& part) {
+  if (components.empty() || components[0].rank() != std::ssize(components) ||
+      part.shape() != joined(components[0].shape(), removed(x.shape(), 0, components.size()))) {
+    return {};
+  }
+  std::vector<Stride> strides;
+  for (unsigned axis = 0; axis < components.size(); ++axis) {
+    const std::optional<Stride> stride = strideOf(components[axis], axis, x.size(axis));
+    if (!stride) return {};
+    strides.push_back(*stride);
+  }
+  return withBox(x, part, strides);
+}
+
 Value scatterSlices(const Operation& n) {
   const Value& x = n[0];
   const Values components = componentsOf(n[1], 0);
+  refuseUnless(std::ssize(components) <= x.rank(), "its indices have the shape ", n[1].shape());
   const StringRef reduction = reductionOf(n);
+  if (reduction.empty()) {
+    if (Value y = assignedToSlices(x, components, n[2])) return y;
+  }
   if (!components.empty() && (reduction.empty() || reduction == "sum")) {
     return x.call("aten.index_put", {components, n[2], !reduction.empty()});
   }
