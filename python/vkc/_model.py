@@ -195,6 +195,13 @@ class Model:
         with self._taking_turn() as handle:
             library().vkc_model_reset(handle)
 
+    def seed(self, seed: int) -> None:
+        """Starts the model's random numbers from `seed`, now and at each `reset`."""
+        if not 0 <= seed < 2**64:
+            raise Error(f"a seed is from 0 to 2**64 - 1, not {seed}")
+        with self._taking_turn() as handle:
+            library().vkc_model_seed(handle, seed)
+
     def fork(self) -> "Model":
         """A model that shares this one's weights, and has a new state. Their calls take turns."""
         handle = ctypes.c_void_p()

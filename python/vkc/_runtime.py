@@ -114,6 +114,7 @@ _SIGNATURES: dict[str, tuple[Any, ...]] = {
     "vkc_model_destroy": (None, c_void_p),
     "vkc_model_program_name": (c_char_p, c_void_p),
     "vkc_model_reset": (_check, c_void_p),
+    "vkc_model_seed": (_check, c_void_p, c_uint64),
     "vkc_model_memory_bytes": (c_uint64, c_void_p),
     "vkc_model_fork": (_check, c_void_p, POINTER(c_void_p)),
     "vkc_model_copy_state": (_check, c_void_p, c_void_p),

@@ -230,6 +230,10 @@ VKC_JNI(jbyteArray, programName, jlong model) {
 
 VKC_JNI(void, reset, jlong model) { check(env, vkc_model_reset(as<vkc_model>(model))); }
 
+VKC_JNI(void, seed, jlong model, jlong seed) {
+  check(env, vkc_model_seed(as<vkc_model>(model), static_cast<uint64_t>(seed)));
+}
+
 VKC_JNI(void, cancel, jlong model) { vkc_model_cancel(as<vkc_model>(model)); }
 
 VKC_JNI(jlong, memoryBytes, jlong model) {

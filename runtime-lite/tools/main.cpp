@@ -19,6 +19,7 @@ constexpr int kWrongUsage = 2;
 
 constexpr const char* kUsage = R"(usage:
   vkc-run run MODEL.vkb [-i [NAME=]X.npy]... -o DIR     write DIR/output0.npy, ...
+      [--seed N]
   vkc-run bench MODEL.vkb... [-i [NAME=]X.npy]...       time each bundle in turn
       [--runs N] [--budget MS] [--poll] [--json] [--profile [--sort run|time]] [--trace FILE]
   vkc-run chat MODEL.vkb [--prompt TEXT]                reply to TEXT, or to each line of the input
@@ -42,7 +43,8 @@ struct Arguments {
   bool json = false;
 };
 
-Status parseCount(const std::string& option, const std::string& text, uint32_t& count) {
+template <typename Count>
+Status parseCount(const std::string& option, const std::string& text, Count& count) {
   const char* end = text.data() + text.size();
   const auto read = std::from_chars(text.data(), end, count);
   if (read.ec == std::errc() && read.ptr == end) return VKC_OK;
@@ -113,6 +115,7 @@ Status parse(const std::vector<std::string>& words, Arguments& parsed) {
   std::string runs = "0";
   std::string budget = "0";
   std::string order = "run";
+  std::string seed;
   const std::map<std::string, bool*> switches = {
       {"--json", &parsed.json}, {"--poll", &session.poll}, {"--profile", &parsed.options.profile}};
   const std::map<std::string, std::string*> settings = {
@@ -122,6 +125,7 @@ Status parse(const std::vector<std::string>& words, Arguments& parsed) {
       {"--method", &session.method},
       {"--pipeline-cache", &session.pipelineCache},
       {"--runs", &runs},
+      {"--seed", &seed},
       {"--sort", &order},
       {"--trace", &parsed.options.trace}};
 
@@ -140,6 +144,7 @@ Status parse(const std::vector<std::string>& words, Arguments& parsed) {
   }
   VKC_OR_RETURN(parseCount("--runs", runs, parsed.options.runs));
   VKC_OR_RETURN(parseCount("--budget", budget, session.budgetMs));
+  if (!seed.empty()) VKC_OR_RETURN(parseCount("--seed", seed, session.seed.emplace()));
   if (order == "time") {
     if (!parsed.options.profile) return invalid("--sort needs --profile");
     parsed.options.order = ProfileOrder::Time;

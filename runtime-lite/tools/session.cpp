@@ -88,6 +88,15 @@ Status Session::loadModel(const SessionOptions& options) {
   modelOptions.submission_budget_ns = options.budgetMs * uint64_t{1'000'000};
   VKC_OR_RETURN(model_.load(context_, bundle_, &modelOptions));
   loadMs_ += nowMs() - opened - contextMs_;
+  if (options.seed) {
+    if (!vkb::GetBundle(vkc_bundle_metadata(bundle_.get(), nullptr))
+             ->programs()
+             ->Get(0)
+             ->generator()) {
+      std::fputs("warning: --seed changes nothing, as the model draws no random numbers\n", stderr);
+    }
+    VKC_OR_RETURN(model_.seed(*options.seed));
+  }
   return VKC_OK;
 }
 

@@ -18,6 +18,8 @@ struct SessionOptions {
   bool statistics = false;
   /// The most GPU time for one submission; 0 for no limit.
   uint32_t budgetMs = 0;
+  /// For the model's random numbers.
+  std::optional<uint64_t> seed;
 };
 
 class Session {

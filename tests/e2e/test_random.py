@@ -10,6 +10,7 @@ from torch.export import Dim
 
 import vkc
 from e2e.harness import Case, build, eager, evaluate, exported, load
+from processes import call
 from vkc._cli import run_cli
 
 COUNT = 20_000
@@ -45,7 +46,7 @@ MORE_CONTINUOUS = {
     "log_normal": lambda x: torch.empty_like(x).log_normal_(0.5, 0.7),
     "rrelu": lambda x: F.rrelu(-x, 0.1, 0.4, training=True),
     "gumbel_softmax": lambda x: F.gumbel_softmax(torch.stack([x, -x], 1))[:, 0],
-    "laplace": lambda x: torch.distributions.Laplace(x, x, validate_args=False).sample(),
+    "laplace": lambda x: torch.distributions.Laplace(x, x).sample(),
     "float64": lambda x: torch.randn(x.shape, dtype=torch.float64),
     "bfloat16": lambda x: torch.rand(x.shape, dtype=torch.bfloat16),
 }
@@ -57,6 +58,7 @@ MORE_DISCRETE = {
     "geometric": lambda x: torch.empty_like(x).geometric_(0.4).clamp(max=9),
     "dropout1d": lambda x: F.dropout1d(x[:, None].expand(-1, 2), 0.5, training=True).sum(1),
     "alpha_dropout": lambda x: (F.alpha_dropout(x, 0.2, training=True) * 100).round(),
+    "categorical": lambda x: torch.distributions.Categorical(x[:, None] * WEIGHTS).sample(),
     "rrelu_in_eval": lambda x: (F.rrelu(x.cumsum(0) % 3 - 1, 0.1, 0.4) * 100).round(),
 }
 
@@ -128,6 +130,30 @@ def test_the_bits_are_those_of_philox(noise):
     for run, length in enumerate([5, 5, 40]):
         assert_drawn(model(torch.ones(length))[0], 0, run)
     assert_drawn(evaluate(graph.read_bytes(), torch.ones(7))[0], 0, 0)
+
+
+def test_a_seed_decides_the_sequence(noise):
+    model, x, seed = noise[1].fork(), torch.ones(9), 0xFEDCBA9876543210
+    for _ in range(2):
+        model.seed(seed)
+        assert_drawn(model(x)[0], seed, 0)
+        assert_drawn(model(x)[0], seed, 1)
+    saved = model.save_state()
+    model.reset()
+    assert_drawn(model(x)[0], seed, 0)
+    model.restore_state(saved)
+    assert_drawn(model(x)[0], seed, 2)
+    assert_drawn(model.fork()(x)[0], 0, 0)
+    with pytest.raises(vkc.Error, match="seed"):
+        model.seed(-1)
+
+
+@pytest.mark.parametrize("program", ["vkc", "vkc-run"])
+def test_the_command_line_takes_a_seed(noise, tmp_path, program):
+    np.save(tmp_path / "x.npy", WEIGHTS.numpy())
+    bundle, seed = noise[0].with_suffix(".vkb"), 2**64 - 3
+    call(program, "run", bundle, "-i", tmp_path / "x.npy", "--seed", str(seed), "-o", tmp_path)
+    assert_drawn(np.load(tmp_path / "output0.npy"), seed, 0)
 
 
 def test_every_permutation_is_as_likely(noise):

@@ -49,6 +49,12 @@ public final class Model implements AutoCloseable {
     Native.reset(handle);
   }
 
+  /** Starts the model's random numbers from {@code seed}, now and at each {@link #reset}. */
+  public synchronized void seed(long seed) {
+    checkOpen();
+    Native.seed(handle, seed);
+  }
+
   /**
    * Stops the run in progress at the end of its current submission, from any thread. That needs a
    * {@link LoadOptions#submissionBudget}. The run throws with the status CANCELLED, and if it had

@@ -60,6 +60,8 @@ final class Native {
   static native void destroyModel(long model);
   static native byte[] programName(long model);
   static native void reset(long model);
+
+  static native void seed(long model, long seed);
   static native void cancel(long model);
   static native long memoryBytes(long model);
   static native int methodCount(long model);

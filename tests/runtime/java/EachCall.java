@@ -28,6 +28,7 @@ public final class EachCall {
       expect(log.toString().contains("false loaded program 'portable"), log);
       try (Model model = gpu.load(bundle, null)) {
         describe(model);
+        model.seed(-1);
         passArrays(model.method());
         passBytesInAnyOrder(model.method());
         useMappedMemory(model.method());
