@@ -142,9 +142,26 @@ def xnnpack(path):
     write(path, export(*models.small_cnn()), XnnpackPartitioner())
 
 
-def control_flow(path):
-    model = models.Function(lambda _, x: torch.cond(x.sum() > 0, torch.sin, torch.cos, (x,)))
-    write(path, export(model, (torch.randn(3),)))
+def branches(path, vulkan):
+    """The runs take each of the three ways."""
+
+    def forward(m, x):
+        def loud(x):
+            y = torch.cond(x.mean() > 2, lambda x: m.layer(x), torch.sin, (x,))
+            return y.view(3, 2) * 2, x.sum(0)
+
+        y, z = torch.cond(x.sum() > 0, loud, lambda x: (x.view(3, 2).exp(), x[0] - 1), (x,))
+        return y.view(6) + 1, z
+
+    def make():
+        return models.Function(forward, layer=torch.nn.Linear(3, 3)), (torch.rand(2, 3),)
+
+    convert(path, make, vulkan, more_inputs=lambda: [(torch.rand(2, 3) + n,) for n in (3, -3)])
+
+
+def loop(path):
+    model = models.Function(lambda _, x: torch._higher_order_ops.map(torch.sin, x))
+    write(path, export(model, (torch.randn(3, 2),)))
 
 
 def training(path):
@@ -201,6 +218,7 @@ def recipes():
             more_inputs=lambda: [(torch.randn(n, 6),) for n in (4, 9)],
         ),
         "external": external,
+        "branches": branches,
         "accumulator": accumulator,
         "cnn_dynamic": partial(
             convert,
@@ -243,7 +261,7 @@ def recipes():
         "refused-scales": partial(llama, vulkan=False, mode="4w"),
         "methods": methods,
         "refused-xnnpack": xnnpack,
-        "refused-control_flow": control_flow,
+        "refused-loop": loop,
         "refused-training": training,
     }
 

@@ -17,7 +17,7 @@ def refusal(model, tmp_path, **flags):
     ("name", "dynamic", "cause", "remedy"),
     [
         ("refused-xnnpack", None, "delegated to XnnpackBackend", "no partitioner"),
-        ("refused-control_flow", None, "control flow", "torch.where"),
+        ("refused-loop", None, "has a loop", "vkc.export"),
         ("refused-training", None, "linear_dW.default is a training operator", "eval()"),
         pytest.param("refused-scales", None, "lost its scales", "Vulkan", marks=pytest.mark.full),
         ("accumulator-vulkan", None, "updates a buffer", "alias_buffer_mutations"),

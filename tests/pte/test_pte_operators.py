@@ -42,7 +42,7 @@ NAMES = OTHERS.split() + [
     for name in names.split()
 ]
 
-GROUPS = ("elementwise", "movement", "layers", "sizes")
+GROUPS = ("elementwise", "movement", "layers", "sizes", "branches")
 FILES = [f"{group}-{way}" for group in GROUPS for way in ("vulkan", "portable")]
 FILES += [
     "custom-vulkan",

@@ -72,6 +72,12 @@ ValueId MethodBuilder::emitOnce(llvm::StringRef op, Arguments arguments, ValueId
   return first->second;
 }
 
+void MethodBuilder::inBranch(llvm::function_ref<void()> emit) {
+  std::map<std::string, ValueId> before = emitted_;
+  emit();
+  emitted_ = std::move(before);
+}
+
 ValueId MethodBuilder::cast(ValueId id, DType dtype) {
   if ((*this)[id].dtype == dtype) return id;
   const ValueId result = addTensor(dtype, bounds(id), false);

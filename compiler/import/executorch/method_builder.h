@@ -48,6 +48,8 @@ class MethodBuilder {
   /// The same, unless an equal call has been made so; gives the result of the first. The arguments
   /// are values and integers.
   ValueId emitOnce(llvm::StringRef op, Arguments arguments, ValueId result);
+  /// What `emit` makes once is not reused afterwards, since a run may not have taken this branch.
+  void inBranch(llvm::function_ref<void()> emit);
   ValueId cast(ValueId id, DType dtype);
 
  private:

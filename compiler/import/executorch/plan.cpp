@@ -1,5 +1,7 @@
 #include "compiler/import/executorch/plan.h"
 
+#include <utility>
+
 #include "compiler/import/executorch/operator_names.h"
 #include "compiler/import/executorch/translate.h"
 #include "compiler/import/executorch/vulkan_graph.h"
@@ -8,6 +10,8 @@ namespace vkc::executorch {
 namespace {
 
 using Ids = ArrayRef<int32_t>;
+
+constexpr unsigned kMaxNesting = 64;
 
 /// The positions at which `wanted` occurs in `offered`, in order and as early as can be.
 std::optional<std::vector<size_t>> firstMatch(ArrayRef<Signature> wanted,
@@ -33,36 +37,82 @@ class PlanReader {
   void run() {
     const auto chains = itemsOf(plan_.chains());
     expect(chains.size() == 1, "a method has ", chains.size(), " chains of instructions");
-    const auto instructions = itemsOf(chains[0]->instructions());
-    requireStraightVulkan(instructions);
+    instructions_ = itemsOf(chains[0]->instructions());
+    requireVulkan();
     for (const int32_t id : itemsOf(plan_.inputs())) addInput(id);
-    for (size_t i = 0; i < instructions.size(); ++i) {
-      b_.setPlace(concat("instruction ", i));
-      if (instructions[i]->action_type() == et::Action::Kernel) {
-        addKernel(present(instructions[i]->action_as_Kernel()));
-      } else if (instructions[i]->action_type() != et::Action::Free) {
-        addDelegate(present(instructions[i]->action_as_Delegate()));
-      }
-    }
+    const Moves moves = addInstructions(0, instructions_.size(), 0);
+    expect(moves.targets.empty(), "a value is moved outside a branch");
     b_.setPlace("the outputs");
     for (const int32_t id : itemsOf(plan_.outputs())) addOutput(values_.read(id, false));
     values_.updateStates();
   }
 
  private:
-  void requireStraightVulkan(ArrayRef<const et::Instruction*> instructions) {
+  /// The results of one side of a branch, and the values that take them.
+  struct Moves {
+    Argument results{Argument::List};
+    std::vector<int32_t> targets;
+  };
+
+  void requireVulkan() {
     for (const et::Delegate* delegate : delegates_) {
       const std::string backend = delegate->backend()->str();
       refuseUnless(backend == "VulkanBackend", "part of '", b_.method().name, "' is delegated to ",
                    backend, ", whose code vkc cannot read; export the model with the Vulkan ",
                    "partitioner alone, or with no partitioner");
     }
-    for (const et::Instruction* instruction : instructions) {
-      const et::Action action = instruction->action_type();
-      refuseUnless(action != et::Action::Jump && action != et::Action::Move, "'", b_.method().name,
-                   "' has control flow (torch.cond, map, scan or while_loop), which vkc does not ",
-                   "compile; use torch.where, or export each branch as a method");
+    for (size_t i = 0; i < instructions_.size(); ++i) {
+      const et::Jump* jump = instructions_[i]->action_as_Jump();
+      refuseUnless(jump == nullptr || std::cmp_greater(jump->destination(), i), "'",
+                   b_.method().name, "' has a loop (map or scan), which vkc does not read from a ",
+                   ".pte; export the model with vkc.export");
     }
+  }
+
+  Moves addInstructions(size_t first, size_t end, unsigned nesting) {
+    Moves moves;
+    for (size_t i = first; i < end; ++i) {
+      const et::Instruction& instruction = *instructions_[i];
+      b_.setPlace(concat("instruction ", i));
+      if (const et::Call* kernel = instruction.action_as_Kernel()) {
+        addKernel(*kernel);
+      } else if (const et::Move* move = instruction.action_as_Move()) {
+        moves.results.items.push_back(values_.read(move->source(), false));
+        moves.targets.push_back(move->target());
+      } else if (instruction.action_as_Jump() != nullptr) {
+        i = addBranch(i, end, nesting + 1) - 1;
+      } else if (instruction.action_type() != et::Action::Free) {
+        addDelegate(present(instruction.action_as_Delegate()));
+      }
+    }
+    return moves;
+  }
+
+  /// `torch.cond` is a jump to its second side, over a first that ends with a jump past the second.
+  /// Gives the instruction after both, which is at most `limit`.
+  size_t addBranch(size_t start, size_t limit, unsigned nesting) {
+    refuseUnless(nesting <= kMaxNesting, "branches are nested more than ", kMaxNesting, " deep");
+    const et::Jump& test = present(instructions_[start]->action_as_Jump());
+    const auto middle = static_cast<size_t>(test.destination());
+    expect(middle > start + 1 && middle <= limit, "a jump leaves its branch");
+    const et::Jump& skip = present(instructions_[middle - 1]->action_as_Jump());
+    const auto end = static_cast<size_t>(skip.destination());
+    const Argument never = values_.read(skip.condition());
+    expect(end <= limit && never.kind == Argument::Bool && never.integer == 0,
+           "a branch has no second side");
+
+    Moves taken;
+    Moves other;
+    b_.emit("control.if", {values_.read(test.condition(), false)}, {});
+    b_.inBranch([&] { taken = addInstructions(start + 1, middle - 1, nesting); });
+    b_.emit("control.else", {taken.results}, {});
+    b_.inBranch([&] { other = addInstructions(middle, end, nesting); });
+    expect(taken.targets == other.targets, "the sides of a branch have different results");
+    std::vector<ValueId> results;
+    for (const int32_t id : taken.targets) results.push_back(values_.addResult(id));
+    b_.emit("control.end_if", {other.results}, results);
+    for (const auto& [id, result] : llvm::zip(taken.targets, results)) values_.write(id, result);
+    return end;
   }
 
   /// The exporter has put the value of any other input, such as a flag, where it is used.
@@ -222,6 +272,7 @@ class PlanReader {
   PlanValues values_;
   std::vector<const et::Operator*> operators_;
   std::vector<const et::Delegate*> delegates_;
+  std::vector<const et::Instruction*> instructions_;
   bool isStatic_;
 };
 
