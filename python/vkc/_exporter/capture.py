@@ -16,6 +16,8 @@ from torch.export import ExportedProgram
 from torch.utils import _pytree as pytree
 
 from vkc._error import Error
+from vkc._exporter.failures import quietly
+from vkc._exporter.scalars import with_known_scalars
 from vkc._exporter.tracing import trace
 
 _PLAIN_LEAVES = (torch.Tensor, torch.SymInt, torch.SymFloat, torch.SymBool, int, float, str)
@@ -41,8 +43,9 @@ def capture(module: nn.Module, example_inputs: Any, dynamic_shapes: Any) -> Expo
     with (
         module.register_forward_hook(lambda _module, _inputs, result: _plain(result, "result")),
         mock.patch("torch.manual_seed", _warn_of_seeding),
+        quietly(),
     ):
-        return trace(module, args, kwargs, dynamic_shapes)
+        return with_known_scalars(module, lambda: trace(module, args, kwargs, dynamic_shapes))
 
 
 def load_program(path: str | os.PathLike[str]) -> ExportedProgram:
