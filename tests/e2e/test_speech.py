@@ -17,7 +17,8 @@ EXAMPLES = Path(__file__).parents[2] / "examples"
 SENTENCE = "The quick brown fox jumps over the lazy dog."
 
 
-def test_whisper_gives_the_tokens_of_transformers(tmp_path):
+@pytest.fixture
+def tiny_whisper():
     config = transformers.WhisperConfig(
         vocab_size=67, num_mel_bins=10, d_model=32, max_source_positions=21,
         max_target_positions=19, encoder_layers=1, decoder_layers=2, encoder_attention_heads=2,
@@ -26,12 +27,33 @@ def test_whisper_gives_the_tokens_of_transformers(tmp_path):
         begin_suppress_tokens=None,
     )  # fmt: skip
     module = transformers.WhisperForConditionalGeneration(config).eval()
-    module.generation_config = settings = transformers.GenerationConfig(
+    module.generation_config = transformers.GenerationConfig(
         max_length=19, eos_token_id=60, pad_token_id=60, decoder_start_token_id=61,
         is_multilingual=True, lang_to_id={"<|en|>": 62, "<|de|>": 63},
         task_to_id={"transcribe": 64, "translate": 65}, no_timestamps_token_id=66,
         suppress_tokens=[3, 61, 62, 63, 64, 65, 66], begin_suppress_tokens=[60],
     )  # fmt: skip
+    return module
+
+
+def test_whisper_from_the_waveform(tiny_whisper, tmp_path):
+    whisper.export(tiny_whisper, tmp_path / "model.fb", waveform=True)
+    model = vkc.load(compile_bundle(tmp_path / "model.fb", subgroup_size=0))
+    extractor, start = transformers.WhisperFeatureExtractor(10), torch.tensor([[61]])
+    for samples in 42 * 160, 1001:
+        waveform = 0.3 * (torch.arange(samples) ** 1.7 / 900).sin()[None]
+        features = extractor(
+            waveform.numpy(), sampling_rate=16000, max_length=42 * 160, return_tensors="pt"
+        ).input_features
+        expected = tiny_whisper(features, decoder_input_ids=start).logits[0]
+        poison(model)
+        model(waveform=waveform, method="encode")
+        [logits] = model(start, torch.tensor(0), method="decode")
+        assert relative_l2(logits, expected) < RELATIVE_L2["fp32"]
+
+
+def test_whisper_gives_the_tokens_of_transformers(tiny_whisper, tmp_path):
+    module, settings = tiny_whisper, tiny_whisper.generation_config
     whisper.export(module, tmp_path / "model.fb")
     model = vkc.load(compile_bundle(tmp_path / "model.fb", subgroup_size=0))
     for language in None, "en", "de":

@@ -5,7 +5,8 @@ from typing import Any
 
 import torch
 from torch import nn
-from torch.export import ExportedProgram
+from torch.export import Dim, ExportedProgram
+from transformers import WhisperFeatureExtractor
 from transformers.cache_utils import EncoderDecoderCache
 
 from vkc._exporter.capture import capture
@@ -48,6 +49,26 @@ class _Encode(_Method):
                 )
 
 
+class _EncodeWaveform(_Encode):
+    """Pads the samples to a window, and computes what `WhisperFeatureExtractor` does."""
+
+    def __init__(self, model: Any) -> None:
+        super().__init__(model)
+        extractor = WhisperFeatureExtractor(model.config.num_mel_bins)
+        self.hop, self.window = extractor.hop_length, torch.hann_window(extractor.n_fft)
+        self.filters = torch.from_numpy(extractor.mel_filters.T).float()
+        self.samples = 2 * model.config.max_source_positions * self.hop
+
+    def forward(self, waveform: torch.Tensor) -> None:
+        padded = nn.functional.pad(waveform, (0, self.samples - waveform.shape[1]))
+        spectrum = torch.stft(
+            padded, len(self.window), self.hop, window=self.window, return_complex=True
+        )
+        power = torch.view_as_real(spectrum[..., :-1]).square().sum(-1)
+        levels = (self.filters @ power).clamp(min=1e-10).log10()
+        super().forward((torch.maximum(levels, levels.amax() - 8) + 4) / 4)
+
+
 class _Decode(_Method):
     def forward(self, tokens: torch.Tensor, position: torch.Tensor) -> dict[str, torch.Tensor]:
         config = self.model.config
@@ -65,12 +86,19 @@ class _Decode(_Method):
         return {"logits": self.model.proj_out(hidden[:, -1])}
 
 
-def capture_methods(model: Any) -> dict[str, ExportedProgram]:
-    config = model.config
-    features = torch.zeros(1, config.num_mel_bins, 2 * config.max_source_positions)
+def _capture_encode(model: Any, waveform: bool) -> ExportedProgram:
+    if not waveform:
+        features = torch.zeros(1, model.config.num_mel_bins, 2 * model.config.max_source_positions)
+        return capture(_Encode(model), (features,), None)
+    method = _EncodeWaveform(model)
+    noise = 0.1 * torch.randn(1, method.samples // 2, generator=torch.Generator().manual_seed(0))
+    return capture(method, (noise,), ({1: Dim("samples", min=1, max=method.samples)},))
+
+
+def capture_methods(model: Any, waveform: bool) -> dict[str, ExportedProgram]:
     token, position = torch.zeros(1, 1, dtype=torch.long), torch.tensor(0)
     return {
-        "encode": capture(_Encode(model), (features,), None),
+        "encode": _capture_encode(model, waveform),
         "decode": capture(_Decode(model), (token, position), None),
     }
 

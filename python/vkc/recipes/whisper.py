@@ -10,17 +10,26 @@ from numpy.typing import NDArray
 import vkc
 
 
-def export(model: Any, path: str | os.PathLike[str], *, calibration: Iterable[Any] = ()) -> None:
+def export(
+    model: Any,
+    path: str | os.PathLike[str],
+    *,
+    calibration: Iterable[Any] = (),
+    waveform: bool = False,
+) -> None:
     """Writes transformers' `WhisperForConditionalGeneration` as two methods.
 
     `encode` takes the `features` of one window of audio, and keeps what the decoder needs of them.
+    With `waveform`, it takes the samples themselves, of shape [1, n] at 16 kHz, and computes the
+    log-mel features too.
     `decode` takes `tokens`, of shape [1, 1], and their `position`, and gives the next `logits`.
-    `calibration` lists the features of some recordings, from which `--precision fp16` learns what
+    `calibration` lists some inputs of `encode`, from which `--precision fp16` learns what
     must stay in fp32. Without them it has only noise to go by.
     """
     from vkc.recipes._whisper_methods import capture_methods, samples_of
 
-    vkc.export(capture_methods(model), None, path, calibration=samples_of(model, calibration))
+    methods = capture_methods(model, waveform)
+    vkc.export(methods, None, path, calibration=samples_of(model, calibration))
 
 
 def transcribe(
@@ -28,8 +37,9 @@ def transcribe(
 ) -> list[int]:
     """The text tokens of one window, by greedy decoding without timestamps.
 
-    `generation_config` is the checkpoint's. `language` is a code such as "en"; without one, a
-    multilingual model detects it.
+    `features` is what the bundle's `encode` takes, which may be the waveform. `generation_config`
+    is the checkpoint's. `language` is a code such as "en"; without one, a multilingual model
+    detects it.
     """
     config = generation_config
     languages: dict[str, int] = getattr(config, "lang_to_id", None) or {}
