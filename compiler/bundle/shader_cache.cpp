@@ -1,5 +1,6 @@
 #include "compiler/bundle/shader_cache.h"
 
+#include <algorithm>
 #include <atomic>
 
 #include "compiler/spirv/optimize.h"
@@ -39,17 +40,25 @@ uint32_t ShaderCache::store(Entry& entry, bool preserveNan) {
   std::optional<uint32_t>& index = entry.stored[preserveNan];
   if (index) return *index;
   const spirv::Shader& shader = *entry.shader;
-  const spirv::Words words = preserveNan ? spirv::withNanPreserved(shader.words) : shader.words;
-  const BlobId blob =
-      contents_.data.add({reinterpret_cast<const uint8_t*>(words.data()), words.size() * 4});
-
-  std::vector<uint32_t> key = {blob};
-  for (const spirv::Descriptor& descriptor : shader.descriptors) {
-    key.insert(key.end(), {descriptor.type, descriptor.writable});
+  spirv::Words words = preserveNan ? spirv::withNanPreserved(shader.words) : shader.words;
+  // Different texts can give the same module. If their unused descriptors differ, each needs its
+  // own bytes, since the runtime refuses shaders that overlap; a word of the header sets them
+  // apart.
+  constexpr size_t kGeneratorWord = 2;
+  for (;; ++words[kGeneratorWord]) {
+    const BlobId blob =
+        contents_.data.add({reinterpret_cast<const uint8_t*>(words.data()), words.size() * 4});
+    const auto [known, isNew] = indices_.try_emplace(blob, contents_.shaders.size());
+    if (isNew)
+      contents_.shaders.push_back({blob, shader.descriptors, shader.needs.workgroupSize[0]});
+    const auto isSame = [](const spirv::Descriptor& a, const spirv::Descriptor& b) {
+      return a.type == b.type && a.writable == b.writable;
+    };
+    if (std::ranges::equal(contents_.shaders[known->second].descriptors, shader.descriptors,
+                           isSame)) {
+      return *(index = known->second);
+    }
   }
-  const auto [known, isNew] = indices_.try_emplace(key, contents_.shaders.size());
-  if (isNew) contents_.shaders.push_back({blob, shader.descriptors, shader.needs.workgroupSize[0]});
-  return *(index = known->second);
 }
 
 }  // namespace vkc::bundle

@@ -36,8 +36,7 @@ class ShaderCache {
   std::mutex mutex_;
   llvm::StringMap<Entry> entries_;
   std::vector<Entry*> pending_;
-  /// By blob and descriptors, since different texts can give the same module.
-  std::map<std::vector<uint32_t>, uint32_t> indices_;
+  std::map<BlobId, uint32_t> indices_;
 };
 
 }  // namespace vkc::bundle
