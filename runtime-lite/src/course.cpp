@@ -35,8 +35,8 @@ vkc_status Course::passStep(Shapes& shapes) {
       ++trips.wanted;
     }
     if (trips.wanted > loop.limit()) {
-      return fail(VKC_ERROR_INVALID_ARGUMENT, "the loop of %s passes its limit of %u trips",
-                  loop.source()->c_str(), loop.limit());
+      return fail(VKC_ERROR_INVALID_ARGUMENT, "a loop passes its limit of %u trips (%s)",
+                  loop.limit(), loop.source()->c_str());
     }
     at_ = trips.begun++ < trips.wanted ? enter : repeat;
     for (uint32_t i = at_; i < repeat; ++i) {

@@ -1,6 +1,7 @@
 // What a method does on each run. None of it allocates or records.
 #include "runtime-lite/src/method.h"
 
+#include <algorithm>
 #include <cstring>
 
 #include "runtime-lite/src/model.h"
@@ -86,12 +87,17 @@ vkc_status Method::mapInput(uint32_t index, void** data) {
   return VKC_OK;
 }
 
+int64_t Method::groupCount(uint32_t size) const {
+  // With steps, a size may not be known yet, or make no sense on a path that is not taken.
+  return course_.hasSteps() ? std::max<int64_t>(shapes_.size(size), 0) : shapes_.size(size);
+}
+
 vkc_status Method::writeSizes() {
   std::memcpy(symbolBlock_->mapped, shapes_.symbols().data(),
               shapes_.symbols().size() * sizeof(int32_t));
   auto* groups = reinterpret_cast<uint32_t*>(indirectGroups_->mapped);
   for (const uint32_t size : indirectSizes_) {
-    const int64_t count = shapes_.isKnown(size) ? shapes_.size(size) : 0;
+    const int64_t count = groupCount(size);
     if (count < 0 || count > kMaxGroups) {
       return fail(VKC_ERROR_INVALID_ARGUMENT,
                   "these inputs put a count of workgroups outside 0 to %d", kMaxGroups);

@@ -40,6 +40,8 @@ class Method : public vkc_method {
   uint64_t allocatedBytes() const;
   /// The last run has finished and succeeded, so the GPU's memory holds valid sizes.
   bool hasResult() const { return hasResult_; }
+  /// One of the sizes in Dispatch.groups, in the current run.
+  int64_t groupCount(uint32_t size) const;
   /// The memory that a binding of this method stands for, unless it is an image.
   VkDescriptorBufferInfo rangeOf(const vkb::Binding& binding) const;
 

@@ -96,7 +96,7 @@ vkc_status reportDispatch(const Method& method, const vkb::Dispatch& dispatch, c
   profile.flops = dispatch.flops();
   profile.bytes = dispatch.bytes();
   profile.workgroups = 1;
-  for (const uint32_t size : *dispatch.groups()) profile.workgroups *= method.shapes().size(size);
+  for (const uint32_t size : *dispatch.groups()) profile.workgroups *= method.groupCount(size);
   profile.workgroup_size = model.shaderOf(dispatch).workgroup_size();
   report(userData, &profile);
   return VKC_OK;

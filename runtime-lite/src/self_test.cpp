@@ -42,7 +42,8 @@ double relativeError(const vkc_tensor_info& output, const void* actual, const vo
 vkc_status compare(const vkc_tensor_info& output, const void* actual,
                    const Array<uint8_t>& expected, float tolerance) {
   if (expected.size() != output.element_count * output.gpu_element_size) {
-    return fail(VKC_ERROR_INVALID_BUNDLE, "a known answer has the wrong shape");
+    return fail(VKC_ERROR_SELF_TEST, "the self-test got the shape of output '%s' wrong",
+                output.name);
   }
   if (!isFloating(output.dtype)) {
     if (std::memcmp(actual, expected.data(), expected.size()) == 0) return VKC_OK;

@@ -93,8 +93,6 @@ bool Shapes::isDynamic(const flatbuffers::Vector<uint32_t>& sizes) const {
   return false;
 }
 
-bool Shapes::isKnown(uint32_t size) const { return sizes_[size] != kUnknown; }
-
 void Shapes::evaluate() {
   for (uint32_t i = 0; i < sizes_.size(); ++i) {
     const vkb::SizeOp& op = *method_.sizes()->Get(i);
@@ -226,7 +224,7 @@ vkc_status Shapes::resolve() {
 
 vkc_status Shapes::followSizes() {
   for (const vkb::Condition* condition : *method_.conditions()) {
-    if (sizes_[condition->size()] >= 0 || !isKnown(condition->size())) continue;
+    if (sizes_[condition->size()] >= 0 || sizes_[condition->size()] == kUnknown) continue;
     Text values;
     for (uint32_t i = 0; i < symbols_.size(); ++i) {
       const vkb::Symbol& symbol = *method_.symbols()->Get(i);

@@ -27,8 +27,8 @@ class Shapes {
   void forget(uint32_t symbol) { isUnknown_[symbol] = true; }
   /// Works out the sizes and the outputs' shapes, and checks the conditions, where all is known.
   [[nodiscard]] vkc_status resolve();
-  bool isKnown(uint32_t size) const;
   const Array<int32_t>& symbols() const { return symbols_; }
+  /// Negative if it is unknown.
   int64_t size(uint32_t index) const { return sizes_[index]; }
   bool isConstant(uint32_t size) const {
     return method_.sizes()->Get(size)->opcode() == vkb::SizeOpcode::Constant;

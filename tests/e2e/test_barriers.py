@@ -63,3 +63,16 @@ def test_a_race_from_one_run_to_the_next_is_caught():
     program.schedules["forward"][0].barrier_before = False
     with pytest.raises(RaceError, match="in the next run"):
         verify_program(program)
+
+
+def test_a_race_from_one_trip_to_the_next_is_caught():
+    with exported(torch.nn.RNN(4, 4).eval(), (torch.ones(5, 1, 4),)) as graph:
+        (program,) = read_programs(compile_bundle(graph, target="portable", subgroup_size=0))
+    steps = program.steps["forward"]
+    _, first, _ = steps[[kind for kind, *_ in steps].index("enter") + 1]
+    # What comes before the loop cannot be the cause.
+    for dispatch in program.schedules["forward"][:first]:
+        dispatch.bindings = []
+    program.schedules["forward"][first].barrier_before = False
+    with pytest.raises(RaceError, match="no barrier separates"):
+        verify_program(program)

@@ -2,6 +2,7 @@
 
 import json
 
+import numpy as np
 import pytest
 import torch
 from torch import nn
@@ -68,15 +69,18 @@ def loops(layer, x, limit):
         more = torch.while_loop(lambda r: r.abs().sum() < 20, lambda r: (r * 2 + 1,), (row.abs(),))
         return total + more[0], total.sum()
 
-    def swap(pair, row):
-        a, b = pair
-        return (b + row, a.clone()), torch.cond(row[0] > 0, torch.sin, torch.neg, (a,))
+    def branch(last, row):
+        return last + row, torch.cond(row[0] > 0, torch.sin, torch.neg, (last,))
+
+    def swap(i, a, b):
+        return i + 1, b.clone(), a * 2
 
     start = (torch.zeros((), dtype=torch.int64), x.clone(), torch.zeros(8))
     return (
         torch.while_loop(lambda _n, y, _p: y.abs().amax() > limit, halve, start),
         scan(inner_loop, torch.zeros(8), x),
-        scan(swap, (x[0].clone(), x[1].clone()), x, reverse=True),
+        scan(branch, x[0].clone(), x, reverse=True),
+        torch.while_loop(lambda i, _a, _b: i < 3, swap, (0, x[0].clone(), x[1].clone())),
         map_rows(lambda row, scale: layer(row) * scale, x, x[0] * 2),
     )
 
@@ -91,7 +95,10 @@ def test_loops_match_at_any_number_of_trips():
             expected = unrolled(case, inputs)
             for model in models:
                 assert_matches(model(*inputs), expected)
-        assert "nodes agree" in run_cli("verify", str(graph))
+        for name, value in zip("xy", inputs, strict=True):
+            np.save(graph.with_name(name), value.numpy())
+        given = (f"-i={graph.with_name(name)}.npy" for name in "xy")
+        assert "nodes agree" in run_cli("verify", str(graph), *given)
         description = json.loads(run_cli("inspect", str(graph.with_suffix(".vkb")), "--json"))
         assert description["version"] == 2
 
@@ -106,7 +113,7 @@ def test_a_loop_that_never_ends_is_an_error_and_the_model_survives():
     case = Case(lambda x: torch.while_loop(lambda y: y.sum() < 99, lambda y: (y * 2,), (x,)))
     with exported(case, (torch.ones(4),)) as graph:
         model = load(graph, max_trips=50)
-        with pytest.raises(vkc.Error, match=r".py:\d+ passes its limit of 50"):
+        with pytest.raises(vkc.Error, match=r"its limit of 50 trips .*\.py:\d+"):
             model(torch.zeros(4))
         assert_matches(model(torch.ones(4)), [torch.full((4,), 32.0)])
 

@@ -1,5 +1,7 @@
 """Masks, constants and checks that PyTorch leaves to the data, but that need no dynamic shape."""
 
+from functools import partial
+
 import pytest
 import torch
 import torch.nn.functional as F
@@ -65,20 +67,15 @@ def test_a_selection_of_a_dynamic_number_of_rows():
         assert_matches(model(*inputs), eager(case, inputs))
 
 
-@pytest.mark.parametrize(
-    "mixes_rows",
-    [
-        lambda rows: rows.cumsum(0),
-        lambda rows: rows.flip(0),
-        lambda rows: rows * rows.shape[0],
-        lambda rows: rows.softmax(0),
-        lambda rows: rows.t().reshape(-1, 4),
-    ],
-)
-def test_rows_that_depend_on_each_other_are_refused(mixes_rows):
-    case = Case(lambda x, mask: change_rows(mixes_rows, x, mask))
-    with pytest.raises(vkc.Error, match=r"aten\.index|depends on the values"):
-        build(case, (torch.ones(5, 4), torch.ones(5) > 0))
+def test_rows_that_depend_on_each_other_keep_their_true_number():
+    mixers = {
+        "cumsum": lambda rows: rows.cumsum(0),
+        "flip": lambda rows: rows.flip(0),
+        "count": lambda rows: rows * rows.shape[0],
+        "softmax": lambda rows: rows.softmax(0),
+    }
+    x, mask = torch.randn(5, 4), torch.tensor([True, False, True, True, False])
+    check({name: Case(partial(change_rows, mixer), x, mask) for name, mixer in mixers.items()})
 
 
 def test_what_depends_on_weights_alone_is_evaluated_at_export():

@@ -37,7 +37,9 @@ def selections(layer, x):
     )
 
 
-@pytest.mark.parametrize("flags", [{}, {"target": "adreno"}], ids=str)
+@pytest.mark.parametrize(
+    "flags", [pytest.param({}, marks=pytest.mark.full), {"target": "adreno"}], ids=str
+)
 def test_later_work_follows_the_size_of_a_selection(flags):
     case = Case(selections, layers=[nn.Linear(5, 5)])
     model = build(case, (torch.randn(6, 5),), ((ROWS,),), **flags)

@@ -75,6 +75,18 @@ def write_onnx_seeds(folder):
             onnx.save(model, folder / f"{model.graph.node[0].op_type}.onnx")
 
 
+class Staged(nn.Module):
+    """A loop, a size from data, and a branch."""
+
+    def __init__(self):
+        super().__init__()
+        self.gru = nn.GRU(2, 2)
+
+    def forward(self, x):
+        y = self.gru(x)[0]
+        return y[y[:, 0] > 0], torch.cond(x.sum() > 0, torch.sin, torch.cos, (x,))
+
+
 def write_seeds(root):
     for target in TARGETS:
         (root / target).mkdir(parents=True, exist_ok=True)
@@ -100,6 +112,8 @@ def write_seeds(root):
     vkc.export(Small().eval(), (ids,), graph, dynamic_shapes=({1: torch.export.Dim("n", max=8)},))
     inputs = torch.ones(2, 2, 4, 6), torch.tensor([1])
     vkc.export(Varied().eval(), inputs, root / "graph" / "varied.fb")
+    vkc.export(Staged().eval(), (torch.ones(3, 2),), root / "graph" / "staged.fb")
+    vkc.compile(root / "graph" / "staged.fb", root / "bundle" / "staged.vkb", subgroup_size=0)
     np.save(root / "ids.npy", ids.numpy())
     for storage in ("buffer", "texture"):
         bundle = root / "bundle" / f"{storage}.vkb"

@@ -25,6 +25,7 @@ function(embed_shader name source)
     VERBATIM)
   target_sources(vkc-sample-bundle PRIVATE ${name}.inc)
 endfunction()
+embed_shader(below_ten below_ten.comp)
 embed_shader(scale scale.comp)
 embed_shader(shift shift.comp)
 embed_shader(step step.comp)
@@ -34,7 +35,7 @@ embed_shader(subgroup_width width.comp -DSUBGROUPS)
 add_executable(vkc-loader-tests loader_test.cpp)
 add_executable(vkc-runtime-tests allocations.cpp endurance_test.cpp fault_test.cpp
                image_arena_test.cpp interop_test.cpp load_test.cpp pacing_test.cpp profile_test.cpp
-               progress_test.cpp run_test.cpp test_driver.cpp wrapper_test.cpp hooks/hooks.cpp)
+               progress_test.cpp run_test.cpp steps_test.cpp test_driver.cpp wrapper_test.cpp hooks/hooks.cpp)
 # Android's part of vkc::camera is built here too, with declarations that stand in for the NDK's.
 set(camera_sources android_driver.cpp camera_test.cpp ../../runtime-lite/camera/hardware_buffer.cpp)
 target_sources(vkc-runtime-tests PRIVATE image_test.cpp ${camera_sources})

@@ -10,6 +10,7 @@ namespace {
 
 using namespace vkb;
 
+#include "below_ten.inc"
 #include "plain_width.inc"
 #include "scale.inc"
 #include "shift.inc"
@@ -160,6 +161,34 @@ void SampleBundle::expectStep() {
   };
   fill(append(answer.inputs), {2});
   fill(append(answer.outputs), {9, 2, 2, 2, 2, 2, 2, 2});
+}
+
+void SampleBundle::addLoops() {
+  root.version = 2;
+  ShaderT& shader = append(root.shaders);
+  shader.spirv = std::make_unique<Blob>(add(below_ten, sizeof below_ten));
+  shader.workgroup_size = 1;
+  shader.descriptors = {{DescriptorType::StorageBuffer, false},
+                        {DescriptorType::StorageBuffer, true}};
+
+  MethodT& method = *root.methods[1];
+  append(method.symbols) = {{}, "again", 0, 1};
+  method.symbols.back()->source = "c.py:3";
+  append(method.loops) = {{}, 2, -1, 1000, "a.py:1"};
+  append(method.loops) = {{}, 0, 1, 5, "b.py:2"};
+  for (const auto& each : root.programs) {
+    ScheduleT& schedule = *each->schedules[1];
+    schedule.dispatches[0]->barrier_before = true;
+    for (int i = 0; i < 3; ++i) {
+      schedule.dispatches.push_back(std::make_unique<DispatchT>(*schedule.dispatches[0]));
+    }
+    schedule.dispatches[3]->pipeline = each->pipelines.size();
+    schedule.dispatches[3]->bindings = {{Space::Buffer, 1, 0, 32}, {Space::Readback, 1, 0, 0}};
+    append(each->pipelines) = {{}, static_cast<uint32_t>(root.shaders.size() - 1), 0, "below_ten"};
+    schedule.steps = {{StepKind::Run, 0, 1},    {StepKind::Enter, 0, 3}, {StepKind::Run, 1, 2},
+                      {StepKind::Repeat, 0, 1}, {StepKind::Enter, 1, 7}, {StepKind::Run, 2, 4},
+                      {StepKind::Read, 1, 0},   {StepKind::Repeat, 1, 4}};
+  }
 }
 
 std::string SampleBundle::serialize() const {

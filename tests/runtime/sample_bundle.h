@@ -27,6 +27,9 @@ class SampleBundle {
   void expectWidth(float width);
   /// Records what `step` gives for an amount of 2.
   void expectStep();
+  /// Has `step` go on in two loops: it adds the amount `amount` times more, and then once or more,
+  /// up to 5 times, until the state reaches 10.
+  void addLoops();
 
   vkb::ProgramT& program(size_t index = 0) { return *root.programs[index]; }
   vkb::DispatchT& dispatch(size_t index) { return *program().schedules[0]->dispatches[index]; }

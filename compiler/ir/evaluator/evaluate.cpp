@@ -97,7 +97,7 @@ class Run {
     update(id, /*beforeLoop=*/true);
     for (int64_t trip = 0, trips = valueAt(loop.trips, symbols_); trip < trips; ++trip) {
       if (trips > loop.limit) {
-        return fail("the loop of ", loop.source, " passes its limit of ", loop.limit, " trips");
+        return fail("a loop passes its limit of ", loop.limit, " trips (", loop.source, ")");
       }
       if (Error error = runStages(plan_.stagesOf[id], id)) return error;
       update(id, /*beforeLoop=*/false);

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import warnings
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 from unittest import mock
@@ -96,5 +97,7 @@ def keeping_layers_whole() -> Iterator[None]:
         return _layers(cell, *arguments)
 
     functions = {name: functools.partial(call, cell) for cell, name in _FUNCTIONS.items()}
-    with mock.patch.multiple(torch._VF, **functions):
+    with mock.patch.multiple(torch._VF, **functions), warnings.catch_warnings():
+        # PyTorch warns that its own layers list their weights again when they are traced.
+        warnings.filterwarnings("ignore", r"The tensor attributes? \S*_flat_weights\[")
         yield
