@@ -6,13 +6,14 @@ import subprocess
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
-from models import Workload
 from numpy.typing import NDArray
+from workload import Workload
 
 
 @dataclass
@@ -60,8 +61,11 @@ def measure_vkc(bundle: Path, *, poll: bool = True) -> Measurement:
     )
 
 
-def measure_cuda_graph(workload: Workload, _folder: Path) -> Measurement:
-    """torch.compile in fp16, replayed as one CUDA graph between pinned host buffers."""
+def measure_cuda_graph(workload: Workload, _folder: Path, *, copies: bool = False) -> Measurement:
+    """torch.compile in fp16, replayed as one CUDA graph between pinned host buffers.
+
+    With `copies`, each run also fills those from ordinary arrays and empties them, as vkc's does.
+    """
     start = time.perf_counter()
     torch.cuda.reset_peak_memory_stats()
     module = torch.compile(workload.module.cuda().half())
@@ -79,9 +83,16 @@ def measure_cuda_graph(workload: Workload, _folder: Path) -> Measurement:
             result.copy_(compute(), non_blocking=True)
     load_ms = (time.perf_counter() - start) * 1e3
 
+    output = np.empty_like(result.numpy())
+    pairs = [(host.numpy(), x.numpy()) for host, x in zip(hosts, workload.inputs, strict=True)]
+
     def run() -> None:
+        for pinned, array in pairs if copies else []:
+            np.copyto(pinned, array)
         graph.replay()
         torch.cuda.synchronize()
+        if copies:
+            np.copyto(output, result.numpy())
 
     median = _median_ms(run)
     return Measurement(result.numpy(), median, load_ms, torch.cuda.max_memory_allocated())
@@ -117,4 +128,5 @@ def measure_ncnn(workload: Workload, folder: Path) -> Measurement:
 PEERS: dict[str, Callable[[Workload, Path], Measurement]] = {
     "ncnn": measure_ncnn,
     "cuda-graph": measure_cuda_graph,
+    "cuda-graph-copying": partial(measure_cuda_graph, copies=True),
 }

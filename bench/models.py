@@ -1,30 +1,17 @@
 """The benchmark's models, built from their configurations with seeded weights."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 import torch
-import torchvision
 import transformers
+import untuned
 from torch import nn
+from workload import Workload, classifier, images, seeded_vision
 
-import vkc
 from vkc.recipes import causal_lm
-
-
-@dataclass
-class Workload:
-    module: nn.Module
-    inputs: tuple[torch.Tensor, ...]
-    # To export with sizes that vary: other example inputs, and their dynamic dimensions.
-    dynamic: tuple[tuple[torch.Tensor, ...], Any] | None = None
-
-    def export(self, path: Path) -> None:
-        examples, shapes = self.dynamic or (self.inputs, None)
-        vkc.export(self.module, examples, path, dynamic_shapes=shapes)
 
 
 class LastHiddenState(nn.Module):
@@ -49,40 +36,16 @@ class FirstOutput(nn.Module):
         return first
 
 
-def _images(batch: int, side: int = 224) -> torch.Tensor:
-    return torch.randn(batch, 3, side, side)
-
-
-def _seeded_vision(model: nn.Module, batch: int, side: int = 224) -> Workload:
-    # Untrained, these would shrink every activation to nothing or give logits of zero, and any
-    # engine's answer would then match.
-    for layer in model.modules():
-        if isinstance(layer, nn.BatchNorm2d):
-            layer.momentum = None
-            layer.reset_running_stats()
-            nn.init.uniform_(layer.weight, 0.2, 0.6)
-            nn.init.uniform_(layer.bias, 0.2, 0.6)
-        elif isinstance(layer, nn.Linear) and not layer.weight.any():
-            layer.reset_parameters()
-    with torch.no_grad():
-        model.train()(_images(2, side))
-    return Workload(model.eval(), (_images(batch, side),))
-
-
-def _classifier(name: str, batch: int) -> Workload:
-    return _seeded_vision(torchvision.models.get_model(name), batch)
-
-
 def _vit_small(batch: int) -> Workload:
     import timm
 
-    return Workload(timm.create_model("vit_small_patch16_224").eval(), (_images(batch),))
+    return Workload(timm.create_model("vit_small_patch16_224").eval(), (images(batch),))
 
 
 def _yolo11n(batch: int) -> Workload:
     from ultralytics.nn.tasks import DetectionModel
 
-    workload = _seeded_vision(DetectionModel("yolo11n.yaml", verbose=False), batch, side=640)
+    workload = seeded_vision(DetectionModel("yolo11n.yaml", verbose=False), batch, side=640)
     workload.module = FirstOutput(workload.module).eval()
     # The head works out its anchors in its first run, and keeps them.
     with torch.no_grad():
@@ -95,7 +58,7 @@ def _int8_resnet18(batch: int) -> Workload:
     from torchao.quantization.pt2e import allow_exported_model_train_eval, quantize_pt2e
     from torchao.testing.pt2e import _xnnpack_quantizer as xnnpack
 
-    floating = _classifier("resnet18", batch)
+    floating = classifier("resnet18", batch)
     config = xnnpack.get_symmetric_quantization_config(is_per_channel=True)
     quantizer = xnnpack.XNNPACKQuantizer().set_global(config)
     program = torch.export.export(floating.module, floating.inputs)
@@ -139,18 +102,20 @@ def _whisper_encoder(batch: int) -> Workload:
 
 
 _BUILDERS: dict[str, Callable[[int], Workload]] = {
-    "mobilenet_v2": partial(_classifier, "mobilenet_v2"),
-    "efficientnet_b0": partial(_classifier, "efficientnet_b0"),
-    "resnet18": partial(_classifier, "resnet18"),
+    "mobilenet_v2": partial(classifier, "mobilenet_v2"),
+    "efficientnet_b0": partial(classifier, "efficientnet_b0"),
+    "resnet18": partial(classifier, "resnet18"),
     "resnet18_int8": _int8_resnet18,
-    "resnet50": partial(_classifier, "resnet50"),
+    "resnet50": partial(classifier, "resnet50"),
     "yolo11n": _yolo11n,
     "vit_s_16": _vit_small,
-    "vit_b_16": partial(_classifier, "vit_b_16"),
+    "vit_b_16": partial(classifier, "vit_b_16"),
     "bert_layer": _bert_layer,
     "minilm": _minilm,
     "minilm_dynamic": _dynamic_minilm,
     "whisper_encoder": _whisper_encoder,
+    **untuned.BUILDERS,
+    **untuned.OTHERS,
 }
 NAMES = list(_BUILDERS)
 

@@ -1,6 +1,6 @@
 """The benchmark's results as Markdown tables and as a chart."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from html import escape
 from typing import Any
 
@@ -60,6 +60,25 @@ def comparison(before: Results, after: Results) -> str:
             changes = [f"{a:.3f} to {b:.3f} ({b / a - 1:+.0%})" if a else "" for a, b in pairs]
             rows.append([model, engine, *changes])
     return markdown(rows)
+
+
+def goals(
+    results: Results, engine: str, peer: str, own: dict[str, float], others: Collection[str]
+) -> tuple[str, list[float]]:
+    """Each model's time over the peer's beside its `own` goal, and the ratios of the `others`."""
+    rows, rest = [["Model", f"{engine} over {peer}", "Goal"]], []
+    for model, row in results.items():
+        if not (_is_right(row.get(engine)) and _is_right(row.get(peer))):
+            rows.append([model, "not measured", ""])
+            continue
+        ratio = row[engine]["median_ms"] / row[peer]["median_ms"]
+        verdict = ""
+        if model in own:
+            verdict = f"{own[model]}, {'met' if ratio <= own[model] else 'missed'}"
+        elif model in others:
+            rest.append(ratio)
+        rows.append([model, f"{ratio:.2f}", verdict])
+    return markdown(rows), rest
 
 
 def chart(results: Results) -> str:

@@ -2,11 +2,13 @@
 
 ./dev run python bench/run.py --tune --sleeping --peers ncnn cuda-graph --out results
 ./dev run python bench/run.py --targets mali adreno --batch 32 --against earlier/speed.json
+./dev run python bench/run.py --untuned
 """
 
 import argparse
 import json
 import multiprocessing
+import statistics
 import tempfile
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
@@ -17,11 +19,13 @@ import models
 import numpy as np
 import report
 import torch
+import untuned
 
 import vkc
 
 TOLERANCES = {"fp32": 1e-4, "fp16": 1e-2}
 TARGETS = ["native", "portable", "default"]
+UNTUNED_PEER = "cuda-graph-copying"
 MODELS = [
     "mobilenet_v2",
     "resnet18",
@@ -98,6 +102,17 @@ def save(results: report.Results, folder: Path) -> None:
     (folder / "speed.svg").write_text(report.chart(results))
 
 
+def print_goals(results: report.Results) -> None:
+    table, ratios = report.goals(results, "vkc native", UNTUNED_PEER, untuned.GOALS, untuned.OTHERS)
+    print(table)
+    if ratios:
+        print(
+            f"{len(ratios)} of the {len(untuned.OTHERS)} others: a geometric mean of "
+            f"{statistics.geometric_mean(ratios):.2f} (goal {untuned.MEAN_GOAL}), "
+            f"and at worst {max(ratios):.2f} (goal {untuned.WORST_GOAL})"
+        )
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--models", nargs="+", choices=models.NAMES, default=MODELS)
@@ -109,7 +124,12 @@ def main() -> None:
     parser.add_argument("--sleeping", action="store_true", help="also time native without polling")
     parser.add_argument("--against", type=Path, help="compare with this speed.json")
     parser.add_argument("--out", type=Path, help="write speed.json, speed.md and speed.svg here")
+    parser.add_argument(
+        "--untuned", action="store_true", help="the models of untuned.py, beside the CUDA graph"
+    )
     options = parser.parse_args()
+    if options.untuned:
+        options.models, options.targets, options.peers = untuned.NAMES, ["native"], [UNTUNED_PEER]
     if options.sleeping and "native" not in options.targets:
         parser.error("--sleeping needs native among --targets")
     earlier = json.loads(options.against.read_text()) if options.against else None
@@ -126,6 +146,8 @@ def main() -> None:
     print(report.tables(results))
     if earlier:
         print(report.comparison(earlier, results))
+    if options.untuned:
+        print_goals(results)
     wrong = [
         f"{name}: {label} is wrong, by a relative L2 of {result['error']:.2g}"
         for name, row in results.items()

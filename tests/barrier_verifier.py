@@ -75,7 +75,7 @@ def _accesses(method, numbered_dispatches):
         written = written_bindings(dispatch.spirv)
         for slot, binding in enumerate(dispatch.bindings):
             # An app may give the same buffer to two methods, so the method is not part of the key.
-            end = binding.offset + binding.size if binding.space == "buffer" else float("inf")
+            end = binding.offset + binding.size if binding.size else float("inf")
             access = Access(name, binding.offset, end, slot in written)
             by_resource[binding.space, binding.index].append(access)
     return by_resource

@@ -51,6 +51,23 @@ bool mergeCheapest(std::vector<Group>& groups, uint64_t maxBytes) {
   return true;
 }
 
+/// The binding of the node itself or of an input, narrowed to a window if the whole is too large.
+Binding bindFor(const Node& node, const Node& tensor, const Limits& limits, DeviceMemory& memory) {
+  Binding binding = memory.bind(tensor);
+  if (tensor.layout->storage == Storage::Dense && bytesOf(&tensor) > limits.storageBufferBytes &&
+      node.needed != 0) {
+    const DenseWindow window = windowOf(tensor, node);
+    binding.offset = window.offset;
+    binding.size = window.size;
+  }
+  return binding;
+}
+
+std::optional<DenseWindow> windowIn(const Binding& binding) {
+  if (!isWindow(binding)) return std::nullopt;
+  return DenseWindow{binding.offset, binding.size};
+}
+
 Error tooMany(const Node& node, size_t count, const char* kind, uint32_t limit,
               const Target& target) {
   return fail(describe(node), " needs ", count, " ", kind, " in one shader, but target '",
@@ -63,9 +80,9 @@ Error tooMany(const Node& node, size_t count, const char* kind, uint32_t limit,
 Expected<BoundNode> assignBindings(const Node& node, const Target& target, DeviceMemory& memory) {
   const Limits& limits = target.limits;
   BoundNode bound;
-  bound.interface.tensors[&node] = {};
+  bound.bindings.push_back(bindFor(node, node, limits, memory));
+  bound.interface.tensors[&node] = {.window = windowIn(bound.bindings.front())};
   if (node.primitive == Primitive::Scatter) bound.interface.tensors[node.operands[0]->source] = {};
-  bound.bindings.push_back(memory.bind(node));
 
   std::vector<Group> groups;
   size_t images = 0;
@@ -74,7 +91,7 @@ Expected<BoundNode> assignBindings(const Node& node, const Target& target, Devic
     const bool isImage = input->layout->storage == Storage::Texture;
     images += isImage;
     if (input->primitive != Primitive::Constant || isImage) {
-      groups.push_back({{input}, false, memory.bind(*input)});
+      groups.push_back({{input}, false, bindFor(node, *input, limits, memory)});
     } else if (bytesOf(input) <= limits.storageBufferBytes) {
       groups.push_back({{input}, true, {.size = bytesOf(input)}});
     } else {
@@ -104,6 +121,10 @@ Expected<BoundNode> assignBindings(const Node& node, const Target& target, Devic
     }
     uint64_t next = 0;
     for (const Node* tensor : group.tensors) {
+      if (!group.isUnplaced && isWindow(group.range)) {
+        bound.interface.tensors[tensor] = {binding, 0, windowIn(group.range)};
+        continue;
+      }
       const uint64_t offset = group.isUnplaced ? std::exchange(next, next + bytesOf(tensor))
                                                : memory.bind(*tensor).offset - group.range.offset;
       bound.interface.tensors[tensor] = {binding, offset};

@@ -23,6 +23,11 @@ struct Binding {
   auto operator<=>(const Binding&) const = default;
 };
 
+/// Whether it binds only a part of an input or an output.
+inline bool isWindow(const Binding& binding) {
+  return binding.space != vkb::Space::Buffer && binding.size != 0;
+}
+
 struct Buffer {
   struct Upload {
     BlobId data;

@@ -137,7 +137,8 @@ void requireShader(Requirements& requirements, const spirv::Shader& shader, uint
 }
 
 /// The requirements that all the programs of a compilation have.
-Requirements requireMemory(const Module& module, const Compilation& compilation) {
+Requirements requireMemory(const Module& module, const Compilation& compilation,
+                           const Limits& most) {
   Requirements requirements;
   Limits& limits = requirements.limits;
   for (const Image& image : compilation.images)
@@ -149,7 +150,9 @@ Requirements requireMemory(const Module& module, const Compilation& compilation)
   }
   for (const Function& function : module.functions) {
     for (const Port& port : llvm::concat<const Port>(function.inputs, function.outputs)) {
-      atLeast(limits.storageBufferBytes, Geometry(*port.node).byteSize());
+      // A larger one is bound only in windows.
+      const uint64_t bytes = Geometry(*port.node).byteSize();
+      if (bytes <= most.storageBufferBytes) atLeast(limits.storageBufferBytes, bytes);
     }
   }
   return requirements;
@@ -209,7 +212,7 @@ Expected<Compilation> buildPrograms(const Module& module, const Target& target,
   Compilation compilation{.vendorId = target.vendorId, .notes = describeMemory(module)};
   Expected<std::vector<Task>> tasks = bindNodes(module, target, contents.data, compilation);
   if (!tasks) return tasks.takeError();
-  const Requirements memory = requireMemory(module, compilation);
+  const Requirements memory = requireMemory(module, compilation, target.limits);
 
   for (const Variant& variant : variants) {
     if (isShadowed(variant, compilation.programs)) continue;

@@ -23,9 +23,19 @@ bool needsVersion2(const vkb::MethodT& method) {
          llvm::any_of(method.inputs, isNarrow) || llvm::any_of(method.outputs, isNarrow);
 }
 
+bool bindsWindows(const Compilation& compilation) {
+  return llvm::any_of(compilation.work, [](const std::vector<Work>& method) {
+    return llvm::any_of(method,
+                        [](const Work& work) { return llvm::any_of(work.bindings, isWindow); });
+  });
+}
+
 /// The earliest that has all that the bundle uses, so that older runtimes take what they can run.
 uint32_t formatVersion(const Contents& contents) {
-  return llvm::any_of(contents.methods, needsVersion2) ? 2 : 1;
+  return llvm::any_of(contents.methods, needsVersion2) ||
+                 llvm::any_of(contents.compilations, bindsWindows)
+             ? 2
+             : 1;
 }
 
 vkb::Feature flagsOf(const Features& features) {

@@ -2,10 +2,12 @@
 #pragma once
 
 #include <array>
+#include <optional>
 #include <string>
 #include <utility>
 #include <vector>
 
+#include "compiler/ir/core/dense_window.h"
 #include "compiler/ir/core/node.h"
 #include "compiler/target/target.h"
 #include "llvm/ADT/DenseMap.h"
@@ -18,6 +20,8 @@ struct ShaderInterface {
     unsigned binding = 0;
     /// From the start of the bound range, a multiple of 16. Read-only buffers may share a binding.
     uint64_t byteOffset = 0;
+    /// Set if only this part of an input or an output is bound.
+    std::optional<DenseWindow> window;
   };
 
   /// The node itself, at binding 0, and each of its inputs. The tensor that a scatter overwrites

@@ -5,6 +5,7 @@
 #include "compiler/bundle/programs.h"
 #include "compiler/bundle/writer.h"
 #include "compiler/driver/known_answers.h"
+#include "compiler/driver/memory_limit.h"
 #include "compiler/driver/tuning_report.h"
 #include "compiler/spirv/glsl.h"
 #include "compiler/support/output_file.h"
@@ -35,6 +36,16 @@ Expected<std::vector<Variant>> chooseVariants(Target& target, std::optional<uint
   return std::vector{bestVariant(target, *size)};
 }
 
+Expected<Module> planModule(ModuleSource source, const PassOptions& passes,
+                            const CompileOptions& options) {
+  options.progress("reading the model", 0, 0);
+  Expected<Module> module = step("import", options, source);
+  if (!module) return module;
+  options.progress("running the passes", 0, 0);
+  if (Error error = runPasses(*module, pipeline(), passes, options.instrumentation)) return error;
+  return module;
+}
+
 Error compile(ModuleSource source, const CompileOptions& options, bundle::Contents& contents) {
   bundle::ShaderCache shaders(contents);
   std::vector<bundle::MethodBuilder> methods;
@@ -48,11 +59,10 @@ Error compile(ModuleSource source, const CompileOptions& options, bundle::Conten
     Expected<std::vector<Variant>> variants = chooseVariants(passes.target, options.subgroupSize);
     if (!variants) return variants.takeError();
 
-    options.progress("reading the model", 0, 0);
-    Expected<Module> module = step("import", options, source);
+    const auto plan = [&](const PassOptions& tried) { return planModule(source, tried, options); };
+    Expected<Module> module =
+        options.memoryLimit ? planWithin(*options.memoryLimit, passes, plan) : plan(passes);
     if (!module) return module.takeError();
-    options.progress("running the passes", 0, 0);
-    if (Error error = runPasses(*module, pipeline(), passes, options.instrumentation)) return error;
     if (Error error = options.afterPasses ? options.afterPasses(*module) : Error::success()) {
       return error;
     }

@@ -28,6 +28,8 @@ struct CompileOptions {
   std::vector<Target> targets;
   /// Builds only the program that is pinned to this size; 0 is the one without subgroups.
   std::optional<uint32_t> subgroupSize;
+  /// The most GPU memory that a target's programs may plan for, in bytes.
+  std::optional<uint64_t> memoryLimit;
   /// If set, it gives the self-test for the module that is being compiled.
   std::function<Expected<SelfTest>(const Module&)> selfTest;
   /// It is called after the source, which may be where the metadata comes from.

@@ -26,6 +26,7 @@ constexpr unsigned kMostTensors = 8;
 
 /// The arithmetic, in operations, that takes as long as storing an element and fetching it again.
 constexpr double kElementCost = 8;
+constexpr double kSmallMask = 512 * 512;
 
 /// What an element costs beyond the one load that its user would make anyway.
 double recomputeCost(const Expr& root) {
@@ -59,8 +60,9 @@ double readsBy(const Node& user, const Node& source) {
     }
     if (user.primitive == Primitive::Attention) {
       repeats /= pointsOf(user.shape.back());
-      // A mask is read once for each score, whatever the width of the keys.
-      if (&operand >= &user.operands[3]) repeats *= 8 / std::max(pointsOf(user.inner[1]), 1.0);
+      // A mask is read once for each score. A small one is cheap to store, and is left to that.
+      const bool isLargeMask = &operand >= &user.operands[3] && pointsOf(source.shape) > kSmallMask;
+      if (isLargeMask) repeats *= 8 / std::max(pointsOf(user.inner[1]), 1.0);
     }
     reads += loadsIn(operand) * distinct * std::max(repeats / 8, 1.0);
   }

@@ -1,5 +1,6 @@
 // Each method is planned by itself from offset 0, so methods share the same memory.
 
+#include "compiler/ir/core/dense_window.h"
 #include "compiler/ir/core/geometry.h"
 #include "compiler/ir/core/stages.h"
 #include "compiler/passes/helpers/arena.h"
@@ -24,9 +25,16 @@ struct Tenant {
   }
 };
 
-Error checkSize(const Node& node, const Target& target) {
+Error checkSize(const Node& node, ArrayRef<Node*> users, const Target& target) {
   if (!node.layout) return fail(describe(node), " has no layout; run tag_memory_meta first");
-  const uint64_t bytes = Geometry(node).byteSize();
+  uint64_t bytes = Geometry(node).byteSize();
+  if (node.layout->storage == Storage::Dense && bytes > target.limits.storageBufferBytes) {
+    // Each dispatch binds just the part that it reaches.
+    bytes = node.isComputed() && node.needed != 0 ? windowOf(node, node).size : 0;
+    for (const Node* user : users) {
+      if (!node.isComputed()) bytes = std::max(bytes, windowOf(node, *user).size);
+    }
+  }
   if (node.layout->storage == Storage::Texture || bytes <= target.limits.storageBufferBytes) {
     return Error::success();
   }
@@ -37,7 +45,8 @@ Error checkSize(const Node& node, const Target& target) {
       smallest = &other;
   }
   return fail(describe(node), ", of shape ", node.shape, ", takes ", bytes, " bytes, but target '",
-              target.name, "' binds at most ", target.limits.storageBufferBytes, " at once. ",
+              target.name, "' binds at most ", target.limits.storageBufferBytes,
+              " at once, and it cannot be split. ",
               smallest ? concat("It fits --target ", smallest->name) : "No built-in target fits it",
               "; otherwise export the model with a smaller size or bound");
 }
@@ -124,9 +133,10 @@ void placeImages(ArrayRef<const Tenant*> tenants) {
 
 Error planMemory(Module& module, const PassOptions& options) {
   for (const Function& function : module.functions) {
+    const std::vector<std::vector<Node*>> users = function.users();
     for (const Node* node : function.nodes()) {
       if (node->primitive == Primitive::Constant) continue;
-      if (Error error = checkSize(*node, options.target)) return error;
+      if (Error error = checkSize(*node, users[node->id], options.target)) return error;
     }
     const std::vector<Tenant> tenants = findTenants(function);
     std::vector<const Tenant*> inBuffers, inImages;

@@ -6,6 +6,7 @@
 
 #include "compiler/ir/core/rewrite.h"
 #include "compiler/ir/core/signature.h"
+#include "compiler/passes/helpers/boxes.h"
 #include "compiler/passes/passes.h"
 
 #include "llvm/ADT/STLExtras.h"
@@ -52,6 +53,13 @@ bool hasRoomForConstant(const Node& node, const Limits& limits) {
   return llvm::count_if(node.inputs(), isBuffer) + 2 <= int64_t{limits.storageBuffers};
 }
 
+/// The offsets of such a load decide which part of the input is bound.
+bool readsWindow(const Node& node, const Limits& limits) {
+  return llvm::any_of(node.inputs(), [&](const Node* input) {
+    return input->primitive == Primitive::Input && bytesOf(*input) > limits.storageBufferBytes;
+  });
+}
+
 void share(Function& function, ArrayRef<std::pair<Node*, Offsets>> group) {
   std::set<Offsets> variants;
   for (const auto& [node, offsets] : group) variants.insert(offsets);
@@ -86,7 +94,8 @@ Error shareOffsets(Module& module, const PassOptions& options) {
     std::map<std::string, std::vector<std::pair<Node*, Offsets>>> groups;
     for (Node* node : function.nodes()) {
       if (!node->isComputed() || node->primitive == Primitive::Scatter ||
-          !hasRoomForConstant(*node, options.target.limits))
+          !hasRoomForConstant(*node, options.target.limits) ||
+          readsWindow(*node, options.target.limits))
         continue;
       Node bare = *node;
       Offsets offsets;

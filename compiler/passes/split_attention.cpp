@@ -1,6 +1,9 @@
 // A decoding step has a few queries and many keys, so a workgroup for each set of keys leaves most
 // of the GPU idle. As in flash decoding, each takes a part of the keys that are live in this run.
 // A second dispatch weighs the parts' results by their shares of the softmax.
+//
+// Heads that are too wide for the flash kernel on matrix units are split another way: into two
+// matrix products, which can use those, and a softmax.
 #include <algorithm>
 #include <cmath>
 
@@ -9,6 +12,7 @@
 #include "compiler/ir/core/rewrite.h"
 #include "compiler/ir/integers/typical_size.h"
 #include "compiler/passes/passes.h"
+#include "compiler/target/variants.h"
 
 namespace vkc {
 namespace {
@@ -22,6 +26,8 @@ constexpr double kTeamSize = 256;
 constexpr double kTeamQueries = 4;
 /// With more queries than this, the kernels for many are the better.
 constexpr int64_t kMostQueries = 8;
+/// A key's width plus a value's. A block of wider ones crowds shared memory.
+constexpr int64_t kWidestFlashHeads = 640;
 
 /// Grouped heads have fewer sets of keys than of queries.
 double keySetsOf(const Node& node) {
@@ -109,16 +115,58 @@ void joinParts(Node& node, Node* parts) {
   node.operands = std::move(operands);
 }
 
+bool isTooWide(const Node& node, const Target& target) {
+  return node.dtype == DType::F16 && node.fitsHalves && !node.visibleKeys &&
+         node.operands.size() == 4 && node.operands[3]->kind == ExprKind::Literal &&
+         node.operands[3]->value == 0 && node.inner[0].range().min > 0 &&
+         node.inner[1].max() + node.shape.back().max() > kWidestFlashHeads &&
+         !variantsOf(target).front().features.matrixShapes.empty();
+}
+
+void storeScores(Function& function, Node& node) {
+  // It keeps the weights of many keys clear of the subnormal halves.
+  constexpr double kWeightScale = 1024;
+  const unsigned rank = node.rank();
+  Shape shape = node.shape;
+  shape.back() = node.inner[0];
+  Indices point = coordinatesOf(shape);
+  point.insert(point.end() - 1, 0);
+  point.push_back(IntExpr::coordinate(rank, node.inner[1]));
+  Node scores = makeNode(Primitive::Contract, ScalarType::Float, shape, {node.inner[1]},
+                         {reindex(node.operands[0], point), reindex(node.operands[1], point)});
+  scores.result = scores.result * floatLiteral(node.scale);
+  scores.fitsHalves = true;
+  scores.origins = node.origins;
+
+  Node weights = makeNode(Primitive::Normalize, ScalarType::Float, shape, {},
+                          {loadInPlace(function.add(std::move(scores)))});
+  weights.axes = {rank - 1};
+  weights.result = weights.result * floatLiteral(kWeightScale);
+  weights.dtype = DType::F16;
+  weights.origins = node.origins;
+
+  point = coordinatesOf(node.shape);
+  point.back() = IntExpr::coordinate(rank, node.inner[0]);
+  std::vector<Expr> operands = {load(function.add(std::move(weights)), point), node.operands[2]};
+  node.becomeMap(
+      withAccumulator(node.result, accumulator(ScalarType::Float) / floatLiteral(kWeightScale)));
+  node.primitive = Primitive::Contract;
+  node.inner = {shape.back()};
+  node.operands = std::move(operands);
+}
+
 }  // namespace
 
 Error splitAttention(Module& module, const PassOptions& options) {
   for (Function& function : module.functions) {
     for (Node* node : function.nodes().vec()) {
-      if (node->primitive != Primitive::Attention || node->withTotals || node->rank() == kMaxRank ||
-          node->shape[node->rank() - 2].max() > kMostQueries || pointsOf(node->shape) == 0 ||
-          mod(node->shape.back(), 4) != 0) {
+      if (node->primitive != Primitive::Attention || node->withTotals || pointsOf(node->shape) == 0)
+        continue;
+      if (node->shape[node->rank() - 2].max() > kMostQueries) {
+        if (isTooWide(*node, options.target)) storeScores(function, *node);
         continue;
       }
+      if (node->rank() == kMaxRank || mod(node->shape.back(), 4) != 0) continue;
       const int64_t parts = partsFor(*node, options.target);
       if (parts > 1) joinParts(*node, function.add(attendInParts(*node, parts)));
     }

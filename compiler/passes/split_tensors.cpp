@@ -21,15 +21,12 @@ struct Piece {
 };
 using Parts = llvm::DenseMap<const Node*, Piece>;
 
-/// Elements narrower than a word could share one with those of another band.
-bool isWrittenInPlace(const Node& node) {
-  return node.placement.space == Placement::Output && !(node.layout && node.layout->narrow);
-}
-
 class BandWriter {
  public:
   BandWriter(Function& function, const PassOptions& options)
-      : function_(function), binding_(options.target.limits.storageBufferBytes) {}
+      : function_(function),
+        binding_(options.target.limits.storageBufferBytes),
+        narrowIo_(options.narrowIo) {}
 
   void run(ArrayRef<Chain> chains) {
     llvm::DenseMap<const Node*, const Chain*> chainOf;
@@ -48,6 +45,12 @@ class BandWriter {
   }
 
  private:
+  /// Elements narrower than a word could share one with those of another band.
+  bool isWrittenInPlace(const Node& node) const {
+    return node.placement.space == Placement::Output &&
+           (!narrowIo_ || bitWidth(function_.outputs[node.placement.index].dtype) >= 32);
+  }
+
   void write(const Chain& chain) {
     Node& end = chain.end();
     end_ = &end;
@@ -63,14 +66,12 @@ class BandWriter {
     if (isOutput) {
       // The bands write every element, and the app's memory has no padding to clear.
       whole->placement = end.placement;
-      whole->layout = end.layout;
       whole->needed = 0;
     }
     for (const Box& box : chain.bands()) {
       band_ = ++bands_;
       const Parts parts = addParts(chain, box);
       Node part = cut(end, box);
-      part.layout.reset();
       readParts(part, parts);
       const Piece piece = {add(std::move(part)), box};
       if (staysInPieces) {
@@ -94,7 +95,6 @@ class BandWriter {
       Node copy = end;
       copy.becomeMap(loadInPlace(whole));
       copy.placement = end.placement;
-      copy.layout = end.layout;
       end = scheduled(std::move(copy));
     }
     end.id = id;
@@ -197,7 +197,6 @@ class BandWriter {
     scatter.unique = true;
     scatter.dtype = to.node->dtype;
     scatter.placement = to.node->placement;
-    scatter.layout = to.node->layout;
     scatter.origins = end_->origins;
     return add(std::move(scatter));
   }
@@ -220,6 +219,7 @@ class BandWriter {
 
   Function& function_;
   uint64_t binding_;
+  bool narrowIo_;
   std::vector<Node*> order_;
   llvm::DenseMap<const Node*, std::vector<Piece>> pieces_;
   unsigned bands_ = 0;

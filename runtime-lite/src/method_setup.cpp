@@ -15,6 +15,11 @@ constexpr VkBufferUsageFlags kStorage = VK_BUFFER_USAGE_STORAGE_BUFFER_BIT;
 /// this size on, that outweighs the copy's own start-up.
 constexpr uint64_t kCopiedOutputBytes = 32 << 10;
 
+VkDescriptorBufferInfo windowOf(const VkDescriptorBufferInfo& whole, const vkb::Binding& binding) {
+  if (binding.size() == 0) return whole;
+  return {whole.buffer, whole.offset + binding.offset(), binding.size()};
+}
+
 }  // namespace
 
 Method::Method(Model& model, uint32_t index)
@@ -205,9 +210,9 @@ VkDescriptorBufferInfo Method::rangeOf(const vkb::Binding& binding) const {
     case vkb::Space::Buffer:
       return {model_.storage().buffer(binding.index()), binding.offset(), binding.size()};
     case vkb::Space::Input:
-      return inputRanges_[binding.index()];
+      return windowOf(inputRanges_[binding.index()], binding);
     case vkb::Space::Output:
-      return outputs_[binding.index()].bound;
+      return windowOf(outputs_[binding.index()].bound, binding);
     case vkb::Space::Check:
       return hostReads_[binding.index()].whole();
     case vkb::Space::Readback:

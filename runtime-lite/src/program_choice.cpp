@@ -43,7 +43,7 @@ Usage usageOf(const Bundle& bundle, const vkb::Program& program) {
     const vkb::Method& method = *bundle.root().methods()->Get(i);
     for (const vkb::Dispatch* dispatch : *program.schedules()->Get(i)->dispatches()) {
       for (const vkb::Binding* binding : *dispatch->bindings()) {
-        if (binding->space() == vkb::Space::Buffer) {
+        if (binding->size() != 0) {
           raise(usage.bufferBytes, binding->size());
         } else if (binding->space() == vkb::Space::Input) {
           raise(usage.bufferBytes, boundBytes(*method.inputs()->Get(binding->index())));

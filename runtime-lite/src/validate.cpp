@@ -277,6 +277,13 @@ class Validator {
     return true;
   }
 
+  bool checkWindow(const vkb::Binding& binding, const vkb::Tensor& tensor) {
+    VKC_REQUIRE(
+        binding.offset() % 256 == 0 && within(binding.offset(), binding.size(), boundBytes(tensor)),
+        "a bound range is misaligned, or outside its input or output");
+    return true;
+  }
+
   bool checkBinding(const vkb::Program& program, const vkb::Method& method,
                     const vkb::Binding& binding, const vkb::Descriptor& descriptor) {
     using vkb::DescriptorType;
@@ -301,10 +308,12 @@ class Validator {
         break;
       case vkb::Space::Input:
         VKC_REQUIRE(index < method.inputs()->size(), "a bound input does not exist");
+        if (!checkWindow(binding, *method.inputs()->Get(index))) return false;
         readOnly = true;
         break;
       case vkb::Space::Output:
         VKC_REQUIRE(index < method.outputs()->size(), "a bound output does not exist");
+        if (!checkWindow(binding, *method.outputs()->Get(index))) return false;
         break;
       case vkb::Space::Check:
         VKC_REQUIRE(index < method.checks()->size(), "a bound check does not exist");

@@ -8,6 +8,7 @@ from torch import nn
 from torch.export import Dim
 from torch.nn import functional as F
 
+import vkc
 from e2e.harness import (
     FP16,
     FP32,
@@ -93,3 +94,63 @@ def test_a_long_dispatch_is_cut_for_the_watchdog(tmp_path):
         actual = load(graph, target=str(target))(*map(as_array, model.inputs))
         assert max(d["flops"] for d in dispatches(graph)) <= 1e9
     assert_matches(actual, eager(model, model.inputs))
+
+
+def test_an_input_and_an_output_that_pass_the_limit(small):
+    """Each plane of the output fits a binding, but no two do."""
+    model = applied(nn.Sequential(convolutions(3, 12), nn.PixelShuffle(2)), 1, 3, 75, 163)
+    wide = Case(lambda x: x.flip(1) * 2, torch.randn(5, 31, 1000))
+    for case in model, wide:
+        with exported(case, case.inputs) as graph:
+            actual = load(graph, target=small)(*map(as_array, case.inputs))
+            assert program_of(graph)["requirements"]["storage_buffer_bytes"] <= BINDING
+        assert_matches(actual, eager(case, case.inputs))
+
+
+def planned_bytes(graph, *arrays):
+    program = program_of(graph)
+    return sum(program[kind + "_bytes"] for kind in ("arena", "weight", "state")) + sum(
+        array.nbytes for array in arrays
+    )
+
+
+def test_the_least_memory_limit_is_enough():
+    case = applied(convolutions(1, 32, 1), 1, 1, 256, 128)
+    with exported(case, case.inputs) as graph:
+        with pytest.raises(vkc.Error, match="least that would do is --memory-limit 1,"):
+            load(graph, memory_limit=0)
+        x = as_array(case.inputs[0])
+        actual = load(graph, memory_limit=1)(x)
+        assert planned_bytes(graph, x, *actual) <= 1 << 20
+    assert_matches(actual, eager(case, case.inputs))
+
+
+REAL = {
+    "1080p": lambda: applied(convolutions(3, 64, 64, 3), 1, 3, 1080, 1920),
+    "720p by four": lambda: applied(
+        nn.Sequential(convolutions(3, 64, 48), nn.PixelShuffle(4)), 1, 3, 720, 1280
+    ),
+    "12 megapixels": lambda: applied(convolutions(3, 16, 3), 1, 3, 3000, 4000),
+}
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("name", REAL)
+def test_real_sizes(name):
+    case = REAL[name]()
+    limit = 128 if name == "1080p" else None
+    x = as_array(case.inputs[0])
+    with exported(case, case.inputs) as graph:
+        for target in "adreno", "mali":
+            vkc.compile(graph, graph.with_suffix(".vkb"), target=target, memory_limit=limit)
+        actual = load(graph, target="portable", memory_limit=limit)(x)
+        assert limit is None or planned_bytes(graph, x, *actual) <= limit << 20
+    assert_matches(actual, eager(case, case.inputs))
+
+
+@pytest.mark.full
+def test_a_narrow_output_of_bands(small):
+    case = Case(lambda f, x: f(x) > 0, torch.randn(1, 2, 99, 63), layers=[convolutions(2, 16, 1)])
+    with exported(case, case.inputs) as graph:
+        actual = load(graph, target=small, narrow_io=True)(as_array(case.inputs[0]))
+    assert_matches(actual, eager(case, case.inputs))

@@ -76,6 +76,9 @@ CompileFlags::CompileFlags(Command& command, llvm::StringRef fallbackTarget)
                             clEnumValN(PackedDim::Channels, "channels", "The last but two"))),
       subgroupSize_("subgroup-size", cl::sub(command), cl::value_desc("N"),
                     cl::desc("Build only the program pinned to N; 0 is the one without subgroups")),
+      memoryLimit_("memory-limit", cl::sub(command), cl::value_desc("MIB"),
+                   cl::desc("The most GPU memory, weights, inputs and outputs included. Large\n"
+                            "tensors are computed in bands to keep to it")),
       noFuse_("no-fuse", cl::sub(command), cl::Hidden,
               cl::desc("Give each node a dispatch of its own")),
       timePasses_("time-passes", cl::sub(command),
@@ -100,6 +103,7 @@ Expected<CompileOptions> CompileFlags::options() const {
     }
     options.subgroupSize = size;
   }
+  if (memoryLimit_.getNumOccurrences() > 0) options.memoryLimit = uint64_t{memoryLimit_} << 20;
   if (bits_.getNumOccurrences() > 0) {
     if (quantize_ != Quantization::None) return failUsage("give --bits or --quantize, not both");
     const bool isInRange = bits_ >= kFewestBits && bits_ <= kMostBits;

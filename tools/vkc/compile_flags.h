@@ -47,6 +47,7 @@ class CompileFlags : public ImportFlags {
   llvm::cl::opt<StorageFlag> storage_;
   llvm::cl::opt<PackedDim> packedDim_;
   llvm::cl::opt<unsigned> subgroupSize_;
+  llvm::cl::opt<unsigned> memoryLimit_;
   llvm::cl::opt<bool> noFuse_;
   llvm::cl::opt<bool> timePasses_;
   llvm::cl::list<std::string> printAfter_;

@@ -112,8 +112,12 @@ std::vector<Candidate> tilingsOf(const KernelContext& context, const AttentionPl
         for (const DType arithmetic : {DType::F16, DType::F32}) {
           const AttentionTiling tiling{queries, team, keys, workgroup, arithmetic == DType::F16};
           if (!isPossible(tiling, plan, context)) continue;
-          const double cost = costOverSizes(
-              [&](TypicalSize size) { return estimate(tiling, plan, context.target, size); });
+          const auto costAt = [&](TypicalSize size) {
+            return estimate(tiling, plan, context.target, size);
+          };
+          // Keys are split for the sake of long contexts, where grouped heads must share their
+          // reads.
+          const double cost = context.node.withTotals ? costAt({1}) : costOverSizes(costAt);
           tilings.push_back({tiling.name(), cost, arithmetic});
         }
       }

@@ -182,6 +182,16 @@ std::string Accessor::unitAt(const Node& tensor, const Indices& indices, unsigne
                              const Plane& plane) {
   const Geometry geometry(tensor);
   const auto unitBytes = static_cast<int64_t>(words) * 4;
+  if (const std::optional<DenseWindow> window = shader_.interface.tensors.lookup(&tensor).window) {
+    const auto elementsIn = [&](uint64_t bytes) {
+      return static_cast<int64_t>(bytes * 8 / plane.bits);
+    };
+    const std::string inWindow =
+        positionInside(addressOf(geometry, indices) - elementsIn(window->offset),
+                       IntExpr(elementsIn(window->size)), elementsIn(unitBytes),
+                       static_cast<int64_t>(window->size) / unitBytes - 1);
+    return concat(shader_.buffer(tensor, words), "[", inWindow, "]");
+  }
   const std::string position = positionInside(geometry.storedIndices(indices),
                                               geometry.storedShape(), unitBytes * 8 / plane.bits,
                                               static_cast<int64_t>(plane.byteSize) / unitBytes - 1);

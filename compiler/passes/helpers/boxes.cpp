@@ -91,6 +91,7 @@ Node cut(const Node& node, const Box& box) {
   Node part = node;
   part.shape = shapeIn(node.shape, box);
   part.placement = {};
+  part.layout.reset();
   if (part.shape == node.shape) return part;
   const Indices point = outOfBox(coordinatesOf(part.iterationSpace()), box);
   part.updateExprs([&](const Expr& root) { return reindex(root, point); });
@@ -114,8 +115,7 @@ std::optional<Box> boxRead(const Node& reader, const Node& source) {
 uint64_t bytesOf(const Node& node) {
   const bool isDense =
       node.primitive == Primitive::Input || node.placement.space == Placement::Output;
-  const Layout layout =
-      isDense ? node.layout.value_or(Layout{Storage::Dense}) : tightestLayout(node);
+  const Layout layout = isDense ? Layout{Storage::Dense} : tightestLayout(node);
   return Geometry(node.dtype, node.shape, layout).byteSize();
 }
 

@@ -29,6 +29,8 @@ std::optional<unsigned> outputAxis(const Node& reader, const Expr& weight) {
     if (axes == 0 || axes >> reader.rank() != 0) continue;
     if (found) return std::nullopt;
     found = axis;
+    // The channels of a transposed convolution come second. Its phases, after them, share a scale.
+    if (axis == 1) break;
   }
   return found;
 }
