@@ -108,6 +108,11 @@ class Budget {
       const Channels channels(weight);
       replaceConstants(weight, quantizerOf(weight, channels).quantize(widths[i]),
                        WeightedQuantizer::kGroupSize);
+      if (options_.precision == Precision::Fp16) {
+        // From three factors, find_hazards would guess at values several times too small.
+        const Statistics values = Statistics::of(channels.data);
+        for (const auto& place : weight.constants) place.second->evidence.values = values;
+      }
       size_ += claims[i].sizes[widths[i] - kLeastBits];
       ++tensorsOfWidth_[widths[i]];
     }

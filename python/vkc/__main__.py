@@ -9,7 +9,9 @@ from collections.abc import Sequence
 from typing import Any
 
 from vkc._error import Error
-from vkc._export import export, require_torch
+from vkc._export import export, is_same_file, require_torch
+
+_CALIBRATION_WINDOW = 512
 
 
 def _bounds(text: str) -> tuple[int, int]:
@@ -39,7 +41,7 @@ def _parser() -> argparse.ArgumentParser:
     )
     command.add_argument(
         "model",
-        help="a .pt2 file, timm/NAME, or a transformers model's Hugging Face name or folder",
+        help="a .pt2 or .gguf file, timm/NAME, or a transformers model's name or folder",
     )
     command.add_argument("-o", "--output", required=True, metavar="FILE.fb")
     command.add_argument("--batch", type=_bounds, help="default: 1")
@@ -55,6 +57,11 @@ def _parser() -> argparse.ArgumentParser:
     chat = command.add_argument_group("language models")
     chat.add_argument(
         "--chat", action="store_true", help="add the tokenizer, the template and a sampler"
+    )
+    chat.add_argument(
+        "--calibration",
+        metavar="TEXT_FILE",
+        help="a text from which --bits and --precision fp16 learn what matters",
     )
     chat.add_argument("--max-prompt", type=int, metavar="N", help="tokens to a step (default: 128)")
     chat.add_argument(
@@ -74,12 +81,16 @@ def _parser() -> argparse.ArgumentParser:
     return parser
 
 
-def _export_chat(name: str, output: str, options: dict[str, Any]) -> None:
+def _export_chat(name: str, output: str, text_file: str | None, options: dict[str, Any]) -> None:
     require_torch()
+    from vkc._exporter.calibration_text import CalibrationText
     from vkc._exporter.hub import fetch_language_model
     from vkc.recipes import chat
 
+    text = None if text_file is None else CalibrationText(text_file)
     model, tokenizer = fetch_language_model(name)
+    if text:
+        options["calibration"] = text.windows(tokenizer, 1, _CALIBRATION_WINDOW)
     variables = dict(options.pop("template_option", ()))
     chat.export(model, tokenizer, output, template_options=variables, **options)
     if not tokenizer.chat_template:
@@ -87,12 +98,17 @@ def _export_chat(name: str, output: str, options: dict[str, Any]) -> None:
     print(f"wrote {output}; compile it, and run `vkc chat` on the bundle")
 
 
-def _export_named(name: str, output: str, sizes: dict[str, tuple[int, int]]) -> None:
+def _export_named(
+    name: str, output: str, text_file: str | None, sizes: dict[str, tuple[int, int]]
+) -> None:
     require_torch()
+    from vkc._exporter.calibration_text import CalibrationText
     from vkc._exporter.hub import fetch
 
+    text = None if text_file is None else CalibrationText(text_file)
     model = fetch(name, sizes)
-    export(model.module, model.examples(), output, model.dynamic_shapes())
+    samples = model.samples(name, text) if text else None
+    export(model.module, model.examples(), output, model.dynamic_shapes(), calibration=samples)
     print(f"wrote {output}, which takes {model.describe_inputs()}")
 
 
@@ -110,8 +126,11 @@ def main(argv: Sequence[str] | None = None) -> int:
     if for_chat and not arguments.chat:
         parser.error(f"--{next(iter(for_chat)).replace('_', '-')} needs --chat")
     try:
+        for source in filter(None, (arguments.model, arguments.calibration)):
+            if is_same_file(source, arguments.output):
+                raise Error(f"{source} is a file that is being read; write to a new .fb file")
         if arguments.model.endswith(".pt2"):
-            if sizes or arguments.chat:
+            if sizes or arguments.chat or arguments.calibration is not None:
                 parser.error(
                     "a .pt2 file has its shapes already"
                     if sizes
@@ -123,9 +142,11 @@ def main(argv: Sequence[str] | None = None) -> int:
             if sizes.keys() - {"length"}:
                 parser.error("--chat takes neither --batch nor --size")
             context = {"max_length": sizes["length"][1]} if sizes else {}
-            _export_chat(arguments.model, arguments.output, for_chat | context)
+            _export_chat(
+                arguments.model, arguments.output, arguments.calibration, for_chat | context
+            )
         else:
-            _export_named(arguments.model, arguments.output, sizes)
+            _export_named(arguments.model, arguments.output, arguments.calibration, sizes)
     except Error as error:
         print(f"vkc: error: {error}", file=sys.stderr)
         return 1

@@ -41,6 +41,10 @@ def export(
     )
 
 
+def is_same_file(a: str | os.PathLike[str], b: str | os.PathLike[str]) -> bool:
+    return os.path.exists(a) and os.path.exists(b) and os.path.samefile(a, b)
+
+
 def require_torch() -> None:
     if importlib.util.find_spec("torch") is None:
         raise Error("exporting needs PyTorch 2.11 or later; install it with `pip install torch`")

@@ -10,6 +10,7 @@ import torch
 from torch.export import ExportedProgram
 
 from vkc._error import Error
+from vkc._export import is_same_file
 from vkc._exporter.capture import capture, load_program
 from vkc._exporter.decompose import decompose, rules_by_overload
 from vkc._exporter.importance import MeasuredSamples, measuring
@@ -31,7 +32,7 @@ def export_model(
     entries = metadata_entries(metadata)
     rules = rules_by_overload(decompositions or {})
     for source in model.values() if isinstance(model, Mapping) else [model]:
-        if isinstance(source, str | os.PathLike) and _is_same_file(source, path):
+        if isinstance(source, str | os.PathLike) and is_same_file(source, path):
             raise Error(f"{path} is the program that is being exported; write to a new .fb file")
     if isinstance(model, torch.nn.Module):
         methods = {"forward": capture(model, example_inputs, dynamic_shapes)}
@@ -55,10 +56,6 @@ def export_model(
     observe(graph, programs, example_samples(methods), samples)
     graph.add_entries(entries)
     write_model(graph, path)
-
-
-def _is_same_file(a: str | os.PathLike[str], b: str | os.PathLike[str]) -> bool:
-    return os.path.exists(a) and os.path.exists(b) and os.path.samefile(a, b)
 
 
 def _as_program(model: Any) -> ExportedProgram:

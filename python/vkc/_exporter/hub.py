@@ -1,4 +1,4 @@
-"""Loads a timm or a transformers model by name, and works out the inputs that it takes."""
+"""Loads a model of timm, transformers or a .gguf file, and works out the inputs that it takes."""
 
 from __future__ import annotations
 
@@ -10,7 +10,9 @@ from typing import Any, NamedTuple
 
 import torch
 
+from vkc import gguf
 from vkc._error import Error
+from vkc._exporter.calibration_text import CalibrationText
 
 Bounds = tuple[int, int]
 
@@ -24,6 +26,8 @@ class Axis(NamedTuple):
 class NamedModel:
     module: torch.nn.Module
     inputs: dict[str, tuple[torch.dtype, list[Axis]]]
+    # Set if it came with the model.
+    tokenizer: Any = None
 
     def examples(self) -> dict[str, torch.Tensor]:
         """Noise and random tokens, since the precision of each tensor is chosen from them."""
@@ -41,6 +45,20 @@ class NamedModel:
             name: example(name, dtype, [axis.high for axis in axes])
             for name, (dtype, axes) in self.inputs.items()
         }
+
+    def samples(self, name: str, text: CalibrationText) -> list[dict[str, torch.Tensor]]:
+        """Inputs like the example, but with the tokens of `text`."""
+        if "input_ids" not in self.inputs:
+            raise Error(f"--calibration is a text, and {name} takes no tokens")
+        batch, length = self.inputs["input_ids"][1]
+        windows = text.windows(self.tokenizer or _tokenizer_of(name), length.low, length.high)
+        return [
+            {
+                key: tokens if key.endswith("input_ids") else torch.ones_like(tokens)
+                for key in self.inputs
+            }
+            for tokens in (torch.tensor([window] * batch.low) for window in windows)
+        ]
 
     def dynamic_shapes(self) -> dict[str, dict[int, Any]]:
         return {
@@ -64,6 +82,10 @@ class NamedModel:
 
 def fetch(name: str, sizes: Mapping[str, Bounds]) -> NamedModel:
     """`sizes` may have a batch, a length and an image size."""
+    if _is_gguf(name):
+        module, tokenizer = gguf.load(name)
+        module.config.use_cache = False
+        return NamedModel(module, _inputs(name, module, sizes), tokenizer)
     package = "timm" if name.startswith("timm/") else "transformers"
     library = _import_for(name, package)
     try:
@@ -79,6 +101,9 @@ def fetch(name: str, sizes: Mapping[str, Bounds]) -> NamedModel:
 
 def fetch_language_model(name: str) -> tuple[Any, Any]:
     """A causal language model in fp32, and its tokenizer."""
+    if _is_gguf(name):
+        model, tokenizer = gguf.load(name)
+        return model, tokenizer or _tokenizer_of(name)
     transformers = _import_for(name, "transformers")
     try:
         tokenizer = transformers.AutoTokenizer.from_pretrained(name, trust_remote_code=False)
@@ -88,6 +113,21 @@ def fetch_language_model(name: str) -> tuple[Any, Any]:
     except Exception as error:
         raise Error(f"cannot load {name} as a language model with a tokenizer: {error}") from error
     return model.eval(), tokenizer
+
+
+def _is_gguf(name: str) -> bool:
+    return name.lower().endswith(".gguf")
+
+
+def _tokenizer_of(name: str) -> Any:
+    """For a model that came without one."""
+    if _is_gguf(name):
+        raise Error(f"{name} has no tokenizer; convert the model again, with its vocabulary")
+    tokenizers = _import_for(name, "transformers").AutoTokenizer
+    try:
+        return tokenizers.from_pretrained(name, trust_remote_code=False)
+    except Exception as error:
+        raise Error(f"cannot load the tokenizer of {name}: {error}") from error
 
 
 def _import_for(name: str, package: str) -> Any:

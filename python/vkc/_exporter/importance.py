@@ -9,7 +9,7 @@ from __future__ import annotations
 
 import functools
 import warnings
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
 import torch
@@ -144,11 +144,11 @@ class Meter(TorchFunctionMode):
                 if outputs and self._last is not None:
                     self._last.hides_outputs = True
                     torch.autograd.grad(outputs, self._anchor, probes, allow_unused=True)
-        except RuntimeError as error:
-            self._sums = {}
+        except Exception as error:
+            self._sums, self._casts = {}, WeakIdKeyDictionary()
             warnings.warn(
-                f"PyTorch cannot differentiate the model, so --bits will not know which weights "
-                f"matter most: {error}",
+                "PyTorch cannot run a calibration sample forwards and backwards, so --bits will "
+                f"not know which weights matter most: {error}",
                 stacklevel=2,
             )
         self._passes += 1
@@ -171,7 +171,7 @@ class MeasuredSamples(dict[str, Any]):
         self.meter = meter
 
 
-def measure_language_model(model: Any, texts: Iterable[Sequence[int]]) -> Meter:
+def measure_language_model(model: Any, texts: Iterable[Tensor]) -> Meter:
     """The loss is the KL divergence of each token's prediction."""
 
     def probe(logits: Tensor, signs: Tensor) -> Tensor:
@@ -180,10 +180,14 @@ def measure_language_model(model: Any, texts: Iterable[Sequence[int]]) -> Meter:
         pulls = chances.sqrt().mul_(signs)
         return pulls.sub_(chances.mul_(pulls.sum(-1, keepdim=True)))
 
+    def predict(tokens: Tensor) -> list[Tensor]:
+        return [model(input_ids=tokens, use_cache=False).logits]
+
     meter = Meter(model.parameters())
+    window = min(_WINDOW, getattr(model.config, "max_position_embeddings", _WINDOW))
     for text in texts:
-        for tokens in torch.as_tensor(text).long().reshape(1, -1).split(_WINDOW, 1):
-            meter.measure(lambda x=tokens: [model(input_ids=x, use_cache=False).logits], probe)  # type: ignore[misc]
+        for tokens in text.reshape(1, -1).split(window, 1):
+            meter.measure(functools.partial(predict, tokens), probe)
     return meter
 
 

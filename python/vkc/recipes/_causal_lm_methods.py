@@ -9,6 +9,7 @@ from torch.export import Dim, ExportedProgram
 
 from vkc._error import Error
 from vkc._exporter.capture import capture
+from vkc._exporter.importance import MeasuredSamples, measure_language_model
 from vkc.recipes._decoder import Decoder
 
 _RANDOM_TOKENS = 32
@@ -58,19 +59,16 @@ def embed(model: Any, tokens: torch.Tensor) -> torch.Tensor:
 
 def samples_of(
     model: Any, texts: Iterable[Sequence[int]] | None, max_prompt: int
-) -> dict[str, list[Any]]:
+) -> MeasuredSamples:
     """`decode` gets each text's first token too, since many models are loudest there."""
-    if texts is None:
-        vocabulary = model.get_input_embeddings().weight.shape[0]
-        generator = torch.Generator().manual_seed(0)
-        text = torch.randint(vocabulary, (_RANDOM_TOKENS,), generator=generator).tolist()
-        start = getattr(model.config, "bos_token_id", None)
-        texts = [[start, *text] if isinstance(start, int) and start < vocabulary else text]
     try:
-        prompts = [torch.as_tensor(text).long().reshape(1, -1)[:, :max_prompt] for text in texts]
+        given = [] if texts is None else [torch.as_tensor(x).long().reshape(1, -1) for x in texts]
     except (TypeError, ValueError, RuntimeError) as error:
         raise Error("calibration must be a list of texts, each a list of token ids") from error
-    return {
+    prompts = (
+        [text[:, :max_prompt] for text in given] if given else [_random_text(model)[:, :max_prompt]]
+    )
+    samples = {
         "prefill": [(tokens, torch.tensor(0)) for tokens in prompts],
         "decode": [
             (tokens[:, position, None], torch.tensor(position))
@@ -78,3 +76,12 @@ def samples_of(
             for position in sorted({0, tokens.shape[1] - 1})
         ],
     }
+    return MeasuredSamples(samples, measure_language_model(model, given))
+
+
+def _random_text(model: Any) -> torch.Tensor:
+    vocabulary = model.get_input_embeddings().weight.shape[0]
+    generator = torch.Generator().manual_seed(0)
+    text = torch.randint(vocabulary, (_RANDOM_TOKENS,), generator=generator).tolist()
+    start = getattr(model.config, "bos_token_id", None)
+    return torch.tensor([[start, *text] if isinstance(start, int) and start < vocabulary else text])

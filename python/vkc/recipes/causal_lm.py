@@ -29,7 +29,7 @@ def export(
     is 1 to `max_prompt` (by default `max_length`, the size of the cache); for `decode` it is 1.
     Each gives the last token's `logits`, [1, vocabulary]; or, if `greedy`, the likeliest `token`.
     `calibration` lists the tokens of some texts, from which `--precision fp16` learns what must
-    stay in fp32. By default it is one text of random tokens.
+    stay in fp32, and `--bits` which weights matter. Without it, fp16 goes by random tokens.
 
     `cache="int8"` quantises the keys and values. Layers that keep only a window keep enough more
     that a call can go back by `rewind` tokens. With `embeddings` there is a third method,

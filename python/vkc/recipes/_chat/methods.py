@@ -12,6 +12,7 @@ from torch import nn
 from torch.export import Dim, ExportedProgram
 
 from vkc._exporter.capture import capture
+from vkc._exporter.importance import MeasuredSamples
 from vkc.recipes._causal_lm_methods import samples_of
 from vkc.recipes._chat import sampler
 from vkc.recipes._decoder import Decoder
@@ -159,4 +160,4 @@ def capture_methods(
         (None, sizes, None),
     )
     methods["recall"] = capture(_Recall(sequence), (), None)
-    return methods, calibration
+    return methods, MeasuredSamples(calibration, samples.meter)

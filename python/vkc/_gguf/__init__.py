@@ -1,0 +1,1 @@
+"""Loads a .gguf file as a transformers model and its tokenizer."""
