@@ -31,14 +31,14 @@ const OperatorTable& OperatorTable::get() {
   static const OperatorTable table = [] {
     OperatorTable all;
     for (auto* addFamily :
-         {addAttention,     addBitCasts,      addControlFlow,      addConvolution,
-          addCreation,      addDetection,     addElementwise,      addFourier,
-          addFunctions,     addGather,        addJoining,          addLinearAlgebra,
-          addMatmul,        addNormalization, addNumbers,          addPooling,
-          addQuantized,     addQuantizedRows, addRandom,           addRecurrent,
-          addReduction,     addResampling,    addScatter,          addSelection,
-          addSignalWindows, addSorting,       addSpecial,          addTriangular,
-          addViews,         addExecuTorch,    lowering::addComplex}) {
+         {addAttention,     addBitCasts,      addControlFlow,   addConvolution,
+          addCreation,      addDetection,     addElementwise,   addFourier,
+          addFunctions,     addGather,        addImages,        addJoining,
+          addLinearAlgebra, addMatmul,        addNormalization, addNumbers,
+          addPooling,       addQuantized,     addQuantizedRows, addRandom,
+          addRecurrent,     addReduction,     addResampling,    addScatter,
+          addSelection,     addSignalWindows, addSorting,       addSpecial,
+          addTriangular,    addViews,         addExecuTorch,    lowering::addComplex}) {
       addFamily(all);
     }
     return all;

@@ -14,8 +14,10 @@ from skimage import data
 from torch import nn
 
 import vkc
+from e2e.harness import Case
 from processes import call
 from vkc._native import library_path
+from vkc.vision import ImageInput
 
 HERE = Path(__file__).resolve().parent
 API = HERE.parents[1] / "runtime-lite/java"
@@ -121,7 +123,9 @@ def shrink(classes, jar, *mains):
 
 @pytest.fixture(scope="module")
 def jar(classes, tmp_path_factory):
-    return shrink(classes, tmp_path_factory.mktemp("jar") / "app.jar", "KeepsItsBundle", "EachCall")
+    return shrink(
+        classes, tmp_path_factory.mktemp("jar") / "app.jar", "KeepsItsBundle", "EachCall", "Frames"
+    )
 
 
 def test_each_call_works_under_proguard(jar, mixed):
@@ -130,3 +134,20 @@ def test_each_call_works_under_proguard(jar, mixed):
 
 def test_a_model_keeps_its_mapped_bundle_under_proguard(jar, counter):
     assert java(jar, "KeepsItsBundle", counter).split() == ["2.0", "3.0", "4.0"]
+
+
+def test_frames_and_narrow_rows_work_under_proguard(jar, tmp_path):
+    framed = Case(
+        lambda front, x, b: ((front(x)[0, 0] * 255).round().byte(), b + 1),
+        layers=[ImageInput((2, 2))],
+    )
+    frame = torch.from_numpy(vkc.Frame("rgba", np.zeros((2, 2, 4), np.uint8)).pack())
+    vkc.export(framed, (frame, torch.zeros(2, 3, dtype=torch.uint8)), tmp_path / "m.fb")
+    vkc.compile(tmp_path / "m.fb", tmp_path / "m.vkb", narrow_io=True, target="portable")
+    assert java(jar, "Frames", tmp_path / "m.vkb").splitlines() == [
+        "true 1",
+        "[30, 10, 40, 20]",
+        "[60, 50, 60, 50]",
+        "203040000050607 6",
+        "plane 0 of a 2x2 image ends at byte 5, but there are 4",
+    ]
