@@ -1,7 +1,7 @@
-# libvkc-jni, which the classes in vkc/ load. It has runtime-lite inside it.
-add_library(vkc-jni SHARED jni.cpp)
+# libvkc-jni, which the classes in vkc/ load. It has runtime-lite and vkc-chat inside it.
+add_library(vkc-jni SHARED jni.cpp chat_jni.cpp)
 target_compile_features(vkc-jni PRIVATE cxx_std_17)
-target_link_libraries(vkc-jni PRIVATE vkc-runtime-lite)
+target_link_libraries(vkc-jni PRIVATE vkc-runtime-lite vkc-chat)
 
 # The NDK has jni.h among its system headers. Elsewhere it is in the JDK that javac belongs to.
 if(ANDROID)

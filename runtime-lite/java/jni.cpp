@@ -3,6 +3,7 @@
 
 #include <cstring>
 
+#include "jni_support.h"
 #include "vkc/image.h"
 #include "vkc/runtime.h"
 
@@ -16,40 +17,12 @@
   extern "C" JNIEXPORT Result JNICALL Java_vkc_Native_##name( \
       [[maybe_unused]] JNIEnv* env, [[maybe_unused]] jclass native, __VA_ARGS__)
 
+using namespace vkc::jni;
+
 namespace {
 
-template <typename T>
-T* as(jlong handle) {
-  return reinterpret_cast<T*>(static_cast<intptr_t>(handle));
-}
-
-// These two give null, with an exception pending, if there is no memory or one is pending already.
-jbyteArray bytesOf(JNIEnv* env, const char* text) {
-  const auto size = static_cast<jsize>(std::strlen(text));
-  jbyteArray array = env->ExceptionCheck() ? nullptr : env->NewByteArray(size);
-  if (array) env->SetByteArrayRegion(array, 0, size, reinterpret_cast<const jbyte*>(text));
-  return array;
-}
-
-jlongArray longsOf(JNIEnv* env, const int64_t* values, uint32_t count) {
-  const auto size = static_cast<jsize>(count);
-  jlongArray array = env->ExceptionCheck() ? nullptr : env->NewLongArray(size);
-  if (array) env->SetLongArrayRegion(array, 0, size, reinterpret_cast<const jlong*>(values));
-  return array;
-}
-
-template <typename... Arguments>
-jobject construct(JNIEnv* env, const char* name, const char* signature, Arguments... arguments) {
-  jclass type = env->ExceptionCheck() ? nullptr : env->FindClass(name);
-  jmethodID constructor = type ? env->GetMethodID(type, "<init>", signature) : nullptr;
-  return constructor ? env->NewObject(type, constructor, arguments...) : nullptr;
-}
-
 void check(JNIEnv* env, vkc_status status) {
-  if (status == VKC_OK) return;
-  jobject failure = construct(env, "vkc/VkcException", "(I[B)V", static_cast<jint>(status),
-                              bytesOf(env, vkc_last_error()));
-  if (failure) env->Throw(static_cast<jthrowable>(failure));
+  if (status != VKC_OK) throwFailure(env, status, vkc_last_error());
 }
 
 /// Calls a function of the C API whose last parameter receives a handle.
@@ -59,27 +32,6 @@ jlong make(JNIEnv* env, Create create, Arguments... arguments) {
   if (!env->ExceptionCheck()) check(env, create(arguments..., &made));
   return reinterpret_cast<intptr_t>(made);
 }
-
-/// What Native.encode made, which may be null.
-class Text {
- public:
-  Text(JNIEnv* env, jbyteArray array)
-      : env_(env),
-        array_(array),
-        bytes_(array ? env->GetByteArrayElements(array, nullptr) : nullptr) {}
-  Text(const Text&) = delete;
-  Text& operator=(const Text&) = delete;
-  ~Text() {
-    if (bytes_) env_->ReleaseByteArrayElements(array_, bytes_, JNI_ABORT);
-  }
-
-  const char* get() const { return reinterpret_cast<const char*>(bytes_); }
-
- private:
-  JNIEnv* env_;
-  jbyteArray array_;
-  jbyte* bytes_;
-};
 
 size_t sizeOf(JNIEnv* env, jobject buffer) { return env->GetDirectBufferCapacity(buffer); }
 
@@ -206,6 +158,26 @@ VKC_JNI(void, checkSupport, jlong bundle, jlong context) {
   check(env, vkc_bundle_check_support(as<vkc_bundle>(bundle), as<vkc_context>(context)));
 }
 
+VKC_JNI(jbyteArray, metadataKey, jlong bundle, jint index) {
+  const char* key = vkc_bundle_metadata_key(as<vkc_bundle>(bundle), index);
+  return key ? bytesOf(env, key) : nullptr;
+}
+
+VKC_JNI(jbyteArray, metadata, jlong handle, jbyteArray name) {
+  const Text key(env, name);
+  const vkc_bundle* bundle = as<vkc_bundle>(handle);
+  size_t size = 0;
+  if (!env->ExceptionCheck())
+    check(env, vkc_bundle_read_metadata(bundle, key.get(), nullptr, 0, &size));
+  if (size > INT32_MAX) throwFailure(env, VKC_ERROR_OUT_OF_MEMORY, "the metadata is over 2 GiB");
+  jbyteArray array = env->ExceptionCheck() ? nullptr : env->NewByteArray(static_cast<jsize>(size));
+  if (!array) return nullptr;
+  withElements(env, array, 0, [&](void* elements) {
+    return vkc_bundle_read_metadata(bundle, key.get(), elements, size, nullptr);
+  });
+  return array;
+}
+
 VKC_JNI(jlong, load, jlong context, jlong bundle, jbyteArray pipelineCache, jint selfTestRuns,
         jboolean poll, jlong submissionBudgetNs, jobject progress, jobject log) {
   const Listeners listeners(env, native, log, progress);
@@ -235,6 +207,28 @@ VKC_JNI(void, seed, jlong model, jlong seed) {
 }
 
 VKC_JNI(void, cancel, jlong model) { vkc_model_cancel(as<vkc_model>(model)); }
+
+VKC_JNI(jlong, fork, jlong model) {
+  return make<vkc_model>(env, vkc_model_fork, as<vkc_model>(model));
+}
+
+VKC_JNI(void, copyState, jlong model, jlong source) {
+  check(env, vkc_model_copy_state(as<vkc_model>(model), as<vkc_model>(source)));
+}
+
+VKC_JNI(jlong, stateBytes, jlong model) {
+  return static_cast<jlong>(vkc_model_state_bytes(as<vkc_model>(model)));
+}
+
+VKC_JNI(void, saveState, jlong model, jobject data) {
+  check(env, vkc_model_save_state(as<vkc_model>(model), env->GetDirectBufferAddress(data),
+                                  sizeOf(env, data)));
+}
+
+VKC_JNI(void, restoreState, jlong model, jobject data) {
+  check(env, vkc_model_restore_state(as<vkc_model>(model), env->GetDirectBufferAddress(data),
+                                     sizeOf(env, data)));
+}
 
 VKC_JNI(jlong, memoryBytes, jlong model) {
   return static_cast<jlong>(vkc_model_memory_bytes(as<vkc_model>(model)));

@@ -1,5 +1,6 @@
 # The native code finds these by name.
 -keepclasseswithmembers,includedescriptorclasses class vkc.Native { native <methods>; }
+-keepclasseswithmembers,includedescriptorclasses class vkc.ChatNative { native <methods>; }
 -keepclassmembers,includedescriptorclasses class vkc.Native {
   static void log(...);
   static boolean report(...);

@@ -1,5 +1,6 @@
 """The commands and the example programs chat from the bundle alone."""
 
+import os
 import re
 import subprocess
 import sys
@@ -12,13 +13,20 @@ import vkc
 from chat import kinds
 from chat.models import CONTEXT, replies_of
 from vkc.__main__ import main
+from vkc._native import library_path
 
 EXAMPLES = Path(__file__).resolve().parents[2] / "examples"
 QUESTIONS = ["the quick brown fox", "привет 世界"]
 
 
-def run(*command, lines=b""):
-    done = subprocess.run([*map(str, command)], input=lines, capture_output=True, timeout=900)
+def run(*command, lines=b"", **environment):
+    done = subprocess.run(
+        [*map(str, command)],
+        input=lines,
+        capture_output=True,
+        timeout=900,
+        env=os.environ | environment,
+    )
     return done.returncode, done.stdout.decode(), done.stderr.decode()
 
 
@@ -81,6 +89,38 @@ def test_the_c_example(bundle, replies):
     assert run("chat-example", bundle, 6, lines=lines)[:2] == (0, as_lines(replies))
 
 
+@pytest.fixture(scope="module")
+def java(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("classes")
+    api = EXAMPLES.parent / "runtime-lite/java/vkc"
+    sources = *api.glob("*.java"), EXAMPLES / "JavaChat.java", *Path(__file__).parent.glob("*.java")
+    compiled = run(
+        "javac", "--release", 8, "-Xlint:all,-options", "-Werror", "-d", folder, *sources
+    )
+    assert compiled == (0, "", "")
+    command = "java", "-Xcheck:jni", f"-Djava.library.path={library_path('vkc-jni').parent}"
+    # The JVM has loaded the system's C++ runtime before a driver can ask for its own.
+    libraries = str(Path(sys.prefix) / "lib")
+    return lambda *words, **options: run(
+        *command, "-cp", folder, *words, LD_LIBRARY_PATH=libraries, **options
+    )
+
+
+def test_the_java_example(java, bundle, replies):
+    lines = as_lines(QUESTIONS).encode()
+    assert java("JavaChat", bundle, 6, lines=lines) == (0, as_lines(replies), "")
+
+
+def test_each_call_from_java(java, bundle, loaded):
+    chat = vkc.Chat(loaded, vkc.Tokenizer(bundle))
+    chat.messages = [{"role": "system", "content": "be brief"}]
+    options = {"temperature": 2.5, "top_k": 50, "top_p": 0.9, "min_p": 0.01, "seed": 3}
+    reply = "".join(
+        chat.send("a fox", max_tokens=9, repetition_penalty=1.5, stop=["no", "such"], **options)
+    )
+    assert java("EachChatCall", bundle) == (0, f"{[*map(ord, reply)]}\n", "")
+
+
 @pytest.mark.full
 def test_a_folder_is_exported(module, replies, tmp_path):
     module.save_pretrained(tmp_path)
@@ -95,7 +135,7 @@ def test_a_folder_is_exported(module, replies, tmp_path):
 
 
 @pytest.mark.full
-def test_smollm2(tmp_path):
+def test_smollm2(java, tmp_path):
     graph, bundle = tmp_path / "model.fb", tmp_path / "model.vkb"
     assert main(["export", kinds.SMOLLM, "--chat", "--length", "256", "-o", str(graph)]) == 0
     vkc.compile(graph, bundle, target="native")
@@ -107,6 +147,7 @@ def test_smollm2(tmp_path):
 
     lines = as_lines(questions).encode()
     assert run("chat-example", bundle, 24, lines=lines)[:2] == (0, expected)
+    assert java("JavaChat", bundle, 24, lines=lines)[:2] == (0, expected)
     tokens_a_step = []
     for flags in [], ["--no-speculation"]:
         command = "vkc", "chat", bundle, "--max-tokens=24", "--stats", *flags

@@ -1,6 +1,8 @@
 package vkc;
 
 import java.nio.ByteBuffer;
+import java.util.ArrayList;
+import java.util.List;
 
 /** A checked .vkb file. Models that were loaded from it keep working after it is closed. */
 public final class Bundle implements AutoCloseable {
@@ -31,6 +33,20 @@ public final class Bundle implements AutoCloseable {
   /** Reads all the weights, and throws if a checksum is wrong. */
   public synchronized void checkWeights() {
     Native.checkWeights(handle());
+  }
+
+  /** The keys of the entries that the bundle carries for the app. */
+  public synchronized String[] metadataKeys() {
+    List<String> keys = new ArrayList<>();
+    for (byte[] key; (key = Native.metadataKey(handle(), keys.size())) != null; ) {
+      keys.add(Native.decode(key));
+    }
+    return keys.toArray(new String[0]);
+  }
+
+  /** Throws if there is no such entry. */
+  public synchronized byte[] metadata(String key) {
+    return Native.metadata(handle(), Native.encode(key));
   }
 
   @Override

@@ -30,13 +30,13 @@ public final class Method {
 
   /** For an input with dynamic dimensions. A new shape needs new data. */
   public void setInputShape(int index, long... shape) {
-    synchronized (model) {
+    synchronized (model.turn) {
       Native.setInputShape(handle(), index, shape.clone());
     }
   }
 
   public void setInput(int index, DType dtype, ByteBuffer data) {
-    synchronized (model) {
+    synchronized (model.turn) {
       Native.setInput(handle(), index, dtype.ordinal(), elementsOf(data, dtype));
     }
   }
@@ -44,7 +44,7 @@ public final class Method {
   /** From rows of {@code rowBytes} that start {@code rowStride} bytes apart. */
   public void setInputRows(int index, DType dtype, ByteBuffer data, int rowBytes, int rowStride) {
     checkRows(rowBytes, rowStride);
-    synchronized (model) {
+    synchronized (model.turn) {
       Native.setInputRows(
           handle(), index, dtype.ordinal(), elementsOf(data, dtype), rowBytes, rowStride);
     }
@@ -53,7 +53,7 @@ public final class Method {
   /** Copies a picture's bytes, unconverted, into an image input. */
   public void setImage(int index, Frame frame) {
     ByteBuffer[] planes = frame.planes;
-    synchronized (model) {
+    synchronized (model.turn) {
       Native.setImage(handle(), index, frame.numbers(), planes[0], planes[1], planes[2]);
     }
   }
@@ -87,7 +87,7 @@ public final class Method {
   }
 
   public void run() {
-    synchronized (model) {
+    synchronized (model.turn) {
       submit();
       Native.await(handle, -1);
     }
@@ -95,7 +95,7 @@ public final class Method {
 
   /** Starts a run. Until {@link #await} sees it finish, the inputs and outputs are the GPU's. */
   public void submit() {
-    synchronized (model) {
+    synchronized (model.turn) {
       Native.submit(handle());
       model.cancelIfClosing();
     }
@@ -103,7 +103,7 @@ public final class Method {
 
   /** Whether the run has finished. A time of 0 only asks. It throws if the run failed. */
   public boolean await(long timeout, TimeUnit unit) {
-    synchronized (model) {
+    synchronized (model.turn) {
       return Native.await(handle(), Math.max(0, unit.toNanos(timeout)));
     }
   }
@@ -111,7 +111,7 @@ public final class Method {
   /** Copies an output of the last run, in its own type. */
   public void getOutput(int index, ByteBuffer data) {
     if (data.isReadOnly()) throw new ReadOnlyBufferException();
-    synchronized (model) {
+    synchronized (model.turn) {
       Native.getOutput(handle(), index, elementsOf(data, typeOf(false, index, DType.UINT8)));
     }
   }
@@ -120,7 +120,7 @@ public final class Method {
   public void getOutputRows(int index, ByteBuffer data, int rowBytes, int rowStride) {
     if (data.isReadOnly()) throw new ReadOnlyBufferException();
     checkRows(rowBytes, rowStride);
-    synchronized (model) {
+    synchronized (model.turn) {
       ByteBuffer elements = elementsOf(data, typeOf(false, index, DType.UINT8));
       Native.getOutputRows(handle, index, elements, rowBytes, rowStride);
     }
@@ -161,14 +161,14 @@ public final class Method {
    * process.
    */
   public ByteBuffer mapInput(int index) {
-    synchronized (model) {
+    synchronized (model.turn) {
       return Native.map(handle(), true, index).order(ByteOrder.nativeOrder());
     }
   }
 
   /** As {@link #mapInput}, and read-only. */
   public ByteBuffer mapOutput(int index) {
-    synchronized (model) {
+    synchronized (model.turn) {
       return Native.map(handle(), false, index).asReadOnlyBuffer().order(ByteOrder.nativeOrder());
     }
   }
@@ -179,7 +179,7 @@ public final class Method {
    * Touching it after the model is closed crashes the process.
    */
   public ByteBuffer mapImage(int index, Frame frame) {
-    synchronized (model) {
+    synchronized (model.turn) {
       return Native.mapImage(handle(), index, frame.numbers());
     }
   }
@@ -192,7 +192,7 @@ public final class Method {
 
   /** {@code types} are those that such an array can hold, the usual one first. */
   private void setArray(int index, Object array, long length, DType... types) {
-    synchronized (model) {
+    synchronized (model.turn) {
       DType own = typeOf(true, index, types[0]);
       DType given = Arrays.asList(types).contains(own) ? own : types[0];
       Native.setInputArray(handle, index, given.ordinal(), array, length * given.bytes);
@@ -200,7 +200,7 @@ public final class Method {
   }
 
   private void getArray(int index, Object array, long length, DType... types) {
-    synchronized (model) {
+    synchronized (model.turn) {
       DType own = typeOf(false, index, types[0]);
       if (!Arrays.asList(types).contains(own)) {
         throw new IllegalArgumentException(
@@ -218,7 +218,7 @@ public final class Method {
   }
 
   private TensorInfo[] describe(boolean inputs) {
-    synchronized (model) {
+    synchronized (model.turn) {
       TensorInfo[] tensors = new TensorInfo[Native.count(handle(), inputs)];
       for (int i = 0; i < tensors.length; ++i) tensors[i] = Native.describe(handle, inputs, i);
       return tensors;
@@ -233,7 +233,7 @@ public final class Method {
     return Native.remainderOf(data);
   }
 
-  /** The caller must be synchronized on the model. */
+  /** The caller must be synchronized on the model's turn. */
   long handle() {
     model.checkOpen();
     return handle;

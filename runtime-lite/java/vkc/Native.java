@@ -47,6 +47,9 @@ final class Native {
   static native void closeBundle(long bundle);
   static native void checkWeights(long bundle);
   static native void checkSupport(long bundle, long context);
+  /** Null after the last. */
+  static native byte[] metadataKey(long bundle, int index);
+  static native byte[] metadata(long bundle, byte[] key);
 
   static native long load(
       long context,
@@ -63,6 +66,11 @@ final class Native {
 
   static native void seed(long model, long seed);
   static native void cancel(long model);
+  static native long fork(long model);
+  static native void copyState(long model, long source);
+  static native long stateBytes(long model);
+  static native void saveState(long model, ByteBuffer data);
+  static native void restoreState(long model, ByteBuffer data);
   static native long memoryBytes(long model);
   static native int methodCount(long model);
   static native byte[] methodName(long model, int index);
