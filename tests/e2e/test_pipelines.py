@@ -165,10 +165,10 @@ def test_vits_from_phonemes_to_a_waveform(tmp_path):
         noise_scale=0.0, noise_scale_duration=0.0, speaking_rate=8.0,
     )  # fmt: skip
     module = hf.VitsModel(config).eval()
-    vits.export(module, tmp_path / "model.fb", max_tokens=40, max_frames=80)
+    vits.export(module, tmp_path / "model.fb", max_tokens=40, max_frames=39)
     model = load(tmp_path / "model.fb", subgroup_size=0)
     case = Case(lambda speak, ids: speak(ids).waveform, layers=[module])
     for tokens in (4, 11):
         assert_close(model, case, torch.randint(config.vocab_size, (1, tokens)))
-    with pytest.raises(vkc.Error, match="80"):
+    with pytest.raises(vkc.Error, match="bounds of 2 to 39"):
         model(torch.randint(config.vocab_size, (1, 40)))

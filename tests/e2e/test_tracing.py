@@ -72,3 +72,9 @@ def test_a_failure_names_the_line_and_logs_nothing(body, reason, capfd):
     assert reason in str(error.value)
     assert len(str(error.value).splitlines()) <= 4
     assert capfd.readouterr().err == ""
+
+
+def test_a_mask_may_be_larger_than_what_it_selects_from():
+    case = Case(torch.masked_select, torch.randn(2), torch.ones(3, 2, dtype=torch.bool))
+    model = build(case, case.inputs, subgroup_size=0)
+    assert_matches(model(*case.inputs), eager(case, case.inputs))

@@ -18,8 +18,10 @@ from vkc._exporter.model_file import metadata_entries, write_model
 from vkc._exporter.observe import observe
 from vkc._exporter.record import record_graph
 from vkc._exporter.samples import calibration_samples, example_samples
+from vkc._exporter.shape_rules import selections_that_broadcast
 
 
+@selections_that_broadcast()
 def export_model(
     model: Any,
     example_inputs: Any,

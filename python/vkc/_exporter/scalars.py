@@ -32,7 +32,8 @@ def with_known_scalars(module: nn.Module, trace: Callable[[], ExportedProgram]) 
         and not name.endswith("num_batches_tracked")
     }
     # The mode must end before those that PyTorch has around `forward`.
-    mode, traced = contextlib.ExitStack(), []
+    mode = contextlib.ExitStack()
+    traced: list[tuple[str, torch.Tensor]] = []
 
     def start(_module: nn.Module, _inputs: Any) -> None:
         buffers = {name: module.get_buffer(name) for name in values}

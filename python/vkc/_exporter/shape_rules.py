@@ -60,6 +60,19 @@ def views_as_requested() -> Iterator[None]:
         yield
 
 
+@contextlib.contextmanager
+def selections_that_broadcast() -> Iterator[None]:
+    """PyTorch bounds `masked_select` by its tensor, though a larger mask may select more."""
+    op = torch.ops.aten.masked_select.default
+    original = op_implementations_dict[op]
+
+    def select(mode: Any, _op: Any, x: Any, mask: Any) -> Any:
+        return original(mode, op, *torch.broadcast_tensors(x, mask))
+
+    with mock.patch.dict(op_implementations_dict, {op: select}):
+        yield
+
+
 def _sliced(x: Any, dim: int, start: Any, end: Any, step: Any, ranges: formulas.Ranges) -> Any:
     def at_most(a: Any, b: Any) -> bool:
         return formulas.always(sympy.Le(a, b, evaluate=False), ranges)
