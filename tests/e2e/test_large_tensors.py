@@ -77,6 +77,7 @@ def test_no_binding_passes_the_limit(name, flags, small):
     assert_matches(actual, eager(case, case.inputs), FP16 if flags else FP32)
 
 
+@pytest.mark.full
 def test_bands_of_a_dynamic_height(small):
     model = applied(convolutions(2, 16, 2), 1, 2, 9, 64)
     with exported(model, model.inputs, (({2: Dim("height", min=2, max=100)},),)) as graph:
