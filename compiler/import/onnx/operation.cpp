@@ -17,6 +17,11 @@ auto only(const List& list, const llvm::Twine& what) {
   return list[0];
 }
 
+std::optional<Range> tighter(std::optional<Range> a, std::optional<Range> b) {
+  if (!a || !b) return a ? a : b;
+  return Range{std::clamp(b->min, a->min, a->max), std::clamp(b->max, a->min, a->max)};
+}
+
 }  // namespace
 
 const Value& Operation::operator[](unsigned i) const {
@@ -91,7 +96,7 @@ Shape Operation::sizesOf(const Value& given, StringRef name, std::optional<Range
     const std::string place = concat("a size from data, for the ", node_.op, " node '", node_.name,
                                      "'", isInput ? "; --constant can fix that input instead" : "");
     std::optional<Range> range = dimensions_.given(element);
-    if (!range) range = bounds ? bounds : b.boundsOf(x);
+    if (!range) range = tighter(bounds, b.boundsOf(x));
     values.push_back(
         b.sizeFromData(x, i, element, range ? *range : dimensions_.boundsOf(element, place)));
   }

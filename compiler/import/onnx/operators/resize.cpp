@@ -167,22 +167,24 @@ class Resizer {
   Value placesOf(const Stretch& stretch) const {
     const auto real = [&](const Operand& number) { return n_.b.full({}, number, DType::F32); };
     const Value index = n_.b.arange(stretch.to, DType::F32);
-    const Value scale =
-        stretch.scale > 0 ? real(stretch.scale) : real(stretch.to) / real(stretch.from);
+    // A ratio of sizes is not rounded first, so that a tie stays one.
+    const auto unscaled = [&](const Value& x) {
+      return stretch.scale > 0 ? x / stretch.scale : x * stretch.from / stretch.to;
+    };
     const Value last = real(stretch.from - 1);
     const Value steps = real(max(stretch.to - 1, 1));
     const Value isSingle = real(stretch.to) <= 1;
-    if (coordinates_ == "asymmetric") return index / scale;
-    if (coordinates_ == "tf_half_pixel_for_nn") return (index + 0.5) / scale;
+    if (coordinates_ == "asymmetric") return unscaled(index);
+    if (coordinates_ == "tf_half_pixel_for_nn") return unscaled(index + 0.5);
     if (coordinates_ == "align_corners") return index * last / steps;
     if (coordinates_ == "tf_crop_and_resize") {
       return where(isSingle, real(0.5), index) * (stretch.end - stretch.start) * last / steps +
              last * stretch.start;
     }
-    Value centered = (index + 0.5) / scale - 0.5;
+    Value centered = unscaled(index + 0.5) - 0.5;
     if (coordinates_ == "half_pixel") return centered;
     if (coordinates_ == "pytorch_half_pixel") return where(isSingle, real(0), centered);
-    return centered + (real(stretch.from) - real(stretch.to) / scale) / 2;
+    return centered + (real(stretch.from) - unscaled(real(stretch.to))) / 2;
   }
 
   Value nearest(const Value& places, const Stretch& stretch) const {

@@ -12,6 +12,7 @@ namespace {
 Value transform(const Value& signal, unsigned axis, bool isInverse, bool isOneSided,
                 const IntExpr& length) {
   constexpr int64_t kDividedByLength = 2;
+  refuseUnless(signal.isFloat(), "it needs a signal of floats");
   GraphBuilder& b = *signal.builder;
   const DType dtype = signal.dtype();
   const Shape none(signal.rank(), 0);
