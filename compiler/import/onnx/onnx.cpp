@@ -163,8 +163,7 @@ std::vector<std::string> generalOnnxLimits() {
       concat("Opsets from ", onnx::kOldestOpset, " to ", onnx::kNewestOpset,
              ", and local functions."),
       "Types: bool, uint8, int8, int16, int32, int64, float16, bfloat16, float32 and float64.",
-      "int2, uint2, int4, uint4, uint16 and uint32 serve weights and quantised tensors within a "
-      "model.",
+      "Weights and quantised tensors may also be int2, uint2, int4, uint4, uint16 or uint32.",
       "float64 is computed in 32 bits. An int64 input or output beyond 32 bits fails the run.",
       "Inputs and outputs are tensors, of at most 8 dimensions and fewer than 2^31 elements.",
       "An input that gives axes, steps or scales must be a constant; --constant makes it one.",
