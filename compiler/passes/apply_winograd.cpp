@@ -11,6 +11,7 @@
 // and a Map that has the epilogue. The larger F(4x4, 3x3) would lose too many bits in halves.
 #include <array>
 
+#include "compiler/codegen/plans/context.h"
 #include "compiler/ir/core/queries.h"
 #include "compiler/ir/core/rewrite.h"
 #include "compiler/ir/evaluator/evaluate.h"
@@ -83,8 +84,7 @@ bool isFaster(const Node& node, const Target& target) {
     return costs.dispatchMicroseconds + std::max(slots / costs.tiles.slotsPerMicrosecond,
                                                  elements * bytes / costs.bytesPerMicrosecond);
   };
-  const bool inHalves =
-      node.fitsHalves && target.features.float16 && target.preferences.halfProducts;
+  const bool inHalves = usesHalfProducts(node, target, target.features);
   const double product = kTileOverhead * (inHalves ? costs.tiles.halfProductSlots : 1);
   const double weights = pointsOf({convolution.inputs, convolution.outputs});
   const double direct =

@@ -6,6 +6,7 @@
 #include <cmath>
 
 #include "compiler/ir/core/evaluate_scalar.h"
+#include "compiler/ir/core/padding.h"
 #include "compiler/ir/core/queries.h"
 #include "compiler/ir/core/rewrite.h"
 #include "compiler/passes/passes.h"
@@ -15,16 +16,6 @@ namespace vkc {
 namespace {
 
 using Known = std::optional<double>;
-
-/// Whether `load`, past the end of `coordinate`, reads its source's own padding.
-bool readsPadding(const Expr& load, const Atom& coordinate) {
-  const Node& source = *load->source;
-  if (source.layout->storage == Storage::Dense || source.shape.empty()) return false;
-  unsigned packed = source.layout->packedAxis;
-  const Atom* index = load->indices[packed].asAtom();
-  return index && index->kind == Atom::Coordinate && index->id == coordinate.id &&
-         source.shape[packed] == coordinate.a && axisAlong(load, coordinate.id) == packed;
-}
 
 Known applyToKnown(const Expr& expr, ArrayRef<Known> operands) {
   if (expr->kind == ExprKind::Select) {
@@ -57,7 +48,7 @@ bool needsMask(const Node& node, const Expr& root, unsigned axis) {
     if (expr->kind == ExprKind::Literal) {
       value = expr->value;
     } else if (expr->kind == ExprKind::Load) {
-      if (readsPadding(expr, *coordinate.asAtom())) value = 0;
+      if (readsPadding(expr, axis, space[axis])) value = 0;
     } else if (expr->kind == ExprKind::Select || isScalarOp(expr->kind)) {
       std::vector<Known> operands;
       for (const Expr& operand : expr->operands) operands.push_back(known[operand.get()]);

@@ -107,13 +107,6 @@ class CooperativeMatmul : public MatmulFamily {
     return tilingsOf(context, planOf(context.node), *shape);
   }
 
-  std::vector<LayoutWish> wishes(const KernelContext& context,
-                                 const KernelChoice& choice) const override {
-    std::vector<LayoutWish> wishes = KernelFamily::wishes(context, choice);
-    wishForWeights(wishes, context.node, planOf(context.node), /*alongDepth=*/true);
-    return wishes;
-  }
-
   ShaderSource generate(ShaderBuilder& shader, const KernelChoice& choice) const override {
     const Node& node = shader.node;
     const MatmulPlan plan = planOf(node);

@@ -11,13 +11,6 @@ constexpr double kScalingSlots = 3;
 
 class IntegerMatmul : public RegisterTileFamily {
  public:
-  std::vector<LayoutWish> wishes(const KernelContext& context,
-                                 const KernelChoice& choice) const override {
-    std::vector<LayoutWish> wishes = KernelFamily::wishes(context, choice);
-    wishForWeights(wishes, context.node, planOf(context.node), /*alongDepth=*/true);
-    return wishes;
-  }
-
   ShaderSource generate(ShaderBuilder& shader, const KernelChoice& choice) const override {
     const MatmulPlan plan = planOf(shader.node);
     const RegisterTiling tiling = RegisterTiling::of(choice);

@@ -54,13 +54,6 @@ Expr paddingTest(const Expr& operand, const MatmulPlan& plan) {
 
 class Matmul : public RegisterTileFamily {
  public:
-  std::vector<LayoutWish> wishes(const KernelContext& context,
-                                 const KernelChoice& choice) const override {
-    std::vector<LayoutWish> wishes = KernelFamily::wishes(context, choice);
-    wishForWeights(wishes, context.node, planOf(context.node), /*alongDepth=*/false);
-    return wishes;
-  }
-
   ShaderSource generate(ShaderBuilder& shader, const KernelChoice& choice) const override {
     const MatmulPlan plan = planOf(shader.node);
     const RegisterTiling tiling = RegisterTiling::of(choice);
@@ -88,6 +81,8 @@ class Matmul : public RegisterTileFamily {
   }
 
  private:
+  bool readsWeightsAlongDepth() const override { return false; }
+
   std::vector<DType> arithmetics(const KernelContext& context) const override {
     if (context.multipliesHalves() && !multipliesBytes(context.node))
       return {DType::F16, DType::F32};

@@ -1,6 +1,7 @@
 #include "compiler/codegen/glsl/integer_product.h"
 
 #include "compiler/codegen/plans/matmul_plan.h"
+#include "compiler/ir/core/padding.h"
 #include "compiler/ir/core/rewrite.h"
 
 namespace vkc {
@@ -11,15 +12,6 @@ constexpr unsigned kLongestScaledBlock = 32;
 constexpr unsigned kLongestUnscaledBlock = 16;
 /// A sum of this many products of bytes fits an int.
 constexpr int64_t kLongestIntegerSum = (1 << 17) - 1;
-
-/// Whether `load`, past the end of `depth`, reads the zeros with which its source is padded.
-bool endsInPadding(const Expr& load, const Axis& depth) {
-  const Node& source = *load->source;
-  const unsigned packed = source.layout->packedAxis;
-  return source.layout->storage == Storage::Buffer && source.shape[packed] == depth.extent &&
-         load->indices[packed] == IntExpr::coordinate(depth.id, depth.extent) &&
-         axisAlong(load, depth.id) == packed;
-}
 
 Expr addDots(Accessor& accessor, Expr sum, ArrayRef<Expr> a, ArrayRef<Expr> b) {
   for (auto [left, right] : llvm::zip(a, b))
@@ -88,7 +80,7 @@ IntegerProduct::Block IntegerProduct::load(Accessor& accessor, unsigned operand,
     // A zero in one operand cancels whatever lies past the end of the other.
     const Axis& depth = blocks_.axes.back();
     if (const int64_t rest = mod(depth.extent, 4).offset();
-        rest != 0 && operand == 1 && !endsInPadding(parts.integers, depth)) {
+        rest != 0 && operand == 1 && !readsPadding(parts.integers, depth.id, depth.extent)) {
       const Expr isWhole =
           nonNegative(depth.extent - point[depth.id] - static_cast<int64_t>(first) - 4);
       word = select(isWhole, word, apply(ExprKind::And, {word, intLiteral((1 << 8 * rest) - 1)}));

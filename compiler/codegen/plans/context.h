@@ -7,6 +7,11 @@
 
 namespace vkc {
 
+/// Whether products in halves are safe for `node`, possible with `features`, and faster.
+inline bool usesHalfProducts(const Node& node, const Target& target, const Features& features) {
+  return node.fitsHalves && features.float16 && target.preferences.halfProducts;
+}
+
 struct KernelContext {
   /// A product with a dynamic number of rows may have a dispatch for each of two cases.
   enum Runs : uint8_t { All, FewRows, ManyRows };
@@ -18,10 +23,7 @@ struct KernelContext {
   Runs runs = All;
 
   unsigned packedAxis() const { return node.layout->packedAxis; }
-  /// Whether products in halves are possible, safe and faster.
-  bool multipliesHalves() const {
-    return node.fitsHalves && variant.features.float16 && target.preferences.halfProducts;
-  }
+  bool multipliesHalves() const { return usesHalfProducts(node, target, variant.features); }
   /// The largest workgroup that the target allows, up to `wanted`. A `pinned` one is whole
   /// subgroups, if the variant has any.
   unsigned workgroupSize(unsigned wanted, bool pinned = false) const;

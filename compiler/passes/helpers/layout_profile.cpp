@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "compiler/codegen/plans/context.h"
 #include "compiler/codegen/selection.h"
 #include "compiler/ir/core/geometry.h"
 #include "llvm/ADT/STLExtras.h"
@@ -23,7 +24,7 @@ LayoutProfile makeProfile(const Node& node, ArrayRef<Node*> inputs, const Target
   LayoutProfile profile{.elementBytes = isNarrow ? elementBytesOf(node.dtype) : 4.0F,
                         .denseRowsAreAligned = node.rank() != 0 && mod(node.shape.back(), 4) == 0};
   profile.multipliesHalves = node.primitive == Primitive::Contract && node.dtype == DType::F16 &&
-                             node.fitsHalves && target.preferences.halfProducts;
+                             usesHalfProducts(node, target, target.features);
   for (unsigned axis = 0; axis < std::max(node.rank(), 1U); ++axis) {
     Geometry geometry(node.dtype, node.shape, {storage, axis});
     LayoutProfile::Packing& packing = profile.packings.emplace_back(LayoutProfile::Packing{

@@ -24,6 +24,13 @@ std::optional<Access> MatmulFamily::access(const Node& node, unsigned packedAxis
   return tiledAccess(node, packedAxis);
 }
 
+std::vector<LayoutWish> MatmulFamily::wishes(const KernelContext& context,
+                                             const KernelChoice& choice) const {
+  std::vector<LayoutWish> wishes = KernelFamily::wishes(context, choice);
+  wishForWeights(wishes, context.node, planOf(context.node), readsWeightsAlongDepth());
+  return wishes;
+}
+
 std::optional<unsigned> MatmulFamily::dotAxis(const Node& node) const {
   return planOf(node).depth.vectorAxis();
 }

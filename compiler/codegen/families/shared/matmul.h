@@ -13,9 +13,13 @@ class MatmulFamily : public KernelFamily {
  public:
   bool applies(const Node& node, unsigned packedAxis) const override;
   std::optional<Access> access(const Node& node, unsigned packedAxis) const override;
+  std::vector<LayoutWish> wishes(const KernelContext& context,
+                                 const KernelChoice& choice) const override;
   std::optional<unsigned> dotAxis(const Node& node) const override;
 
  protected:
+  /// Or else a vector of weights holds four columns.
+  virtual bool readsWeightsAlongDepth() const { return true; }
   static MatmulPlan planOf(const Node& node) { return *planMatmul(node, node.layout->packedAxis); }
 };
 
