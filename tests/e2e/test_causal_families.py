@@ -36,7 +36,7 @@ def check_bundle(model, module, tolerance):
 
 
 def state_writes(graph, method):
-    text = run_cli("opt", str(graph), "--passes=all", "--precision=fp16")
+    text = run_cli("opt", str(graph), "--passes=all", "--precision=fp16", "--target=adreno")
     lines = text.split(f"method @{method} ")[1].split("method @")[0].splitlines()
     return [
         line.split(" = ")[1] for line in lines if "at=state" in line and " = state " not in line

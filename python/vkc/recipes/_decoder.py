@@ -138,7 +138,8 @@ class Decoder(nn.Module):
 
     def _run_transformers(self, model: Any, pieces: _Pieces) -> tuple[torch.Tensor, Any]:
         """The logits after each piece, and the layers of the cache."""
-        logits, past = [], {}
+        logits = []
+        past: dict[str, Any] = {}
         for start, tokens in pieces.items():
             positions = torch.arange(tokens.shape[1])[None] + start
             with torch.no_grad():
