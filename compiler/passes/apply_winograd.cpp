@@ -11,12 +11,12 @@
 // and a Map that has the epilogue. The larger F(4x4, 3x3) would lose too many bits in halves.
 #include <array>
 
-#include "compiler/codegen/plans/context.h"
 #include "compiler/ir/core/queries.h"
 #include "compiler/ir/core/rewrite.h"
 #include "compiler/ir/evaluator/evaluate.h"
 #include "compiler/passes/helpers/matching.h"
 #include "compiler/passes/passes.h"
+#include "compiler/target/half_products.h"
 #include "compiler/target/variants.h"
 
 namespace vkc {

@@ -3,14 +3,10 @@
 
 #include "compiler/ir/core/node.h"
 #include "compiler/ir/core/queries.h"
+#include "compiler/target/half_products.h"
 #include "compiler/target/target.h"
 
 namespace vkc {
-
-/// Whether products in halves are safe for `node`, possible with `features`, and faster.
-inline bool usesHalfProducts(const Node& node, const Target& target, const Features& features) {
-  return node.fitsHalves && features.float16 && target.preferences.halfProducts;
-}
 
 struct KernelContext {
   /// A product with a dynamic number of rows may have a dispatch for each of two cases.

@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <cmath>
 
-#include "compiler/codegen/plans/context.h"
 #include "compiler/codegen/selection.h"
 #include "compiler/ir/core/geometry.h"
+#include "compiler/target/half_products.h"
 #include "llvm/ADT/STLExtras.h"
 
 namespace vkc {
