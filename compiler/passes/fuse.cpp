@@ -94,12 +94,23 @@ bool isSmallEnough(const Node& node) {
   return small && size <= kMostSubexpressions && slowOps <= kMostSlowOps;
 }
 
-/// The result, each tensor that it reads, and one for all its constants.
+/// Whether a layer adds an embedding to its result. Sharing a binding with the layer's weights, the
+/// table would be on the GPU once more.
+bool looksUpTableBesideWeights(const Node& node) {
+  constexpr size_t kLargeTableBytes = 1 << 20;
+  return node.sumsProducts() && llvm::any_of(loadsOf(node.result), [](const Expr& load) {
+           const Tensor& data = load->source->data;
+           return data && !load->operands.empty() && data.bytes().size() >= kLargeTableBytes;
+         });
+}
+
+/// The result, each tensor that it reads, and one for all its constants but such a table.
 unsigned bindingsOf(const Node& node) {
   std::vector<Node*> inputs = node.inputs();
   auto constants =
       llvm::count_if(inputs, [](Node* n) { return n->primitive == Primitive::Constant; });
-  return 1 + inputs.size() - constants + std::min<unsigned>(constants, 1);
+  return 1 + inputs.size() - constants + std::min<unsigned>(constants, 1) +
+         (looksUpTableBesideWeights(node) ? 1 : 0);
 }
 
 class Fuser {

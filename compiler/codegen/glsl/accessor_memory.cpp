@@ -84,7 +84,10 @@ Accessor::Field Accessor::fetchField(const Node& tensor, const Indices& indices)
     parts.push_back(concat("((", fetchWord(tensor, indices, plane), shift, ") & ", mask, "u)"));
     place += plane.bits;
   }
-  return {let("uint", llvm::join(parts, " | ")), mod(address, 4) * 8 + (8 - bits)};
+  // Mali adds faster than it ors. The planes have the sign bits flipped, so restoring them here
+  // cancels the flip that precedes a conversion to floats.
+  return {let("uint", concat("(", llvm::join(parts, " + "), ") ^ 0x80808080u")),
+          mod(address, 4) * 8 + (8 - bits)};
 }
 
 std::string Accessor::loadFromBuffer(const Node& tensor, const Indices& indices, ScalarType type) {

@@ -163,6 +163,8 @@ std::vector<uint8_t> Geometry::pack(const Tensor& data) const {
   if (hasPlanes(storedType_)) {
     Tensor elements(DType::I8, {storedElements()});
     packInOrder(data.dtype() == storedType_ ? asBytes(data) : data, elements);
+    // Shaders want the sign bit flipped, which would cost them an instruction.
+    for (uint8_t& element : elements.mutableBytes()) element ^= 1U << (bitWidth(storedType_) - 1);
     unsigned first = 0;
     for (const Plane& plane : planes()) {
       fillPlane(elements.bytes(), first, plane.bits, &bytes[plane.byteOffset]);

@@ -17,11 +17,13 @@ _REQUIRED: Any = object()
 class _Reader(gguf.GGUFReader):
     """The package's own reads on past the end, for ever if a count is damaged."""
 
+    data: Any
+
     def _get(self, offset: int, dtype: Any, count: int = 1, override_order: Any = None) -> Any:
         if int(offset) + int(count) * np.dtype(dtype).itemsize > len(self.data):
             raise EOFError
         # Slices of a plain array are made several times faster than those of a memmap.
-        self.data = np.asarray(self.data)  # type: ignore[assignment, unused-ignore]
+        self.data = np.asarray(self.data)
         return super()._get(offset, dtype, count, override_order)
 
 

@@ -13,8 +13,8 @@ from numpy.typing import NDArray
 
 from vkc._gguf.packed import Blocks
 
-# One row for each block.
-Bytes = NDArray[np.uint8]
+# Of uint8, with one row for each block. NumPy's stubs would widen it at every shift.
+Bytes = NDArray[Any]
 
 # Rounded, this polynomial of -8 to 7 is the table of IQ4_NL, with 0.06 to spare at the least. A GPU
 # computes it in fewer instructions than it takes to look a table up.
