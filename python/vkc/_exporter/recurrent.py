@@ -19,8 +19,7 @@ from torch import Tensor
 _FUNCTIONS = {"lstm": "lstm", "gru": "gru", "tanh": "rnn_tanh", "relu": "rnn_relu"}
 
 
-@torch.library.custom_op("vkc::recurrent", mutates_args=())
-def _layer(
+def _run_layer(
     cell: str,
     x: Tensor,
     states: Sequence[Tensor],
@@ -41,9 +40,14 @@ def _layer(
     return [y.unflatten(2, (directions, -1)).transpose(1, 2).contiguous(), *lasts]
 
 
-@_layer.register_fake
-def _(cell: str, x: Tensor, states: Sequence[Tensor], *weights: Tensor | None) -> list[Tensor]:
+def _trace_layer(
+    cell: str, x: Tensor, states: Sequence[Tensor], *weights: Tensor | None
+) -> list[Tensor]:
     return [x.new_empty(x.shape[0], *states[0].shape), *(x.new_empty(s.shape) for s in states)]
+
+
+_layer = torch.library.custom_op("vkc::recurrent", _run_layer, mutates_args=())
+_layer.register_fake(_trace_layer)
 
 
 def _layers(
@@ -96,7 +100,9 @@ def keeping_layers_whole() -> Iterator[None]:
             return getattr(torch, _FUNCTIONS[cell])(*arguments)
         return _layers(cell, *arguments)
 
-    functions = {name: functools.partial(call, cell) for cell, name in _FUNCTIONS.items()}
+    functions: dict[str, Any] = {
+        name: functools.partial(call, cell) for cell, name in _FUNCTIONS.items()
+    }
     with mock.patch.multiple(torch._VF, **functions), warnings.catch_warnings():
         # PyTorch warns that its own layers list their weights again when they are traced.
         warnings.filterwarnings("ignore", r"The tensor attributes? \S*_flat_weights\[")

@@ -14,8 +14,7 @@ from torch.fx import Graph, Node
 aten = torch.ops.aten
 
 
-@torch.library.custom_op("vkc::nms", mutates_args=())
-def _nms(
+def _run_nms(
     boxes: Tensor, scores: Tensor, threshold: float, limit: int | None, labels: Tensor | None
 ) -> Tensor:
     """Only boxes of one label suppress each other, and only the first `limit` are kept."""
@@ -28,9 +27,12 @@ def _nms(
     return order[kept[order]][:limit].clone()
 
 
-@_nms.register_fake
-def _(boxes: Tensor, *others: object) -> Tensor:
+def _trace_nms(boxes: Tensor, *others: object) -> Tensor:
     return boxes.new_empty(torch.library.get_ctx().new_dynamic_size(), dtype=torch.int64)
+
+
+_nms = torch.library.custom_op("vkc::nms", _run_nms, mutates_args=())
+_nms.register_fake(_trace_nms)
 
 
 def _plain_nms(boxes: Tensor, scores: Tensor, iou_threshold: float) -> Any:
