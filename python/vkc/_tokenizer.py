@@ -37,7 +37,7 @@ class Tokenizer:
 
     def encode_messages(self, messages: Iterable[Mapping[str, str]]) -> list[int]:
         """The prompt that asks for a reply. Each message has a "role" and a "content"."""
-        texts = [(c_string(x["role"]), c_string(x["content"])) for x in messages]
+        texts = [Message(c_string(x["role"]), c_string(x["content"])) for x in messages]
         array = (Message * len(texts))(*texts)
         return self._translate("encode_messages", array, ctypes.c_int32, self.context_length)
 

@@ -170,7 +170,8 @@ def _classes_of(sets: list[CharacterSet]) -> tuple[dict[int, int], list[tuple[bo
 
 def _move(state: tuple[_Node, ...], is_in: tuple[bool, ...]) -> tuple[tuple[_Node, ...], bool]:
     """The state after a character, and whether a match ends before it."""
-    seen, following, to_try = set(), {}, list(reversed(state))
+    following: dict[_Node, None] = {}
+    seen, to_try = set(), list(reversed(state))
     while to_try:
         node = to_try.pop()
         if node in seen:

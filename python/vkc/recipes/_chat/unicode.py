@@ -65,7 +65,8 @@ def normal_form(name: str) -> Any:
     """The table for "NFC" or "NFKC"."""
     compose = normalizers.NFC().normalize_str
     decompose = {"NFC": normalizers.NFD, "NFKC": normalizers.NFKD}[name]().normalize_str
-    decompositions, classes, compositions = {}, {}, {}
+    decompositions: dict[int, int] = {}
+    classes, compositions = {}, {}
     for x in _all_characters(_END_OF_PLANE_2):
         if direct := unicodedata.decomposition(x):
             if (parts := decompose(x)) != x:
