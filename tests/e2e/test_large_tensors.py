@@ -155,3 +155,21 @@ def test_a_narrow_output_of_bands(small):
     with exported(case, case.inputs) as graph:
         actual = load(graph, target=small, narrow_io=True)(as_array(case.inputs[0]))
     assert_matches(actual, eager(case, case.inputs))
+
+
+@pytest.mark.full
+def test_bands_of_causal_queries(small):
+    def block(up, down, x, keys):
+        queries = up(x).view(1, -1, 12, 32).transpose(1, 2)
+        mixed = F.scaled_dot_product_attention(queries, keys, keys, is_causal=True, enable_gqa=True)
+        return down(mixed.transpose(1, 2).flatten(2)) + x
+
+    def inputs(n):
+        return torch.randn(1, n, 16), torch.randn(1, 1, 300, 32)
+
+    model = Case(block, layers=[nn.Linear(16, 384), nn.Linear(384, 16)])
+    with exported(model, inputs(9), (({1: Dim("n", min=2, max=300)}, None),)) as graph:
+        run = load(graph, target=small)
+        for size in 3, 150, 300:
+            given = inputs(size)
+            assert_matches(run(*map(as_array, given)), eager(model, given))

@@ -10,6 +10,8 @@ double TypicalSize::operator()(const IntExpr& size) const {
     auto span = static_cast<double>(symbol.range.max - symbol.range.min + 1);
     return symbol.range.min - 1 + std::llround(std::pow(span, fraction));
   });
+  // Work that is empty at this size, as a late band is, should suit the sizes at which it runs.
+  if (value <= 0 && fraction < 1) return TypicalSize{}(size);
   return static_cast<double>(std::max<int64_t>(value, 1));
 }
 
