@@ -1,5 +1,6 @@
 """Tensors that pass a binding or the memory limit, and dispatches that are too long."""
 
+import itertools
 import json
 
 import pytest
@@ -34,7 +35,7 @@ def small(tmp_path):
 
 
 def convolutions(*channels):
-    pairs = zip(channels, channels[1:], strict=False)
+    pairs = itertools.pairwise(channels)
     layers = [layer for a, b in pairs for layer in (nn.Conv2d(a, b, 3, padding=1), nn.ReLU())]
     return nn.Sequential(*layers[:-1])
 
