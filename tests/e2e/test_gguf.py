@@ -209,7 +209,6 @@ def test_a_format_that_vkc_lacks_keeps_its_values_as_floats(tmp_path):
 
 @pytest.mark.full
 def test_a_bundle_gives_the_logits_and_holds_each_weight_once(tmp_path):
-    # The large table is read by a lookup and by a layer, with four bindings for each.
     model = tiny_model("llama", vocab_size=8192, tie_word_embeddings=True)
     kinds = ["Q4_K", "Q4_K", "Q4_K", "Q6_K", "Q5_0", "Q5_K", "Q5_K", "F16"]
     file = write(tmp_path / "m.gguf", "llama", model, kinds)
@@ -219,8 +218,9 @@ def test_a_bundle_gives_the_logits_and_holds_each_weight_once(tmp_path):
     [first] = run(TOKENS[:, :-1], np.int64(0), method="prefill")
     [second] = run(TOKENS[:, -1:], np.int64(TOKENS.shape[1] - 1), method="decode")
     assert relative_l2(np.stack([first, second], 1), expected[:, -2:]) < 1e-4
+    vkc.compile(tmp_path / "m.fb", tmp_path / "m.vkb", target="adreno", subgroup_size=0)
     described = json.loads(run_cli("inspect", str(tmp_path / "m.vkb"), "--json"))
-    assert described["programs"][0]["weight_bytes"] < 1.15 * file.stat().st_size
+    assert described["programs"][0]["weight_bytes"] < 1.05 * file.stat().st_size
 
 
 TEMPLATE = (
