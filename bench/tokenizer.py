@@ -1,4 +1,4 @@
-"""Times the opening of a large vocabulary from a bundle, and the encoding of text with no spaces."""
+"""Times opening a large vocabulary from a bundle, and encoding text with no spaces."""
 
 import itertools
 import json
