@@ -42,6 +42,9 @@ target_sources(vkc-runtime-tests PRIVATE image_test.cpp ${camera_sources})
 target_include_directories(vkc-runtime-tests SYSTEM PRIVATE android/include)
 target_link_libraries(vkc-runtime-tests PRIVATE vkc::camera)
 set_source_files_properties(${camera_sources} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+# Its classes derive from those of the library, which have no type information.
+set_source_files_properties(../../runtime-lite/camera/hardware_buffer.cpp
+                            PROPERTIES COMPILE_OPTIONS -fno-rtti)
 foreach(operator nwmRKSt9nothrow_t namRKSt9nothrow_t dlPv daPv dlPvm daPvm)
   target_link_options(vkc-runtime-tests PRIVATE LINKER:--wrap=_Z${operator})
 endforeach()

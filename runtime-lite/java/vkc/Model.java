@@ -101,7 +101,9 @@ public final class Model implements AutoCloseable {
   /** The state, in a new direct buffer. */
   public ByteBuffer saveState() {
     synchronized (turn) {
-      ByteBuffer data = ByteBuffer.allocateDirect(Math.toIntExact(Native.stateBytes(handle())));
+      long size = Native.stateBytes(handle());
+      if (size > Integer.MAX_VALUE) throw new ArithmeticException("no buffer holds a state of 2 GiB");
+      ByteBuffer data = ByteBuffer.allocateDirect((int) size);
       Native.saveState(handle, data);
       return data;
     }

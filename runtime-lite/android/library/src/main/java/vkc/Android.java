@@ -60,7 +60,7 @@ public final class Android {
     // Whatever its name says, such a bitmap's bytes are in the order RGBA.
     Frame frame = new Frame(Frame.Format.RGBA, bitmap.getWidth(), bitmap.getHeight());
     frame.plane(0, null, bitmap.getRowBytes(), 0).rotation(rotation);
-    synchronized (method.model) {
+    synchronized (method.model.turn) {
       bitmap.copyPixelsToBuffer(method.mapImage(index, frame));
     }
   }
@@ -74,7 +74,7 @@ public final class Android {
     if (!isMask) requireConfig(bitmap, Bitmap.Config.ARGB_8888);
     long[] wanted = {bitmap.getHeight(), bitmap.getWidth(), isMask ? 1 : 4};
     ByteBuffer pixels = ByteBuffer.allocateDirect(bitmap.getByteCount());
-    synchronized (method.model) {
+    synchronized (method.model.turn) {
       TensorInfo[] outputs = method.outputs();
       if (index < 0 || index >= outputs.length || outputs[index].dtype != DType.UINT8
           || !Arrays.equals(withoutOnes(outputs[index].shape), withoutOnes(wanted))) {
@@ -103,7 +103,7 @@ public final class Android {
       boolean mirror) {
     if (buffer.isClosed()) throw new IllegalStateException("the hardware buffer has been closed");
     int descriptor = fence == null ? -1 : fence.getFd();
-    synchronized (method.model) {
+    synchronized (method.model.turn) {
       Native.setHardwareBuffer(
           method.handle(), index, buffer, descriptor, colorSpace.ordinal(), rotation, mirror);
     }
