@@ -75,7 +75,7 @@ Expected<std::vector<Inputs>> readRuns(const Function& function) {
 /// The model as it is imported, but with the rounding that the user has asked for.
 Expected<Module> loadReference(PassOptions options) {
   Expected<Module> module = flags.ImportFlags::loadModule(model.path());
-  if (!module || options.quantization == Quantization::None) return module;
+  if (!module || (options.quantization == Quantization::None && !options.bits)) return module;
   // The compilation itself gives the warnings.
   options.warn = PassOptions().warn;
   options.target.features = spirv::compilableFeatures(options.target.features);
