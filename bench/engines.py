@@ -35,7 +35,7 @@ def input_flags(folder: Path) -> list[str]:
     return [word for path in sorted(folder.glob("input*.npy")) for word in ("-i", str(path))]
 
 
-def _median_ms(run: Callable[[], object], seconds: float = 1.0) -> float:
+def median_ms(run: Callable[[], object], seconds: float = 1.0) -> float:
     for _ in range(5):
         run()
     samples: list[float] = []
@@ -94,7 +94,7 @@ def measure_cuda_graph(workload: Workload, _folder: Path, *, copies: bool = Fals
         if copies:
             np.copyto(output, result.numpy())
 
-    median = _median_ms(run)
+    median = median_ms(run)
     return Measurement(result.numpy(), median, load_ms, torch.cuda.max_memory_allocated())
 
 
@@ -122,7 +122,7 @@ def measure_ncnn(workload: Workload, folder: Path) -> Measurement:
                     extractor.input(f"in{index}", ncnn.Mat(array))
                 return np.array(extractor.extract("out0")[1])[None]
 
-        return Measurement(run(), _median_ms(run), load_ms)
+        return Measurement(run(), median_ms(run), load_ms)
 
 
 PEERS: dict[str, Callable[[Workload, Path], Measurement]] = {

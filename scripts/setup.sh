@@ -20,9 +20,9 @@ python_packages=(torchvision "transformers>=5.17,<6" timm scikit-image pytest py
 conda_packages=(python=3.12 pip "pytorch-cpu=2.13" python-flatbuffers glslang=16.6 spirv-tools=2026.4
   "mesa-lavapipe=26.2" vulkan-validation-layers=1.4.341 libvulkan-headers=1.4.341 libvulkan-loader=1.4.341)
 pip_without_conda=("torch>=2.11" flatbuffers)
-pip_always=("onnx==1.24.*" onnxruntime gguf expecttest torchao librosa)
+pip_always=("onnx==1.24.*" onnxruntime onnxscript gguf expecttest torchao librosa)
 # For `test --full`. They come without their dependencies, which would replace PyTorch.
-pip_full=(ultralytics opencv-python-headless)
+pip_full=(ultralytics opencv-python-headless silero-vad onnxruntime-genai)
 
 say() { echo "dev: $*" >&2; }
 die() {

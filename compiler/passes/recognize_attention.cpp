@@ -68,7 +68,7 @@ class Matcher {
     }
     if (!isSoftmaxOverKeys(weights) || dependsOn(node_.operands[1], queryAxis_)) return nullptr;
     const Expr logits = reindex(weights->source->operands[0], weights->indices);
-    if (guard && !testsForHiddenRow(guard, logits)) return nullptr;
+    if (guard && !testsForHiddenRow(guard, logits) && !testsForNan(guard, weights)) return nullptr;
     zeroesHiddenRows_ = static_cast<bool>(guard);
     scores_ = matchScores(logits, {}, kMostSteps);
     return scores_ ? weights->source : nullptr;
@@ -101,6 +101,13 @@ class Matcher {
     return softmax.shape[axis] == node_.inner[0] &&
            std::exchange(row[axis], 0) == keyCoordinate() &&
            llvm::none_of(row, [&](const IntExpr& index) { return index.axes() >> keyAxis_ != 0; });
+  }
+
+  /// torch.onnx zeroes a hidden row by a test of the weights for NaN. A score that is NaN itself
+  /// then gives NaN, as it does in PyTorch, and not the zeros of that spelling.
+  static bool testsForNan(const Expr& guard, const Expr& weights) {
+    const Expr test = throughMaps(guard);
+    return test->kind == ExprKind::IsNan && sameValue(test->operands[0], weights);
   }
 
   /// PyTorch's own decomposition zeroes the rows for which not any(logits != -inf).
@@ -221,10 +228,14 @@ bool recognize(Function& function) {
   const std::vector<std::vector<Node*>> users = function.users();
   llvm::DenseSet<const Node*> roots;
   for (Node** root : function.roots()) roots.insert(*root);
-  // Weights that something else reads must be stored anyway.
+  // Weights that something else reads must be stored anyway. A guard reads them beside its select.
   const auto servesOnly = [&](const Node* weights, const Node* reader) {
-    while (weights != reader && users[weights->id].size() == 1 && !roots.contains(weights)) {
-      weights = users[weights->id][0];
+    while (weights != reader && !roots.contains(weights)) {
+      const std::vector<Node*>& next = users[weights->id];
+      const bool isGuarded = next.size() == 2 && next[0]->dtype == DType::Bool &&
+                             !roots.contains(next[0]) && users[next[0]->id] == std::vector{next[1]};
+      if (next.size() != 1 && !isGuarded) break;
+      weights = next.back();
     }
     return weights == reader;
   };

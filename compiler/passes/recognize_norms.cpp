@@ -47,23 +47,36 @@ bool loadsReduction(const Expr& expr, Combiner combiner) {
          expr->source->primitive == Primitive::Reduce && expr->source->combiner == combiner;
 }
 
-/// `factor * sum + offset`, if that is a mean plus an offset.
-std::optional<Row> alignMean(const Node& user, const Expr& sum, double factor, double offset) {
-  const std::optional<int64_t> count = elementCount(sum->source->inner).constant();
-  if (!count || !(std::abs(factor * static_cast<double>(*count) - 1) < 1e-6)) return std::nullopt;
+/// The size that `expr` is, as a float.
+std::optional<IntExpr> sizeIn(const Expr& given) {
+  const Expr expr = throughMaps(given);
+  const Expr size = expr->kind == ExprKind::ToFloat ? throughMaps(expr->operands[0]) : Expr();
+  if (!size || size->kind != ExprKind::Index || !size->operands.empty() || size->axes != 0)
+    return std::nullopt;
+  return size->indices[0];
+}
+
+/// `factor * sum / divisor + offset`, if that is a mean plus an offset.
+std::optional<Row> alignMean(const Node& user, const Expr& sum, double factor,
+                             const IntExpr& divisor, double offset) {
+  const IntExpr count = elementCount(sum->source->inner);
+  const int64_t ratio = count.max() / std::max<int64_t>(divisor.max(), 1);
+  if (count != divisor * ratio || !(std::abs(factor * static_cast<double>(ratio) - 1) < 1e-6))
+    return std::nullopt;
   std::optional<Row> mean = align(user, sum);
   if (mean) mean->offset = offset;
   return mean;
 }
 
 std::optional<Row> matchMean(const Node& user, Expr expr) {
-  // The whole is `factor * expr + offset`.
+  // The whole is `factor * expr / divisor + offset`.
   double factor = 1;
+  IntExpr divisor = 1;
   double offset = 0;
   Expr sum;
   for (unsigned step = 0; step < kMostSteps; ++step) {
     expr = throughMaps(expr);
-    if (expr->kind == ExprKind::Accumulator) return alignMean(user, sum, factor, offset);
+    if (expr->kind == ExprKind::Accumulator) return alignMean(user, sum, factor, divisor, offset);
     if (expr->kind == ExprKind::Load) {
       if (sum || !loadsReduction(expr, Combiner::Sum)) return std::nullopt;
       sum = expr;
@@ -72,9 +85,16 @@ std::optional<Row> matchMean(const Node& user, Expr expr) {
     }
     const ExprKind kind = expr->kind;
     if (kind != ExprKind::Add && kind != ExprKind::Mul && kind != ExprKind::Div) break;
+    if (kind == ExprKind::Div && divisor == 1) {
+      divisor = sizeIn(expr->operands[1]).value_or(1);
+      if (divisor != 1) {
+        expr = Expr(expr->operands[0]);
+        continue;
+      }
+    }
     const unsigned side = kind != ExprKind::Div && literalValue(expr->operands[0]) ? 0 : 1;
     const std::optional<double> number = literalValue(expr->operands[side]);
-    if (!number) break;
+    if (!number || (kind == ExprKind::Add && divisor != 1)) break;
     if (kind == ExprKind::Add) offset += factor * *number;
     if (kind == ExprKind::Mul) factor *= *number;
     if (kind == ExprKind::Div) factor /= *number;

@@ -284,3 +284,21 @@ def test_an_assignment_to_slices_needs_no_indices(tmp_path):
         torch.onnx.export(Assign(), (torch.zeros(3, 6, 2),), path, **options)
         runs = [{"x": floats(rows, 6, 2)} for rows in ([1, 4] if axes else [3])]
         assert len(check(path, *runs, **flags)["dispatches"]) <= 2
+
+
+def test_a_spelled_out_norm_over_a_dynamic_length_is_one_dispatch(tmp_path):
+    model = model_from(
+        """g (float[1, 3, length] x) => (float[?, ?, ?] y) {
+            mean = ReduceMean(x, last)
+            centered = Sub(x, mean)
+            square = Mul(centered, centered)
+            variance = ReduceMean(square, last)
+            shifted = Add(variance, epsilon)
+            deviation = Sqrt(shifted)
+            y = Div(centered, deviation)
+        }""",
+        last=ints(2),
+        epsilon=np.float32(1e-3),
+    )
+    runs = [{"x": floats(1, 3, length)} for length in (1, 7, 300)]
+    assert len(check(save(model, tmp_path), *runs, dim=["length=1:300"])["dispatches"]) == 1

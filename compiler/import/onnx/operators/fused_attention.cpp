@@ -29,7 +29,7 @@ Values splitLast(const Value& x, const IntExpr& first, const IntExpr& second) {
 /// What to add to the scores, from lengths or from a mask of ones and zeros, if there is either.
 Value paddingBias(const Operation& n, const Value& mask, const Value& query, const IntExpr& keys) {
   if (!mask) return {};
-  const IntExpr batch = query.size(0);
+  const IntExpr& batch = query.size(0);
   Value isKept;
   if (mask.rank() == 1) {
     const Value key = along(n.b.arange(keys, DType::I32), 3, 4);
