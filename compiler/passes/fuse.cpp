@@ -94,23 +94,24 @@ bool isSmallEnough(const Node& node) {
   return small && size <= kMostSubexpressions && slowOps <= kMostSlowOps;
 }
 
-/// Whether a layer adds an embedding to its result. Sharing a binding with the layer's weights, the
-/// table would be on the GPU once more.
-bool looksUpTableBesideWeights(const Node& node) {
-  constexpr size_t kLargeTableBytes = 1 << 20;
-  return node.sumsProducts() && llvm::any_of(loadsOf(node.result), [](const Expr& load) {
-           const Tensor& data = load->source->data;
-           return data && !load->operands.empty() && data.bytes().size() >= kLargeTableBytes;
-         });
-}
-
-/// The result, each tensor that it reads, and one for all its constants but such a table.
+/// The result, each tensor that it reads, and one for all its constants.
 unsigned bindingsOf(const Node& node) {
   std::vector<Node*> inputs = node.inputs();
   auto constants =
       llvm::count_if(inputs, [](Node* n) { return n->primitive == Primitive::Constant; });
-  return 1 + inputs.size() - constants + std::min<unsigned>(constants, 1) +
-         (looksUpTableBesideWeights(node) ? 1 : 0);
+  // A scatter's result is the first tensor that it reads.
+  return (node.primitive == Primitive::Scatter ? 0 : 1) + inputs.size() - constants +
+         std::min<unsigned>(constants, 1);
+}
+
+/// Such a map can update its state in place, unless a user that repeats it keeps the old value.
+bool advancesCarriedState(const Node& map, const Function& function) {
+  return llvm::any_of(function.stateUpdates, [&](const StateUpdate& update) {
+    return update.value == &map && update.loop != kNoLoop &&
+           llvm::any_of(map.inputs(), [&](const Node* input) {
+             return input->primitive == Primitive::State && input->index == update.state;
+           });
+  });
 }
 
 class Fuser {
@@ -165,6 +166,7 @@ class Fuser {
     // Bytes are there for a kernel to fetch four at a time.
     if (!options_.fuse || (map.computesBytes() && !isView(map))) return false;
     if (dequantizesState(map)) return true;
+    if (advancesCarriedState(map, function_)) return false;
     double elements = pointsOf(map.shape);
     double extraReads = readsBy(user, map) - (uses_[map.id] == 1 ? elements : 0);
     double saved =
