@@ -22,7 +22,7 @@ void resolveShapes(const vkb::Method& method) {
   Array<uint8_t*> inputs;
   if (shapes.create() != VKC_OK || inputs.allocate(shapes.inputs().size()) != VKC_OK) return;
   for (uint8_t*& data : inputs) data = reinterpret_cast<uint8_t*>(ones.data());
-  static_cast<void>(shapes.resolve(inputs));
+  static_cast<void>(shapes.start(inputs));
 }
 
 }  // namespace

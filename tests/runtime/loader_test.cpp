@@ -147,6 +147,8 @@ TEST(Loader, RefusesEachBadIndexRangeAndExpression) {
   REFUSES("buffer does not exist", s.dispatch(0).bindings[1] = Binding(Space::Buffer, 3, 0, 16));
   REFUSES("image does not exist", s.dispatch(0).bindings[2] = Binding(Space::Image, 3, 0, 0));
   REFUSES("input does not exist", s.dispatch(0).bindings[0] = Binding(Space::Input, 1, 0, 0));
+  REFUSES("outside its input", s.dispatch(0).bindings[0] = Binding(Space::Input, 0, 0, 144));
+  REFUSES("outside its input", s.dispatch(0).bindings[0] = Binding(Space::Input, 0, 16, 16));
   REFUSES("output does not exist", s.dispatch(1).bindings[2] = Binding(Space::Output, 1, 0, 0));
   REFUSES("check does not exist", FORWARD->checks.clear());
   REFUSES("does not suit", s.dispatch(0).bindings[0] = Binding(Space::Image, 0, 0, 0));
@@ -171,7 +173,7 @@ vkc_status rowsOfOutput(SizeOpcode opcode, int operand, int64_t& rows) {
   bool changed = false;
   VKC_TRY(shapes.create());
   VKC_TRY(shapes.setInput(0, shape, 2, changed));
-  VKC_TRY(shapes.resolve({}));
+  VKC_TRY(shapes.start({}));
   rows = shapes.outputs()[0].shape[0];
   return VKC_OK;
 }

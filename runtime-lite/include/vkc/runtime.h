@@ -180,8 +180,9 @@ VKC_API vkc_status vkc_model_reset(vkc_model* model);
 VKC_API vkc_status vkc_model_seed(vkc_model* model, uint64_t seed);
 /* Stops the run in progress at the end of its current submission, and returns at once. Any thread
  * may call it. The run's wait gives VKC_ERROR_CANCELLED, unless all of it had been submitted, as it
- * always has without a `submission_budget_ns`. If the run had begun to write the state, further
- * runs are refused until vkc_model_reset; otherwise the state is as it was. Accepts NULL. */
+ * has without a `submission_budget_ns` or sizes that come from data. If the run had begun to write
+ * the state, further runs are refused until vkc_model_reset; otherwise the state is as it was.
+ * Accepts NULL. */
 VKC_API void vkc_model_cancel(vkc_model* model);
 
 VKC_API uint32_t vkc_model_method_count(const vkc_model* model);
@@ -270,7 +271,8 @@ VKC_API vkc_status vkc_method_set_input_rows(vkc_method* method, uint32_t index,
 /* Submits and waits. */
 VKC_API vkc_status vkc_method_run(vkc_method* method);
 /* Starts a run. Until a wait sees it finish, the method's inputs and outputs are the GPU's. Runs of
- * a model's methods happen in the order of submission. */
+ * a model's methods happen in the order of submission. A method with sizes or branches that come
+ * from data runs in parts, as under a `submission_budget_ns`. */
 VKC_API vkc_status vkc_method_submit(vkc_method* method);
 
 #define VKC_WAIT_FOREVER UINT64_MAX

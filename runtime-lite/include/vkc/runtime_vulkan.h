@@ -138,7 +138,8 @@ typedef struct vkc_vulkan_semaphores {
 
 /* As vkc_method_submit, but the GPU starts after `wait` and then signals `signal`. Either may be
  * NULL, and each has at most 16 semaphores. A run that signals any is submitted whole, whatever the
- * `submission_budget_ns`, so that the app can wait for the semaphores alone. */
+ * `submission_budget_ns`, so that the app can wait for the semaphores alone. If the method has
+ * sizes that come from data, the call then waits for those. */
 VKC_API vkc_status vkc_method_submit_vulkan(vkc_method* method, const vkc_vulkan_semaphores* wait,
                                             const vkc_vulkan_semaphores* signal);
 
