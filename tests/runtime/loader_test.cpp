@@ -62,8 +62,8 @@ TEST(Loader, NamesWhatIsWrongWithAFile) {
   EXPECT_TRUE(fails(open(""), VKC_ERROR_INVALID_BUNDLE, "empty"));
   EXPECT_TRUE(fails(open("some other kind of file"), VKC_ERROR_INVALID_BUNDLE, "not a vkc bundle"));
   SampleBundle later;
-  later.root.version = 2;
-  EXPECT_TRUE(fails(open(later.serialize()), VKC_ERROR_INVALID_BUNDLE, "format version 2"));
+  later.root.version = 3;
+  EXPECT_TRUE(fails(open(later.serialize()), VKC_ERROR_INVALID_BUNDLE, "format version 3"));
 }
 
 TEST(Loader, RefusesEveryTruncation) {
