@@ -94,7 +94,7 @@ class Unsupported(nn.Module):
     def forward(self, x):
         a = torch.special.zeta(x, x).relu()
         b = torch.linalg.matrix_exp(a) + 1
-        return torch.rand_like(x) * b
+        return torch.poisson(x) * b
 
 
 def test_one_error_lists_every_unsupported_node_with_its_line():
@@ -105,7 +105,7 @@ def test_one_error_lists_every_unsupported_node_with_its_line():
     first = inspect.getsourcelines(Unsupported.forward)[1] + 1
     lines = [line for line in message.splitlines() if "not supported" in line]
     assert "3 nodes" in message
-    for offset, (line, op) in enumerate(zip(lines, ("zeta", "matrix_exp", "rand"), strict=True)):
+    for offset, (line, op) in enumerate(zip(lines, ("zeta", "matrix_exp", "poisson"), strict=True)):
         assert f"test_import_errors.py:{first + offset}:" in line
         assert op in line
         assert "layers.0" in line

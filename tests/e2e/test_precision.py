@@ -358,12 +358,10 @@ def test_ordinary_models_keep_nothing_and_multiply_in_halves():
         assert len(layers) >= 8
         assert [layer for layer in layers if "fits_halves" not in layer] == []
         quantised = ["--precision=fp16", "--quantize=dq8q4", "--target=nvidia"]
-        assert (
-            subprocess.run(
-                ["vkc", "opt", graph, "--passes=all", *quantised], capture_output=True, check=True
-            ).stderr
-            == b""
-        )
+        (only_note,) = subprocess.run(
+            ["vkc", "opt", graph, "--passes=all", *quantised], capture_output=True, check=True
+        ).stderr.splitlines()
+        assert only_note.startswith(b"vkc: note: left 4 tensors of 10 KiB unquantised")
         assert "fits_halves" not in optimised(graph, "--no-fp16-arithmetic")
         assert "fits_halves" not in optimised(graph, "--keep-fp32=cases")
 
