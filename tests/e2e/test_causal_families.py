@@ -66,7 +66,7 @@ def test_the_form_that_is_exported_computes_what_transformers_does(family):
 def test_a_bundle_follows_transformers_through_pieces_of_any_length(family, tmp_path):
     module, graph = shrunken(family), tmp_path / "model.fb"
     causal_lm.export(
-        module, graph, max_length=LENGTH, max_prompt=PROMPT, long_rope=family == "phi3"
+        module, graph, max_length=LENGTH, max_prompt=PROMPT, rewind=0, long_rope=family == "phi3"
     )
     check_bundle(load(graph, subgroup_size=0), module, RELATIVE_L2["fp32"])
     writes = state_writes(graph, "decode")
@@ -129,6 +129,20 @@ def test_going_back_works_as_far_as_promised_and_fails_beyond(windowed):
     assert relative_l2(prefill(TOKENS, 0, 40), expected[:, 39]) < 0.03
     with pytest.raises(vkc.Error, match="out of range for size 300"):
         model(TOKENS[:, :2], 299, method="prefill")
+
+
+def test_without_rewind_a_window_can_go_back_anywhere(tmp_path):
+    module, graph = shrunken("mistral", num_hidden_layers=1), tmp_path / "model.fb"
+    causal_lm.export(module, graph, max_length=48)
+    model = vkc.load(compile_bundle(graph, subgroup_size=0))
+    model(torch.cat([TOKENS[:, :12], TOKENS[:, -36:]], 1), 0, method="prefill")
+    [logits] = model(TOKENS[:, 12:15], 12, method="prefill")
+    assert relative_l2(logits, module(TOKENS[:, :15]).logits[:, -1]) < RELATIVE_L2["fp32"]
+
+
+@pytest.mark.parametrize("family", ["lfm2", "qwen3_5_text"])
+def test_without_rewind_a_convolution_keeps_only_its_last_inputs(family):
+    assert Decoder(shrunken(family), LENGTH, PROMPT, rewind=None).kept_whole < 8
 
 
 def test_prefill_takes_embeddings(windowed):

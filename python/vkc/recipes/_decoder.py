@@ -38,6 +38,7 @@ class Decoder(nn.Module):
     A call may start at position 0, which begins a clean sequence, or where the last one ended. It
     may also start up to `self.rewind` tokens before the furthest end that the sequence has had.
     That is at least the `rewind` asked for, unless the model has a recurrent state: then it is 0.
+    `rewind=None` asks for all of the way if the model has only attention, and otherwise for 0.
     A call that needs what has been forgotten fails, as do all after it until one starts at 0.
     """
 
@@ -49,7 +50,7 @@ class Decoder(nn.Module):
         max_length: int,
         max_prompt: int,
         *,
-        rewind: int = 0,
+        rewind: int | None = 0,
         cache: str = "float",
         long_rope: bool = False,
     ) -> None:
@@ -59,7 +60,7 @@ class Decoder(nn.Module):
             raise Error(f"max_length is {max_length}, but the model has only {limit} positions")
         if cache not in _ROWS:
             raise Error(f"cache must be 'float' or 'int8', not {cache!r}")
-        if rewind < 0:
+        if rewind is not None and rewind < 0:
             raise Error(f"rewind must be 0 or more, not {rewind}")
         self.model = with_exportable_modules(model, long_rope)
         self.max_length, self.max_prompt, self.training = max_length, max_prompt, model.training
@@ -70,6 +71,9 @@ class Decoder(nn.Module):
         text = self._random_tokens(min(_TRIAL[-1], max_length))
         pieces = {a: text[:, a:b] for a, b in itertools.pairwise(_TRIAL) if a < max_length}
         expected, layers = self._run_transformers(self.model if long_rope else model, pieces)
+        if rewind is None:
+            only_attends = not any(hasattr(layer, "conv_states") for layer in layers)
+            rewind = max_length if only_attends else 0
         self.rewind = self.kept_whole = max_length
         self.cache = nn.ModuleList(
             self._memory_of(layer, _ROWS[cache], max(rewind, 1)) for layer in layers

@@ -19,7 +19,7 @@ def export(
     greedy: bool = False,
     calibration: Iterable[Sequence[int]] | None = None,
     cache: str = "float",
-    rewind: int = 0,
+    rewind: int | None = None,
     embeddings: bool = False,
     long_rope: bool = False,
 ) -> None:
@@ -31,10 +31,10 @@ def export(
     `calibration` lists the tokens of some texts, from which `--precision fp16` learns what must
     stay in fp32, and `--bits` which weights matter. Without it, fp16 goes by random tokens.
 
-    `cache="int8"` quantises the keys and values. Layers that keep only a window keep enough more
-    that a call can go back by `rewind` tokens. With `embeddings` there is a third method,
-    `prefill_embeddings`, which takes [1, n, width] in place of tokens. `long_rope` gives a LongRoPE
-    model its frequencies for long texts from the first token on.
+    `cache="int8"` quantises the keys and values. With `rewind`, a sliding-window layer keeps only
+    its window, and enough more that a call can go back by that many tokens. With `embeddings` there
+    is a third method, `prefill_embeddings`, which takes [1, n, width] in place of tokens.
+    `long_rope` gives a LongRoPE model its frequencies for long texts from the first token on.
     """
     from vkc.recipes._causal_lm_methods import capture_methods, embed, samples_of
     from vkc.recipes._decoder import Decoder
