@@ -37,22 +37,39 @@ def test_a_mixture_of_experts(name):
         assert relative_l2(model(ids)[0], eager(case, (ids,))[0]) < RELATIVE_L2["fp32"]
 
 
-@pytest.mark.parametrize("transposed", [pytest.param(False, marks=pytest.mark.full), True])
-def test_experts_are_quantised(transposed):
-    """The groups are of 2, 0, 1 and 2 rows, and the last row is in none."""
+def grouped_product(transposed, *shape):
+    """The first, third and last experts get 2, 1 and 2 rows, and the last row is in no group."""
 
     def body(experts, x, ends):
         weight = experts.weight.mT if transposed else experts.weight
         return torch.ops.transformers.grouped_mm_fallback(x, weight, ends)
 
     experts = torch.nn.Module()
-    experts.weight = torch.nn.Parameter(torch.randn(4, 256, 256))
-    ends = torch.tensor([2, 2, 3, 5], dtype=torch.int32)
-    case = Case(body, torch.randn(6, 256), ends, layers=[experts])
+    experts.weight = torch.nn.Parameter(torch.randn(shape))
+    ends = torch.tensor([2, 2] + [3] * (shape[0] - 3) + [5], dtype=torch.int32)
+    return Case(body, torch.randn(6, shape[2 if transposed else 1]), ends, layers=[experts])
+
+
+@pytest.mark.parametrize("transposed", [pytest.param(False, marks=pytest.mark.full), True])
+def test_experts_are_quantised(transposed):
+    case = grouped_product(transposed, 4, 256, 256)
     [expected] = eager(case, case.inputs)
     with exported(case, case.inputs) as graph:
         assert relative_l2(load(graph)(*case.inputs)[0], expected) < RELATIVE_L2["fp32"]
         for scheme, bits, error in [("q8", 8, 0.02), ("q4", 4, 0.12), ("dq8q4", 4, 0.12)]:
             assert relative_l2(load(graph, quantize=scheme)(*case.inputs)[0], expected) < error
             bundle = json.loads(run_cli("inspect", str(graph.with_suffix(".vkb")), "--json"))
-            assert bundle["programs"][0]["weight_bytes"] < experts.weight.numel() * (bits + 1) / 8
+            assert bundle["programs"][0]["weight_bytes"] < 4 * 256 * 256 * (bits + 1) / 8
+
+
+@pytest.mark.parametrize("transposed", [False, True])
+def test_experts_may_fill_many_bindings(transposed, tmp_path):
+    case = grouped_product(transposed, 7, *((330, 128) if transposed else (128, 330)))
+    [expected] = eager(case, case.inputs)
+    target = tmp_path / "small.json"
+    target.write_text(json.dumps({"limits": {"storage_buffer_bytes": 128 << 10}}))
+    with exported(case, case.inputs) as graph:
+        whole = load(graph, quantize="q4", subgroup_size=0)(*case.inputs)[0]
+        for flags, right in ({}, expected), ({"quantize": "q4"}, torch.as_tensor(whole)):
+            [actual] = load(graph, target=target, subgroup_size=0, **flags)(*case.inputs)
+            assert relative_l2(actual, right) < RELATIVE_L2["fp32"]
