@@ -124,6 +124,13 @@ def test_the_least_memory_limit_is_enough():
         x = as_array(case.inputs[0])
         actual = load(graph, memory_limit=1)(x)
         assert planned_bytes(graph, x, *actual) <= 1 << 20
+        whole, banded = (
+            run_cli("opt", str(graph), "--passes=all", *flags).count("= contract")
+            for flags in ([], ["--memory-limit=1"])
+        )
+        assert whole < banded
+        with pytest.raises(vkc.Error, match="needs --passes=all"):
+            run_cli("opt", str(graph), "--memory-limit=1")
     assert_matches(actual, eager(case, case.inputs))
 
 

@@ -1,4 +1,5 @@
 // vkc opt: runs chosen passes and prints the IR, for lit tests and for looking inside.
+#include "compiler/driver/memory_limit.h"
 #include "compiler/ir/text/print.h"
 #include "compiler/passes/pipeline.h"
 #include "tools/vkc/compile_flags.h"
@@ -34,10 +35,19 @@ Error run() {
   Expected<CompileOptions> options = flags.options();
   if (!options) return options.takeError();
   options->instrumentation.verifyEach = true;
-  Expected<Module> module = flags.loadModule(inputPath);
+  if (options->memoryLimit && !llvm::is_contained(passNames, "all")) {
+    return failUsage("--memory-limit needs --passes=all, since memory is planned last");
+  }
+  const auto plan = [&](const PassOptions& tried) -> Expected<Module> {
+    Expected<Module> module = flags.loadModule(inputPath);
+    if (!module) return module;
+    if (Error error = runPasses(*module, passes, tried, options->instrumentation)) return error;
+    return module;
+  };
+  Expected<Module> module = options->memoryLimit
+                                ? planWithin(*options->memoryLimit, options->passes, plan)
+                                : plan(options->passes);
   if (!module) return module.takeError();
-  if (Error error = runPasses(*module, passes, options->passes, options->instrumentation))
-    return error;
   printModule(*module, llvm::outs(), maxElements);
   return Error::success();
 }
