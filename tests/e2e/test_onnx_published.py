@@ -111,8 +111,9 @@ def test_the_example_speaks(tmp_path):
 
 
 def test_kokoro(tmp_path):
-    """Its phases are chaotic, so they are compared as they enter the sine source, and the rest of
-    the model is given ONNX Runtime's spectrum of that source."""
+    """The decoder reads the angles of a sine source's spectrum, which rounding decides in empty
+    bins and near pi. So the spectrum is compared as complex numbers, and the decoder is given ONNX
+    Runtime's angles."""
     path = hf_hub_download(*KOKORO)
     pitch, spectrum = "/encoder/Reshape_output_0", "/decoder/decoder/generator/Concat_3_output_0"
     sizes = "sequence_length=3:32", "/encoder/Cast_1_output_0=1:64"
@@ -124,6 +125,17 @@ def test_kokoro(tmp_path):
     probed.graph.output.extend(onnx.ValueInfoProto(name=name) for name in (pitch, spectrum))
     expected = list(map(onnx_runtime(save(probed, tmp_path)), runs))
 
+    def as_complex(polar):
+        magnitude, angle = np.split(polar, 2, axis=1)
+        return np.stack([magnitude * np.cos(angle), magnitude * np.sin(angle)])
+
+    with load(save(probed, tmp_path), tmp_path, *sizes) as model:
+        for inputs, theirs in zip(runs, expected, strict=True):
+            waveform, _, polar = model(**inputs)
+            assert error(as_complex(polar), as_complex(theirs[2])) < 1e-3
+            assert waveform.shape == theirs[0].shape
+            assert np.isfinite(waveform).all()
+
     del probed.graph.output[-1]
     probed.graph.node.remove(next(node for node in probed.graph.node if spectrum in node.output))
     probed.graph.input.append(onnx.helper.make_tensor_value_info(spectrum, 1, [1, 22, "frames"]))
@@ -134,10 +146,7 @@ def test_kokoro(tmp_path):
             assert error(waveform, theirs[0]) < 1e-3
 
     with load(path, tmp_path, *sizes) as model:
-        for inputs, (waveform, _, _) in zip(runs, expected, strict=True):
-            (ours,) = model(**inputs)
-            assert ours.shape == waveform.shape
-            assert np.isfinite(ours).all()
+        assert model(**runs[0])[0].shape == expected[0][0].shape
 
 
 def build_language_model(folder):
