@@ -64,6 +64,7 @@ def _noise_if_blank(example: Any) -> Any:
     """torch.zeros and torch.ones stand for a shape, and say nothing of the values to come."""
     if (
         isinstance(example, torch.Tensor)
+        and example.layout == torch.strided
         and example.is_floating_point()
         and example.numel() >= _LEAST_BLANK_SIZE
         and any(bool((example == blank).all()) for blank in (0, 1))
