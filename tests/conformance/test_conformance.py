@@ -29,6 +29,11 @@ def test_a_seeded_subset(tmp_path):
     run(tmp_path, "--subset", "12")
 
 
+def test_booleans_are_clamped_and_a_sparse_input_is_refused(tmp_path):
+    run(tmp_path, "clamp_m*", "--dtype", "bool")
+    run(tmp_path, "sparse.sampled_addmm", "--dtype", "float32")
+
+
 def test_one_lost_entry_is_a_failure(tmp_path):
     claimed = tmp_path / "verdicts.txt"
     record.write({"linalg.eig": {"float32": "all"}}, claimed)

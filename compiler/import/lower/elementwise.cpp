@@ -114,7 +114,9 @@ Lowering bitwise(ExprKind op) {
 
 Expr clampTo(const Point& x) {
   // PyTorch casts the bounds to the result's type, so for uint8 a bound of -2 is 254.
-  const auto bound = [&](unsigned i) { return wrapTo(x[i], x.args().resultType()); };
+  const auto bound = [&](unsigned i) {
+    return convert(wrapTo(x[i], x.args().resultType()), x[0]->type);
+  };
   const Expr raised = x.args().has(1) ? maximum(x[0], bound(1)) : x[0];
   return x.args().has(2) ? minimum(raised, bound(2)) : raised;
 }
