@@ -122,21 +122,8 @@ vkc_status PixelCopier::createPipeline() {
 
   VkComputePipelineCreateInfo info = {VK_STRUCTURE_TYPE_COMPUTE_PIPELINE_CREATE_INFO};
   info.layout = layout_;
-  info.stage.sType = VK_STRUCTURE_TYPE_PIPELINE_SHADER_STAGE_CREATE_INFO;
-  info.stage.stage = VK_SHADER_STAGE_COMPUTE_BIT;
-  info.stage.pName = "main";
-  const VkShaderModuleCreateInfo moduleInfo = {VK_STRUCTURE_TYPE_SHADER_MODULE_CREATE_INFO, nullptr,
-                                               0, sizeof kCopyPixels, kCopyPixels};
-  VKC_TRY(context_.make(vk.vkCreateShaderModule, moduleInfo, info.stage.module, "load a shader"));
-  VkPipeline pipeline = VK_NULL_HANDLE;
-  VkResult result =
-      vk.vkCreateComputePipelines(context_.device, VK_NULL_HANDLE, 1, &info, nullptr, &pipeline);
-  vk.vkDestroyShaderModule(context_.device, info.stage.module, nullptr);
-  // A driver may fail to compile, and yet return no error.
-  if (result >= VK_SUCCESS && !pipeline) result = VK_ERROR_UNKNOWN;
-  VKC_TRY(check(result, "compile the copy of an image"));
-  pipeline_ = pipeline;
-  return VKC_OK;
+  return context_.compile(info, kCopyPixels, sizeof kCopyPixels, VK_NULL_HANDLE, pipeline_,
+                          "compile the copy of an image");
 }
 
 /// A view cannot be kept for its image: the app may since have made another with the same handle.

@@ -33,6 +33,26 @@ class Context : public vkc_context, public Shared<Context> {
     return VKC_OK;
   }
 
+  /// Makes a pipeline of the SPIR-V's `main`, with the layout and the options in `info`.
+  [[nodiscard]] vkc_status compile(VkComputePipelineCreateInfo info, const uint32_t* spirv,
+                                   size_t bytes, VkPipelineCache cache, VkPipeline& pipeline,
+                                   const char* action) const {
+    info.stage.sType = VK_STRUCTURE_TYPE_PIPELINE_SHADER_STAGE_CREATE_INFO;
+    info.stage.stage = VK_SHADER_STAGE_COMPUTE_BIT;
+    info.stage.pName = "main";
+    const VkShaderModuleCreateInfo moduleInfo = {VK_STRUCTURE_TYPE_SHADER_MODULE_CREATE_INFO,
+                                                 nullptr, 0, bytes, spirv};
+    VKC_TRY(make(vk.vkCreateShaderModule, moduleInfo, info.stage.module, "load its shader"));
+    VkPipeline created = VK_NULL_HANDLE;
+    VkResult result = vk.vkCreateComputePipelines(device, cache, 1, &info, nullptr, &created);
+    vk.vkDestroyShaderModule(device, info.stage.module, nullptr);
+    // A driver may fail to compile, and yet return no error.
+    if (result >= VK_SUCCESS && !created) result = VK_ERROR_UNKNOWN;
+    VKC_TRY(check(result, action));
+    pipeline = created;
+    return VKC_OK;
+  }
+
   /// Holds the queue for as long as it lives.
   class QueueLock {
    public:

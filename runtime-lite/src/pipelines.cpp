@@ -60,15 +60,11 @@ vkc_status Pipelines::createLayouts(const vkb::Shader& shader, Entry& entry) con
 }
 
 vkc_status Pipelines::createPipeline(const vkb::Pipeline& source, Entry& entry) const {
-  const DeviceFunctions& vk = context_.vk;
   const Capabilities& capabilities = context_.capabilities;
   VKC_TRY(createLayouts(*bundle_.root().shaders()->Get(source.shader()), entry));
 
   VkComputePipelineCreateInfo info = {VK_STRUCTURE_TYPE_COMPUTE_PIPELINE_CREATE_INFO};
   info.layout = entry.layout;
-  info.stage.sType = VK_STRUCTURE_TYPE_PIPELINE_SHADER_STAGE_CREATE_INFO;
-  info.stage.stage = VK_SHADER_STAGE_COMPUTE_BIT;
-  info.stage.pName = "main";
   if (capabilities.has(kPipelineStatistics)) {
     info.flags = VK_PIPELINE_CREATE_CAPTURE_STATISTICS_BIT_KHR;
   }
@@ -83,18 +79,8 @@ vkc_status Pipelines::createPipeline(const vkb::Pipeline& source, Entry& entry) 
 
   Array<uint32_t> words;
   VKC_TRY(bundle_.readShader(source.shader(), words));
-  const VkShaderModuleCreateInfo moduleInfo = {VK_STRUCTURE_TYPE_SHADER_MODULE_CREATE_INFO, nullptr,
-                                               0, words.size() * sizeof(uint32_t), words.data()};
-  VKC_TRY(context_.make(vk.vkCreateShaderModule, moduleInfo, info.stage.module, "load its shader"));
-  VkPipeline pipeline = VK_NULL_HANDLE;
-  VkResult result =
-      vk.vkCreateComputePipelines(context_.device, cache_, 1, &info, nullptr, &pipeline);
-  vk.vkDestroyShaderModule(context_.device, info.stage.module, nullptr);
-  // A driver may fail to compile, and yet return no error.
-  if (result >= VK_SUCCESS && !pipeline) result = VK_ERROR_UNKNOWN;
-  VKC_TRY(check(result, "compile it"));
-  entry.pipeline = pipeline;
-  return VKC_OK;
+  return context_.compile(info, words.data(), words.size() * sizeof(uint32_t), cache_,
+                          entry.pipeline, "compile it");
 }
 
 }  // namespace vkc::lite
