@@ -176,6 +176,7 @@ vkc_status Capabilities::query(const Instance& instance, VkPhysicalDevice device
   if (!dots.integerDotProduct4x8BitPackedSignedAccelerated) {
     emulatedFeatures = features & VKC_FEATURE_INTEGER_DOT_PRODUCT;
   }
+  acceleratesMixedDots = dots.integerDotProduct4x8BitPackedMixedSignednessAccelerated != VK_FALSE;
 
 #ifdef VK_KHR_cooperative_matrix
   if (has(VKC_FEATURE_COOPERATIVE_MATRIX)) return queryMatrixShapes(instance, device, matrixShapes);

@@ -67,6 +67,8 @@ struct Capabilities {
   uint32_t features = 0;
   /// Those that work, but no faster than a program that does without them.
   uint32_t emulatedFeatures = 0;
+  /// Dot products of unsigned by signed bytes may be fast where those of signed ones are emulated.
+  bool acceleratesMixedDots = false;
   VkPhysicalDeviceProperties properties = {};
   VkPhysicalDeviceMemoryProperties memory = {};
   VkPhysicalDeviceSubgroupProperties subgroups = {};

@@ -56,6 +56,8 @@ Usage usageOf(const Bundle& bundle, const vkb::Program& program) {
   return usage;
 }
 
+constexpr auto kMixedDots = static_cast<uint32_t>(vkb::Feature::MixedDotProduct);
+
 // Each of these returns true if the need is met, and otherwise says why not in `reason`.
 
 bool meetsSubgroups(const vkb::Requirements& needs, const Capabilities& has, Text& reason) {
@@ -81,7 +83,7 @@ bool meetsSubgroups(const vkb::Requirements& needs, const Capabilities& has, Tex
 }
 
 bool meetsFeatures(const vkb::Requirements& needs, const Capabilities& has, Text& reason) {
-  const uint32_t offered = has.features & static_cast<uint32_t>(vkb::Feature::ANY);
+  const uint32_t offered = (has.features & static_cast<uint32_t>(vkb::Feature::ANY)) | kMixedDots;
   if (const uint32_t missing = static_cast<uint32_t>(needs.features()) & ~offered) {
     const char* name = vkb::EnumNameFeature(static_cast<vkb::Feature>(missing & (~missing + 1)));
     reason.append("the feature %s, which the GPU lacks", name[0] ? name : "of a later runtime");
@@ -151,8 +153,9 @@ constexpr uint32_t kRanks = 8;
 
 /// Programs of a lower rank are tried first.
 uint32_t rankOf(const vkb::Program& program, const Capabilities& has) {
+  const auto needs = static_cast<uint32_t>(program.requirements()->features());
   const bool emulated =
-      (static_cast<uint32_t>(program.requirements()->features()) & has.emulatedFeatures) != 0;
+      (needs & kMixedDots) != 0 ? !has.acceleratesMixedDots : (needs & has.emulatedFeatures) != 0;
   return (isForAnotherVendor(program, has) ? 4 : 0) + (emulated ? 2 : 0) +
          (program.vendor_id() == 0 ? 1 : 0);
 }

@@ -123,6 +123,21 @@ TEST_F(Loading, TakesDotProductsThatAreEmulatedOnlyAsALastResort) {
   EXPECT_EQ(program(), "dots");
 }
 
+TEST_F(Loading, TakesMixedDotProductsWhereOnlyThoseAreFast) {
+  SampleBundle sample({0, 0, 0});
+  sample.program(0).name = "signed";
+  sample.program(0).requirements->features = vkb::Feature::IntegerDotProduct;
+  sample.program(1).name = "mixed";
+  sample.program(1).requirements->features =
+      vkb::Feature::IntegerDotProduct | vkb::Feature::MixedDotProduct;
+  for (const bool fast : {true, false}) {
+    closeAll();
+    driver.fastMixedDotProducts = fast;
+    ASSERT_TRUE(succeeds(load(sample)));
+    EXPECT_EQ(program(), fast ? "mixed" : "plain");
+  }
+}
+
 TEST_F(Loading, AProgramThatDoesNotBuildGivesWay) {
   for (const VkResult result : {VK_ERROR_UNKNOWN, VK_INCOMPLETE}) {
     warnings.clear();

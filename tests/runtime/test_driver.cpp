@@ -127,8 +127,9 @@ void call(vkGetPhysicalDeviceProperties2Tag tag, VkPhysicalDevice device,
           *reinterpret_cast<VkPhysicalDeviceSubgroupSizeControlProperties*>(link));
     }
     if (link->sType == VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SHADER_INTEGER_DOT_PRODUCT_PROPERTIES) {
-      reinterpret_cast<VkPhysicalDeviceShaderIntegerDotProductProperties*>(link)
-          ->integerDotProduct4x8BitPackedSignedAccelerated = driver->fastDotProducts;
+      auto& dots = *reinterpret_cast<VkPhysicalDeviceShaderIntegerDotProductProperties*>(link);
+      dots.integerDotProduct4x8BitPackedSignedAccelerated = driver->fastDotProducts;
+      dots.integerDotProduct4x8BitPackedMixedSignednessAccelerated = driver->fastMixedDotProducts;
     }
   }
 }

@@ -33,6 +33,7 @@ class TestDriver {
   std::function<void(VkMemoryRequirements&)> editImageNeeds;
   /// What the device says of its integer dot products.
   bool fastDotProducts = false;
+  bool fastMixedDotProducts = false;
   bool timestamps = true;
 
   /// Sees each call that can fail. Any result but VK_SUCCESS is returned in place of the call's.
