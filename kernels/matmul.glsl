@@ -69,7 +69,17 @@ void run(int group, int invocation) {
   TOTAL4 totals[TILE_SIZE];
   [[unroll]] for (int i = 0; i < TILE_SIZE; ++i) totals[i] = TOTAL4(0);
   int chunk = SLICES == 1 ? 0 : sliceOf(id);
+#if STAGED_ACROSS > 0
+  ivec4 first = tileOf(group * WORKGROUP_SIZE);
+  for (; chunk < CHUNKS; ++chunk) {
+    stageChunk(first.x, first.z, chunkAt(chunk).xyz, invocation);
+    barrier();
+    if (tile.w != 0) addChunk(tile.xyz, chunkAt(chunk).xyz, totals);
+    barrier();
+  }
+#else
   for (; chunk < CHUNKS; chunk += SLICES) addChunk(tile.xyz, chunkAt(chunk).xyz, totals);
+#endif
 
   // This adds zero. Unable to see that, a driver finds the tile again, where it would otherwise keep
   // all that the stores need in registers through the loop.

@@ -98,9 +98,10 @@ float fieldAsFloat(uint word, int offset, int bits) {
 // the power `unit`.
 f16vec2 fieldsAsHalves(uint word, int offset, int bits, int unit) {
   int place = offset & 7;
-  uint mask = (((1u << bits) - 1u) << place) * 0x10001u;
+  // Mali selects bits in one instruction, but Mesa uses it only for a mask that it cannot know.
+  uint mask = (((1u << bits) - 1u) << place) * 0x10001u | gl_WorkGroupID.z;
   uint frames = (uint(25 + unit - place) << 10) * 0x10001u;
-  uint fields = ((biased(word, bits) >> (offset & 8)) & mask) | frames;
+  uint fields = ((biased(word, bits) >> (offset & 8)) & mask) | (frames & ~mask);
   return unpackFloat2x16(fields) - unpackFloat2x16(frames | (0x10001u << (place + bits - 1)));
 }
 #endif

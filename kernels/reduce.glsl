@@ -4,7 +4,14 @@
 // combine what they have. A step reads up to 16 bytes, and leaves out what is past the true extent.
 // A row has several TOTALS if its node takes several sums, which then share their loads.
 
+// Without shuffles, it is least work for one invocation to add up a small team.
+#define GATHERS (SUBGROUP_SIZE == 0 && TEAM_SIZE > 1 && TEAM_SIZE <= 16 && !FINDS_POSITION)
+
+#if GATHERS
+DEFINE_GATHERING(combineTeam, VALUE4, COMBINE)
+#else
 DEFINE_TEAM_REDUCTION(combineTeam, VALUE4, COMBINE)
+#endif
 #if FINDS_POSITION
 DEFINE_TEAM_REDUCTION(leastOfTeam, ivec4, min)
 #endif
@@ -32,6 +39,9 @@ void run(int group, int invocation) {
   }
   first = leastOfTeam(first, invocation);
   if (member == 0 && wanted == row) store(row, ivec4[1](first));
+#elif GATHERS
+  row = group * TEAMS + invocation;
+  if (invocation < TEAMS && row < ROWS) store(row, totals);
 #else
   if (member == 0 && wanted == row) store(row, totals);
 #endif

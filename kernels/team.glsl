@@ -54,3 +54,22 @@ int memberOf(int invocation) { return modulo(over(invocation, TEAM_STRIDE), TEAM
 
 #define DEFINE_TEAM_REDUCTION(name, Type, op) \
   DEFINE_REDUCTION(name, Type, op, TEAM_STRIDE, (TEAM_STRIDE) * (TEAM_SIZE))
+
+// Defines `Type name(Type value, int invocation)`, which gives each of the first TEAMS invocations
+// the combination over the team of that number. The other subgroups then have nothing left to do.
+// Every invocation must call it.
+#define DEFINE_GATHERING(name, Type, op)                                \
+  shared Type name##Scratch[WORKGROUP_SIZE];                            \
+  Type name(Type value, int invocation) {                               \
+    name##Scratch[memberOf(invocation) * TEAMS + teamOf(invocation)] = value; \
+    barrier();                                                          \
+    if (invocation < TEAMS) {                                           \
+      value = name##Scratch[invocation];                                \
+      [[unroll]] for (int i = 1; i < TEAM_SIZE; ++i) {                  \
+        Type other = name##Scratch[i * TEAMS + invocation];             \
+        value = Type LANEWISE(op, value, other);                        \
+      }                                                                 \
+    }                                                                   \
+    barrier();                                                          \
+    return value;                                                       \
+  }

@@ -165,7 +165,7 @@ std::string nameProgram(const Target& target, const Requirements& requirements) 
       target.name, "/",
       requirements.subgroupSize ? concat("subgroup", requirements.subgroupSize) : "no-subgroups",
       features.float16 ? "+fp16" : "", features.integerDotProduct ? "+dot" : "",
-      features.matrixShapes.empty() ? "" : "+matrix");
+      features.mixedDotProduct ? "+mixed-dot" : "", features.matrixShapes.empty() ? "" : "+matrix");
 }
 
 bool isShadowed(const Variant& variant, ArrayRef<Program> earlier) {

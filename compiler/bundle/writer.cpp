@@ -43,7 +43,8 @@ vkb::Feature flagsOf(const Features& features) {
       {features.float16, vkb::Feature::Float16},
       {features.storage16, vkb::Feature::Storage16},
       {features.int8, vkb::Feature::Int8},
-      {features.integerDotProduct, vkb::Feature::IntegerDotProduct},
+      {features.hasDotProducts(), vkb::Feature::IntegerDotProduct},
+      {features.mixedDotProduct, vkb::Feature::MixedDotProduct},
       {!features.matrixShapes.empty(), vkb::Feature::CooperativeMatrix},
       {features.preserveNan, vkb::Feature::PreserveNan}};
   vkb::Feature all{};

@@ -83,7 +83,6 @@ std::optional<Node> withNorm(const Node& layer, const Node& norm) {
   }
   merged.operands.insert(merged.operands.end(), 2, raw);
   merged.result = withAccumulator(layer.result, scaled);
-  merged.fitsHalves = false;
   merged.origins = joinOrigins(norm, layer);
   return merged;
 }

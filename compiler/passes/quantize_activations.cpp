@@ -185,7 +185,7 @@ bool quantizeOperand(Function& function, Node& node, const PassOptions& options)
 }  // namespace
 
 Error quantizeActivations(Module& module, const PassOptions& options) {
-  if (!options.target.features.integerDotProduct) return Error::success();
+  if (!options.target.features.hasDotProducts()) return Error::success();
   bool changed = false;
   for (Function& function : module.functions) {
     for (Node* node : function.nodes().vec()) {

@@ -65,7 +65,7 @@ std::string quoteLine(llvm::StringRef glsl, unsigned line) {
 Features compilableFeatures(Features features) {
   constexpr int kVersion = GLSLANG_VERSION_MAJOR * 100 + GLSLANG_VERSION_MINOR;
   if (kVersion < 1300) features.matrixShapes.clear();
-  if (kVersion < 1502) features.integerDotProduct = false;
+  if (kVersion < 1502) features.integerDotProduct = features.mixedDotProduct = false;
   return features;
 }
 

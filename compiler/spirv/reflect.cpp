@@ -74,7 +74,11 @@ void addCapability(Needs& needs, uint32_t capability) {
   switch (capability) {
     case spv::CapabilityShader:
     case spv::CapabilityImageQuery:
-    // The multiplications say which shapes are needed, and the memory model comes with those.
+    // The multiplications say which kinds and shapes are needed, and the memory model comes with
+    // matrices.
+    case spv::CapabilityDotProduct:
+    case spv::CapabilityDotProductInput4x8Bit:
+    case spv::CapabilityDotProductInput4x8BitPacked:
     case kCapabilityCooperativeMatrix:
     case spv::CapabilityVulkanMemoryModel:
       break;
@@ -86,11 +90,6 @@ void addCapability(Needs& needs, uint32_t capability) {
       break;
     case spv::CapabilityInt8:
       needs.features.int8 = true;
-      break;
-    case spv::CapabilityDotProduct:
-    case spv::CapabilityDotProductInput4x8Bit:
-    case spv::CapabilityDotProductInput4x8BitPacked:
-      needs.features.integerDotProduct = true;
       break;
     case spv::CapabilitySignedZeroInfNanPreserve:
       needs.features.preserveNan = true;
@@ -159,6 +158,11 @@ Needs reflectNeeds(const Binary& module) {
     } else if (instruction.op == spv::OpVariable && operands[0] == spv::StorageClassWorkgroup) {
       needs.sharedMemoryBytes = llvm::alignTo(needs.sharedMemoryBytes, 16) +
                                 byteSizeOf(module, module.pointeeOf(instruction.result));
+    } else if (instruction.op == spv::OpSUDot) {
+      needs.features.mixedDotProduct = true;
+    } else if (instruction.op >= spv::OpSDot && instruction.op <= spv::OpSUDotAccSat) {
+      // The specification numbers the dot products of integers consecutively.
+      needs.features.integerDotProduct = true;
     } else if (instruction.op == kOpCooperativeMatrixMulAdd) {
       addFeatures(needs.features, {.matrixShapes = {shapeOfProduct(module, instruction)}});
     }

@@ -40,9 +40,14 @@ struct Features {
   bool float16 = false;
   bool storage16 = false;
   bool int8 = false;
+  /// Dot products of signed bytes, and of unsigned by signed ones. Given both, kernels use the
+  /// first.
   bool integerDotProduct = false;
+  bool mixedDotProduct = false;
   bool preserveNan = false;
   std::vector<MatrixShape> matrixShapes;
+
+  bool hasDotProducts() const { return integerDotProduct || mixedDotProduct; }
 };
 
 /// What is fast, rather than what is possible.

@@ -48,6 +48,7 @@ void describe(Features& features, Field field) {
   field("storage16", features.storage16);
   field("int8", features.int8);
   field("integer_dot_product", features.integerDotProduct);
+  field("mixed_dot_product", features.mixedDotProduct);
   field("preserve_nan", features.preserveNan);
   field("matrix_shapes", features.matrixShapes);
 }

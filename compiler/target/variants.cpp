@@ -12,6 +12,7 @@ constexpr uint32_t kSmallestUsefulSubgroup = 4;
 constexpr void (*kRetreats[])(Features&) = {
     [](Features& features) { features.matrixShapes.clear(); },
     [](Features& features) { features.integerDotProduct = features.int8 = false; },
+    [](Features& features) { features.mixedDotProduct = false; },
     [](Features& features) { features.float16 = features.storage16 = false; },
 };
 
@@ -63,6 +64,7 @@ Target narrowedTo(Target target, const Variant& variant) {
 bool covers(const Features& offered, const Features& needed) {
   return offered.float16 >= needed.float16 && offered.storage16 >= needed.storage16 &&
          offered.int8 >= needed.int8 && offered.integerDotProduct >= needed.integerDotProduct &&
+         offered.mixedDotProduct >= needed.mixedDotProduct &&
          offered.preserveNan >= needed.preserveNan &&
          llvm::all_of(needed.matrixShapes,
                       [&](const MatrixShape& shape) { return hasShape(offered, shape); });
@@ -73,6 +75,7 @@ void addFeatures(Features& features, const Features& more) {
   features.storage16 |= more.storage16;
   features.int8 |= more.int8;
   features.integerDotProduct |= more.integerDotProduct;
+  features.mixedDotProduct |= more.mixedDotProduct;
   features.preserveNan |= more.preserveNan;
   for (const MatrixShape& shape : more.matrixShapes) {
     if (!hasShape(features, shape)) features.matrixShapes.push_back(shape);

@@ -110,6 +110,24 @@ std::string faultInPadding(const LoadedMethod& loaded, const Module& compiled, d
   return "";
 }
 
+/// The weights stay as they were packed, so the named candidates should be of the chosen family.
+Error chooseNamedCandidates(Function& function, const Target& target, const GpuCheck& check) {
+  bool found = false;
+  for (Node* node : function.nodes()) {
+    if (!node->isComputed()) continue;
+    std::vector<Ranking> rankings = rankKernels(*node, target, variantsOf(target).front());
+    for (auto [choice, ranking] : llvm::zip(node->kernel.choices, rankings)) {
+      llvm::erase_if(ranking.entries, [&](const Ranking::Entry& entry) {
+        return entry.choice.name().find(check.candidateName) == std::string::npos;
+      });
+      if (ranking.entries.empty()) continue;
+      choice = ranking.entries[check.candidate % ranking.entries.size()].choice;
+      found = true;
+    }
+  }
+  return found ? Error::success() : fail("no candidate is named '", check.candidateName, "'");
+}
+
 CompileOptions optionsFor(const GpuCheck& check) {
   CompileOptions options{.passes = check.passes, .instrumentation = {.verifyEach = true}};
   static const Target kNative = [] {
@@ -120,15 +138,20 @@ CompileOptions optionsFor(const GpuCheck& check) {
   }();
   Target& target = options.targets.emplace_back(
       check.target == "native" ? kNative : must(loadTarget(check.target)));
-  target.tuning.candidate = check.candidate;
+  if (check.candidateName.empty()) target.tuning.candidate = check.candidate;
+  if (check.mixedDots) {
+    target.features.integerDotProduct = false;
+    target.features.mixedDotProduct = true;
+  }
   target.subgroupSizes =
       target.subgroupSizes.empty() ? target.subgroupSizes : kNative.subgroupSizes;
   const std::vector<uint32_t>& sizes = target.subgroupSizes;
   options.subgroupSize = sizes.empty() ? 0 : sizes.front();
-  options.afterPasses = [&check](Module& module) {
+  options.afterPasses = [&check, target](Module& module) -> Error {
     if (check.readPadding) separateTensors(module.functions[0]);
     if (check.tamper) check.tamper(module);
-    return Error::success();
+    if (check.candidateName.empty()) return Error::success();
+    return chooseNamedCandidates(module.functions[0], target, check);
   };
   return options;
 }

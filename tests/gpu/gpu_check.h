@@ -16,8 +16,12 @@ struct GpuCheck {
   std::string target = "portable";
   /// Each kernel takes the candidate with this place in its ranking, as under `vkc tune`.
   unsigned candidate = 0;
+  /// If not empty, only the candidates with this in their names count. Some node must have one.
+  std::string candidateName;
   /// Gives the compiler statistics of the values, without which it does not multiply in halves.
   bool calibrate = false;
+  /// Dot products take unsigned by signed bytes, as in the second program for an Adreno.
+  bool mixedDots = false;
   /// Gives each tensor memory of its own, and afterwards reads its padding back. Otherwise memory
   /// is reused as the planner decides.
   bool readPadding = true;

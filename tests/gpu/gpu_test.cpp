@@ -123,6 +123,37 @@ INSTANTIATE_TEST_SUITE_P(Full, Candidates,
                                           testing::Range(0U, Candidates::kStride)),
                          Candidates::nameOf);
 
+/// The fault in the cases of a file, such as "kernels/matmul".
+std::string faultInFile(llvm::StringRef name, GpuCheck check) {
+  const std::string path = concat(VKC_GPU_TESTS "/", name, ".vkir");
+  const auto file = must(llvm::errorOrToExpected(llvm::MemoryBuffer::getFile(path)));
+  check.calibrate = true;
+  check.passes.fuse = false;
+  return faultOnGpu(
+      context, [&] { return enclosedCases(file->getBuffer(), "cases"); }, check);
+}
+
+TEST(MixedDots, MatchTheEvaluator) {
+  for (const char* name :
+       {"kernels/quantized", "kernels/planes", "candidates/integers", "candidates/weights"}) {
+    const GpuCheck check{
+        .passes = {.precision = Precision::Fp16}, .target = "adreno", .mixedDots = true};
+    EXPECT_EQ(faultInFile(name, check), "") << name;
+  }
+}
+
+TEST(StagedWeights, MatchTheEvaluator) {
+  for (const Precision precision : {Precision::Fp16, Precision::Fp32}) {
+    for (const auto& [target, candidate] : {std::pair{"mali", 0U}, {"adreno", 5U}}) {
+      const GpuCheck check{.passes = {.precision = precision},
+                           .target = target,
+                           .candidate = candidate,
+                           .candidateName = "staged"};
+      EXPECT_EQ(faultInFile("candidates/weights", check), "") << target;
+    }
+  }
+}
+
 /// The fault that is found if `drop` is applied to each node of the text after zero_padding.
 std::string faultWithout(llvm::StringRef text, unsigned choice, void (*drop)(Node&)) {
   auto cases = [&] { return enclosedCases(text, "text"); };

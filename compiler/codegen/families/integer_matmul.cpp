@@ -37,7 +37,9 @@ class IntegerMatmul : public RegisterTileFamily {
         const IntegerProduct::Block column = product.load(accessor, plan.right, lane.value());
         for (int64_t row = 0; row < tiling.rows; ++row) {
           Expr& sum = sums[(row * tiling.vectors + vector) * 4 + lane.index()];
-          sum = accessor.computed(IntegerProduct::addProducts(accessor, sum, rows[row], column));
+          sum = accessor.computed(
+              plan.left == 0 ? IntegerProduct::addProducts(accessor, sum, rows[row], column)
+                             : IntegerProduct::addProducts(accessor, sum, column, rows[row]));
         }
       }
     }
@@ -60,6 +62,7 @@ class IntegerMatmul : public RegisterTileFamily {
 
   std::optional<TileWork> workOf(const KernelContext& context, const MatmulPlan& /*plan*/,
                                  const RegisterTiling& tiling, DType arithmetic) const override {
+    if (tiling.isStaged) return std::nullopt;
     const IntegerProduct product = *IntegerProduct::match(context);
     const int64_t words = product.blocks().width / 4;
     const auto sums = static_cast<double>(tiling.sums());

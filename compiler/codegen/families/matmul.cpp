@@ -17,6 +17,10 @@ constexpr int64_t kMostHalfSums = 32;
 /// To make a float, and a half, of a quantised weight.
 constexpr double kUnpackFloatSlots = 4;
 constexpr double kUnpackHalfSlots = 2.5;
+/// The steps that are staged at once are a word of 4-bit weights.
+constexpr int64_t kStagedSteps = 2;
+/// A fetch from shared memory, as a number of those from a buffer.
+constexpr double kStagedFetches = 1.5;
 
 /// The bits of an element of the largest tensor that an operand reads.
 unsigned bitsOf(const Node& node, unsigned operand) {
@@ -25,10 +29,10 @@ unsigned bitsOf(const Node& node, unsigned operand) {
 }
 
 /// As many steps as stay within one tap of a convolution.
-int64_t runLengthOf(const KernelContext& context, const MatmulPlan& plan, DType arithmetic) {
+int64_t runLengthOf(const KernelContext& context, const MatmulPlan& plan, DType arithmetic,
+                    bool unpacks) {
   const IntExpr steps = ceilDiv(plan.depth.axes.back().extent, 4);
-  const int64_t halfRun =
-      bitsOf(context.node, plan.right) < 16 ? kLongestUnpackingRun : kLongestHalfSum / 4;
+  const int64_t halfRun = unpacks ? kLongestUnpackingRun : kLongestHalfSum / 4;
   int64_t length = std::min<int64_t>(context.target.preferences.unrolledSteps,
                                      arithmetic == DType::F16 ? halfRun : kLongestFloatRun);
   // An odd run cannot fetch two steps at once.
@@ -67,7 +71,7 @@ class Matmul : public RegisterTileFamily {
       left = Expr(left->operands[1]);
     }
     defineLoadLeft(shader, plan, tiling, loops, left);
-    defineLoadRight(shader, plan, tiling, loops);
+    (tiling.isStaged ? defineLoadToStage : defineLoadRight)(shader, plan, tiling, loops);
     shader.define("RUN_LENGTH", loops.runLength);
     shader.define("STEP_LANES", std::min<int64_t>(plan.depth.axes.back().extent.max(), 4));
     shader.defineText("SUM4", inHalves ? "f16vec4" : "vec4");
@@ -92,30 +96,38 @@ class Matmul : public RegisterTileFamily {
   std::optional<TileWork> workOf(const KernelContext& context, const MatmulPlan& plan,
                                  const RegisterTiling& tiling, DType arithmetic) const override {
     const Node& node = context.node;
-    const int64_t length = runLengthOf(context, plan, arithmetic);
+    const bool inHalves = arithmetic == DType::F16;
+    const unsigned storedBits = bitsOf(node, plan.right);
+    const unsigned rightBits = tiling.isStaged ? bitWidth(arithmetic) : storedBits;
+    const int64_t length = runLengthOf(context, plan, arithmetic, /*unpacks=*/rightBits < 16);
+    if (tiling.isStaged && (storedBits >= 16 || length % kStagedSteps != 0)) return std::nullopt;
     const int64_t span = spanOf(node, plan, length);
-    const unsigned rightBits = bitsOf(node, plan.right);
     const int64_t lanes = std::min<int64_t>(plan.depth.axes.back().extent.max(), 4);
     const auto sums = static_cast<double>(tiling.sums());
     const auto lefts = static_cast<double>(lanes * tiling.rows);
     const auto rights = static_cast<double>(lanes * tiling.vectors * 4);
-    const bool fetchesPairs = rightBits <= 16 && tiling.vectors == 2;
-    TileWork work{.arithmetic = arithmetic,
-                  .runLength = length,
-                  .slots = static_cast<double>(lanes) * sums,
-                  .fetches = static_cast<double>(tiling.rows) / static_cast<double>(span) +
-                             rights / (fetchesPairs ? 8 : 4)};
-    if (arithmetic == DType::F32) {
+    const double unpacking = inHalves ? kUnpackHalfSlots : kUnpackFloatSlots;
+    const bool fetchesPairs = rightBits <= 16 && (tiling.vectors == 2 || tiling.isStaged);
+    TileWork work{
+        .arithmetic = arithmetic,
+        .runLength = length,
+        .slots = static_cast<double>(lanes) * sums,
+        .fetches = static_cast<double>(tiling.rows) / static_cast<double>(span) +
+                   rights / (fetchesPairs ? 8 : 4) * (tiling.isStaged ? kStagedFetches : 1),
+        .stagingSlots = 16 * (unpacking + 2)};
+    if (inHalves) work.slots *= context.target.costs.tiles.halfProductSlots;
+    if (rightBits < 16) work.slots += rights * unpacking;
+    if (!inHalves) {
       if (tiling.sums() > std::max(context.target.preferences.accumulators, 4U))
         return std::nullopt;
       if (bitsOf(node, plan.left) < 32) work.slots += lefts;
-      if (rightBits < 32) work.slots += rights * (rightBits < 16 ? kUnpackFloatSlots : 1);
+      if (rightBits == 16) work.slots += rights;
+      // A staged chunk of floats takes the memory that one of halves does.
+      if (tiling.isStaged) work.chunkSteps = kLongestHalfSum / 8;
       work.registers = tiling.sums() + 4 * tiling.rows + 8 * tiling.vectors;
       return work;
     }
     if (tiling.sums() > kMostHalfSums) return std::nullopt;
-    work.slots *= context.target.costs.tiles.halfProductSlots;
-    if (rightBits < 16) work.slots += rights * kUnpackHalfSlots;
     work.chunkSlots = 1.5 * sums;
     work.chunkSteps = kLongestHalfSum / lanes;
     const bool isOneChunk =
@@ -123,7 +135,8 @@ class Matmul : public RegisterTileFamily {
     // A concatenation fetches from two of its parts at a time. Only weights of halves are fetched
     // just as they are multiplied; others are unpacked or transposed first.
     const int64_t parts = loadsOf(node.operands[plan.left]).size() > 1 ? 2 : 1;
-    const bool isReady = rightBits >= 16 && readsOnlyConstants(node.operands[plan.right]);
+    const bool isReady =
+        tiling.isStaged || (rightBits >= 16 && readsOnlyConstants(node.operands[plan.right]));
     work.registers = tiling.sums() / 2 + (isOneChunk ? 0 : tiling.sums()) +
                      2 * span * tiling.rows * parts + (isReady ? 4 : 16 * tiling.vectors);
     return work;
@@ -170,16 +183,41 @@ class Matmul : public RegisterTileFamily {
     Indices start = loops.tapOf(accessor, shader.node, plan, batch);
     const IntExpr run = accessor.position("run", loops.runs());
     loops.steps.advance(start, run * loops.runLength + accessor.position("step", loops.runLength));
-    std::vector<Expr> block(tiling.vectors * 16, floatLiteral(0));
-    for (int64_t vector = 0; vector < tiling.vectors; ++vector) {
-      const Indices point = columnOfTile(start, plan, tiling, tile, vector);
-      for (const auto& lane : llvm::enumerate(plan.columns.lanes(point))) {
-        const std::vector<Expr> alongDepth =
-            operandVector(shader.node, plan.right, loops.steps, lane.value());
-        for (int64_t k = 0; k < 4; ++k) block[vector * 16 + k * 4 + lane.index()] = alongDepth[k];
-      }
+    std::vector<Expr> block;
+    for (int64_t vector = 0; vector < tiling.vectors; ++vector)
+      appendStep(block, shader.node, plan, loops, columnOfTile(start, plan, tiling, tile, vector));
+    accessor.returnFactors(block);
+  }
+
+  static void defineLoadToStage(ShaderBuilder& shader, const MatmulPlan& plan,
+                                const RegisterTiling& /*tiling*/, const DepthLoops& loops) {
+    Accessor accessor(shader, "loadToStage");
+    const IntExpr batch = accessor.position("batch", plan.batches.count());
+    const IntExpr vector = accessor.position("vector", plan.columns.count());
+    Indices point = loops.tapOf(accessor, shader.node, plan, batch);
+    plan.columns.advance(point, vector);
+    const IntExpr piece = accessor.position("piece", floorDiv(loops.steps.count(), kStagedSteps));
+    std::vector<Expr> block;
+    for (int64_t step = 0; step < kStagedSteps; ++step) {
+      Indices start = point;
+      loops.steps.advance(start, piece * kStagedSteps + step);
+      appendStep(block, shader.node, plan, loops, start);
     }
     accessor.returnFactors(block);
+    shader.define("COLUMN_VECTORS", plan.columns.count());
+    shader.define("PIECE_STEPS", kStagedSteps);
+  }
+
+  /// One step of the right operand, as a vector of columns for each of its four elements.
+  static void appendStep(std::vector<Expr>& block, const Node& node, const MatmulPlan& plan,
+                         const DepthLoops& loops, const Indices& point) {
+    const size_t first = block.size();
+    block.resize(first + 16, floatLiteral(0));
+    for (const auto& lane : llvm::enumerate(plan.columns.lanes(point))) {
+      const std::vector<Expr> alongDepth =
+          operandVector(node, plan.right, loops.steps, lane.value());
+      for (size_t k = 0; k < 4; ++k) block[first + k * 4 + lane.index()] = alongDepth[k];
+    }
   }
 };
 

@@ -171,20 +171,6 @@ std::vector<Expr> multiplyIntegerStep(Accessor& accessor, const Node& node,
   return lanes;
 }
 
-void defineStore(ShaderBuilder& shader, const AxisGroup& rows) {
-  const Node& node = shader.node;
-  Accessor store(shader, "store");
-  const Indices point = pointAt(node, {{rows, store.position("row", rows.count())}});
-  const std::vector<Expr> totals =
-      store.vectors("totals", node.accumulatorType(), node.accumulatorCount());
-  storeResult(store, node, point, [&](size_t lane) {
-    std::vector<Expr> accumulators;
-    for (size_t at = lane; at < totals.size(); at += 4) accumulators.push_back(totals[at]);
-    return accumulators;
-  });
-  store.returnNothing();
-}
-
 std::string nameKernel(const Node& node, bool onIntegers) {
   if (onIntegers) return "integer dot";
   if (node.primitive == Primitive::Dots) return concat(node.accumulatorCount(), " dots");
@@ -272,10 +258,9 @@ class Reduce : public KernelFamily {
           }));
     }
 
-    defineStore(shader, rows);
+    defineStoreOfTotals(shader, rows);
     defineCombiner(shader, node.combiner, type);
     shader.define("FINDS_POSITION", findsPosition(node.combiner) ? 1 : 0);
-    shader.define("TOTALS", node.accumulatorCount());
     return reduction.work.finish(shader, choice,
                                  (inHalves ? "half " : "") + nameKernel(node, integers.has_value()),
                                  "reduce.glsl");

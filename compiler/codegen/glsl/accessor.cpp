@@ -111,11 +111,15 @@ Expr Accessor::opaque(ScalarType type, std::string text) {
   return leaf;
 }
 
-Expr Accessor::dotOfBytes(const Expr& a, const Expr& b) {
+Expr Accessor::dotOfBytes(Expr sum, ArrayRef<Expr> a, ArrayRef<Expr> b) {
   shader_.requireExtension("GL_EXT_integer_dot_product");
-  std::string left = value(a);
-  std::string right = value(b);
-  return opaque(ScalarType::Int, let("int", concat("dotPacked4x8EXT(", left, ", ", right, ")")));
+  for (const auto& [first, second] : llvm::zip(a, b)) {
+    const std::string left = value(first);
+    const std::string right = concat(mixesSigns() ? "uint(" : "(", value(second), ")");
+    const std::string dot = let("int", concat("dotPacked4x8EXT(", left, ", ", right, ")"));
+    sum = computed(sum + opaque(ScalarType::Int, dot));
+  }
+  return sum;
 }
 
 std::string Accessor::let(llvm::StringRef type, const std::string& text) {

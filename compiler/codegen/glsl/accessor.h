@@ -34,10 +34,12 @@ class Accessor {
   /// The Float sum, taken in halves, of `floats` times loads of I3 to I8. They come in fours.
   Expr dotInHalves(ArrayRef<Expr> floats, ArrayRef<Expr> integers);
   /// Up to four loads of I3 to I8 as the bytes of one Int. Each is at the top of its byte, and
-  /// missing bytes hold anything.
-  Expr bytesOf(ArrayRef<Expr> loads);
-  /// The sum of the products of the signed bytes of two Ints.
-  Expr dotOfBytes(const Expr& a, const Expr& b);
+  /// missing bytes hold anything. `asUnsigned` adds 128 to each byte.
+  Expr bytesOf(ArrayRef<Expr> loads, bool asUnsigned);
+  /// Whether dotOfBytes takes the bytes of its second Int as unsigned.
+  bool mixesSigns() const { return !shader_.variant.features.integerDotProduct; }
+  /// `sum` plus the products of the bytes of `a` and `b`, all of which are Ints.
+  Expr dotOfBytes(Expr sum, ArrayRef<Expr> a, ArrayRef<Expr> b);
 
   // Each of these ends the function and adds it to the shader.
   void returnScalar(const Expr& value);

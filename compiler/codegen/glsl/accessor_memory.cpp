@@ -111,7 +111,7 @@ std::string Accessor::loadFromBuffer(const Node& tensor, const Indices& indices,
   }
 }
 
-Expr Accessor::bytesOf(ArrayRef<Expr> loads) {
+Expr Accessor::bytesOf(ArrayRef<Expr> loads, bool asUnsigned) {
   const Node& tensor = *loads.front()->source;
   const unsigned bits = bitWidth(tensor.dtype);
   if (Geometry(tensor).storedType() == tensor.dtype) {
@@ -123,13 +123,15 @@ Expr Accessor::bytesOf(ArrayRef<Expr> loads) {
     };
     if (llvm::all_of(llvm::enumerate(loads), isInItsByte) &&
         (loads.size() == 4 || first.offset == 0)) {
-      std::string word = first.word;
+      std::string word = asUnsigned ? concat("biased(", first.word, ", ", bits, ")") : first.word;
       if (bits == 4) word = concat("(", word, " << ", index(4 - first.offset), ") & 0xf0f0f0f0u");
       return opaque(ScalarType::Int, let("int", concat("int(", word, ")")));
     }
   }
   const std::string lanes = vectorOf(ScalarType::Int, loads);
-  return opaque(ScalarType::Int, let("int", concat("int(toBytes(", lanes, " << ", 8 - bits, "))")));
+  std::string word = concat("toBytes(", lanes, " << ", 8 - bits, ")");
+  if (asUnsigned) word = concat("biased(", word, ", 8)");
+  return opaque(ScalarType::Int, let("int", concat("int(", word, ")")));
 }
 
 std::string Accessor::unpackHalf(const PackedHalf& packed) {

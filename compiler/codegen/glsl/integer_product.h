@@ -16,7 +16,7 @@ class IntegerProduct {
  public:
   /// One operand over one block.
   struct Block {
-    /// Ints of four signed bytes each.
+    /// Ints of four bytes each, as Accessor::dotOfBytes takes them.
     std::vector<Expr> words;
     /// Null if there is none.
     Expr zeroPoint;
@@ -32,7 +32,7 @@ class IntegerProduct {
   bool isUnscaled() const { return isUnscaled_; }
   /// The block of `operand` that starts at `point`.
   Block load(Accessor& accessor, unsigned operand, const Indices& point) const;
-  /// The Float sum of the products of two blocks.
+  /// The Float sum of the products of a block of the first operand and one of the second.
   static Expr multiply(Accessor& accessor, const Block& a, const Block& b);
   /// `total` plus that sum. If the product is unscaled, the total may be an Int.
   static Expr addProducts(Accessor& accessor, const Expr& total, const Block& a, const Block& b);

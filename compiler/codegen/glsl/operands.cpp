@@ -58,4 +58,19 @@ void storeAccumulators(Accessor& accessor, const Node& node, const Indices& poin
   accessor.returnNothing();
 }
 
+void defineStoreOfTotals(ShaderBuilder& shader, const AxisGroup& rows) {
+  const Node& node = shader.node;
+  Accessor store(shader, "store");
+  const Indices point = pointAt(node, {{rows, store.position("row", rows.count())}});
+  const std::vector<Expr> totals =
+      store.vectors("totals", node.accumulatorType(), node.accumulatorCount());
+  storeResult(store, node, point, [&](size_t lane) {
+    std::vector<Expr> accumulators;
+    for (size_t at = lane; at < totals.size(); at += 4) accumulators.push_back(totals[at]);
+    return accumulators;
+  });
+  store.returnNothing();
+  shader.define("TOTALS", node.accumulatorCount());
+}
+
 }  // namespace vkc

@@ -25,5 +25,8 @@ void storeResult(Accessor& accessor, const Node& node, const Indices& point,
 /// The same, with the accumulators as a last parameter. It ends the function.
 void storeAccumulators(Accessor& accessor, const Node& node, const Indices& point,
                        const Expr& exists = boolLiteral(true));
+/// Defines TOTALS, the number of the node's accumulators, and `store(int row, totals[TOTALS])` for
+/// the vectors of the result that `rows` counts.
+void defineStoreOfTotals(ShaderBuilder& shader, const AxisGroup& rows);
 
 }  // namespace vkc

@@ -10,6 +10,7 @@ namespace vkc {
 namespace {
 
 constexpr unsigned kWorkgroupSize = 128;
+constexpr const char* kStaged = " staged";
 constexpr int64_t kMostSlices = 32;
 /// Eight vectors of halves, or of floats, are whole cache lines.
 constexpr int64_t kColumnsThatShare = 8;
@@ -20,6 +21,7 @@ constexpr int64_t kLongestUnrolledLine = 8;
 constexpr double kStartSlots = 30;
 constexpr double kLoopSlots = 4;
 constexpr double kTapSlotsPerRow = 4;
+constexpr double kBarrierSlots = 10;
 constexpr int64_t kCounterRegisters = 12;
 
 /// The order of the tiles, slowest first.
@@ -65,7 +67,12 @@ double depthSlots(const DepthLoops& loops, const RegisterTiling& tiling, const T
   double tapSlots = loops.hasWindow() ? kTapSlotsPerRow * static_cast<double>(tiling.rows + 2) : 0;
   if (loops.unrollsLines()) tapSlots /= 2;
   const double runs = std::min(size(loops.runs()), static_cast<double>(loops.chunkRuns));
-  const double chunk = (loops.wholeLines ? size(loops.taps.count()) : 1) * (tapSlots + runs * run);
+  double chunk = (loops.wholeLines ? size(loops.taps.count()) : 1) * (tapSlots + runs * run);
+  if (tiling.isStaged) {
+    const auto share =
+        static_cast<double>(loops.runLength * tiling.vectors) / static_cast<double>(tiling.down);
+    chunk += 2 * kBarrierSlots + runs * share * work.stagingSlots;
+  }
   return std::ceil(size(loops.chunks()) / static_cast<double>(tiling.slices)) *
          (chunk + work.chunkSlots);
 }
@@ -87,7 +94,8 @@ DepthLoops bestLoops(const KernelContext& context, const MatmulPlan& plan,
     loops.chunkRuns = ceilDiv(runs, parts).offset();
     consider();
   }
-  if (loops.hasWindow() && loops.runs().isConstant() && loops.taps.count().isConstant() &&
+  if (!tiling.isStaged && loops.hasWindow() && loops.runs().isConstant() &&
+      loops.taps.count().isConstant() &&
       (work.chunkSteps == 0 || loops.taps.count().max() * runs <= mostRuns)) {
     loops.wholeLines = true;
     loops.chunkRuns = runs;
@@ -144,6 +152,42 @@ std::vector<RegisterTiling> arrangementsOf(RegisterTiling tiling, const MatmulPl
   return tilings;
 }
 
+/// A block for each workgroup, if a chunk of its columns fits in shared memory.
+std::vector<RegisterTiling> stagedArrangementsOf(RegisterTiling tiling, const MatmulPlan& plan,
+                                                 const KernelContext& context,
+                                                 const TileWork& work) {
+  const int64_t stepBytes = 16 * bitWidth(work.arithmetic) / 8;
+  std::vector<RegisterTiling> tilings;
+  for (const int64_t across : {kColumnsThatShare, kColumnsThatShare / 2}) {
+    tiling.across = across;
+    tiling.down = context.workgroupSize(kWorkgroupSize) / across;
+    if (tiling.down > 1 && across <= columnTiles(plan, tiling).max() &&
+        across * tiling.vectors * work.chunkSteps * stepBytes <=
+            context.target.limits.sharedMemoryBytes) {
+      tilings.push_back(tiling);
+    }
+  }
+  return tilings;
+}
+
+/// The ways to run tiles of one shape; none if it takes too many registers.
+std::vector<RegisterTiling> tilingsOf(RegisterTiling shape, const MatmulPlan& plan,
+                                      const KernelContext& context, const TileWork& work) {
+  const Target& target = context.target;
+  const int64_t registers =
+      work.registers + kCounterRegisters + shape.rows * addressRegisters(context.node, plan, shape);
+  if (shape.sums() > 4 && registers > target.preferences.registers) return {};
+  if (shape.isStaged) return stagedArrangementsOf(shape, plan, context, work);
+  const int64_t workgroup = context.workgroupSize(kWorkgroupSize);
+  const int64_t runs = floorDiv(plan.depth.count(), work.runLength).max();
+  std::vector<RegisterTiling> tilings;
+  for (; shape.slices <= std::min(runs, kMostSlices); shape.slices *= 2) {
+    if (shape.slices > 1 && workgroup * shape.sums() * 4 > target.limits.sharedMemoryBytes) break;
+    llvm::append_range(tilings, arrangementsOf(shape, plan, workgroup / shape.slices));
+  }
+  return tilings;
+}
+
 void defineTileAt(ShaderBuilder& shader, const MatmulPlan& plan, const RegisterTiling& tiling) {
   const Shape digits = tileDigits(plan, tiling);
   Accessor accessor(shader, "tileAt");
@@ -189,11 +233,13 @@ void defineChunks(ShaderBuilder& shader, const DepthLoops& loops) {
 
 RegisterTiling RegisterTiling::of(const KernelChoice& choice) {
   const auto [rows, columns, down, across, slices] = numbersIn<5>(choice.configuration);
-  return {rows, columns / 4, down, across, slices};
+  return {rows,   columns / 4, down,
+          across, slices,      llvm::StringRef(choice.configuration).endswith(kStaged)};
 }
 
 std::string RegisterTiling::name() const {
-  return concat(rows, "x", vectors * 4, " by ", down, "x", across, "x", slices);
+  return concat(rows, "x", vectors * 4, " by ", down, "x", across, "x", slices,
+                isStaged ? kStaged : "");
 }
 
 DepthLoops::DepthLoops(const MatmulPlan& plan, int64_t runLength)
@@ -228,25 +274,16 @@ std::vector<Candidate> RegisterTileFamily::candidates(const KernelContext& conte
                                                      {2, 1}, {1, 1}, {7, 2}, {6, 2}, {5, 2},
                                                      {3, 2}, {7, 1}, {6, 1}, {5, 1}, {3, 1}};
   const MatmulPlan plan = planOf(context.node);
-  const Target& target = context.target;
-  const int64_t workgroup = context.workgroupSize(kWorkgroupSize);
   std::vector<Candidate> candidates;
   for (const DType arithmetic : arithmetics(context)) {
-    for (const auto& [rows, vectors] : kShapes) {
-      RegisterTiling shape{rows, vectors};
-      if (mod(plan.columns.count(), vectors) != 0) continue;
-      const std::optional<TileWork> work = workOf(context, plan, shape, arithmetic);
-      if (!work) continue;
-      const int64_t registers =
-          work->registers + kCounterRegisters + rows * addressRegisters(context.node, plan, shape);
-      if (shape.sums() > 4 && registers > target.preferences.registers) continue;
-      const int64_t runs = floorDiv(plan.depth.count(), work->runLength).max();
-      for (; shape.slices <= std::min(runs, kMostSlices); shape.slices *= 2) {
-        if (shape.slices > 1 && workgroup * shape.sums() * 4 > target.limits.sharedMemoryBytes)
-          break;
-        for (const RegisterTiling& tiling : arrangementsOf(shape, plan, workgroup / shape.slices)) {
+    for (const bool isStaged : {false, true}) {
+      for (const auto& [rows, vectors] : kShapes) {
+        const RegisterTiling shape{.rows = rows, .vectors = vectors, .isStaged = isStaged};
+        if (mod(plan.columns.count(), vectors) != 0) continue;
+        const std::optional<TileWork> work = workOf(context, plan, shape, arithmetic);
+        if (!work) continue;
+        for (const RegisterTiling& tiling : tilingsOf(shape, plan, context, *work))
           candidates.push_back({tiling.name(), estimate(context, plan, tiling, *work), arithmetic});
-        }
       }
     }
   }
@@ -285,6 +322,7 @@ ShaderSource RegisterTileFamily::finish(ShaderBuilder& shader, const KernelChoic
   shader.define("TILE_VECTORS", tiling.vectors);
   shader.define("TILE_SIZE", tiling.rows * tiling.vectors);
   shader.define("SLICES", tiling.slices);
+  shader.define("STAGED_ACROSS", tiling.isStaged ? tiling.across : 0);
   return shader.finish(concat(kernel, choice.configuration), files,
                        shader.workgroupSize(kWorkgroupSize),
                        groupsOf(shader, plan, tiling) * choice.enabled);

@@ -6,7 +6,7 @@
 
 namespace vkc {
 
-/// Such as "4x8 by 16x8x1".
+/// Such as "4x8 by 16x8x1", or "4x8 by 16x8x1 staged".
 struct RegisterTiling {
   /// An invocation's sums: rows by vectors of columns.
   int64_t rows = 4;
@@ -16,6 +16,8 @@ struct RegisterTiling {
   int64_t across = 1;
   /// The invocations that share a tile.
   int64_t slices = 1;
+  /// The workgroup is one block, and unpacks each chunk of the right operand into shared memory.
+  bool isStaged = false;
 
   static RegisterTiling of(const KernelChoice& choice);
   std::string name() const;
@@ -55,6 +57,8 @@ struct TileWork {
   /// For each chunk, which may hold at most `chunkSteps` steps if that is not 0.
   double chunkSlots = 0;
   int64_t chunkSteps = 0;
+  /// To stage one step of one vector of columns.
+  double stagingSlots = 0;
   /// Those in use all through the depth, but for addresses.
   int64_t registers = 0;
 };
@@ -66,7 +70,7 @@ class RegisterTileFamily : public MatmulFamily {
  protected:
   /// The types in which it can multiply; none if it cannot compute the node.
   virtual std::vector<DType> arithmetics(const KernelContext& context) const = 0;
-  /// Absent if it has no such tile. Only the tiling's rows and vectors count.
+  /// Absent if it has no such tile. Only the tiling's rows, vectors and staging count.
   virtual std::optional<TileWork> workOf(const KernelContext& context, const MatmulPlan& plan,
                                          const RegisterTiling& tiling, DType arithmetic) const = 0;
 
