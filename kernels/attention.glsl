@@ -15,29 +15,44 @@ DEFINE_TEAM_REDUCTION(maxOfTeam, vec4, max)
 DEFINE_TEAM_REDUCTION(sumOfTeam, vec4, op_add)
 DEFINE_REDUCTION(sumOfSlices, vec4, op_add, ACROSS, TEAM_SIZE)
 
-// Where registers are few, what only the softmax needs waits in shared memory during the products.
+// Where registers are few, what only the softmax needs waits in shared memory during the products,
+// and so may the running sums. These name the copies of the invocation `self`.
 #if PARKS_SOFTMAX
 shared vec4 peaks[WORKGROUP_SIZE];
 shared vec4 totals[WORKGROUP_SIZE];
-#define peak peaks[invocation]
-#define total totals[invocation]
+#define peak peaks[self]
+#define total totals[self]
+#endif
+#if PARKS_SUMS
+shared vec4 runningSums[SUMS * WORKGROUP_SIZE];
+#define sumAt(i) runningSums[(i) * WORKGROUP_SIZE + self]
+#else
+vec4 runningSums[SUMS];
+#define sumAt(i) runningSums[i]
 #endif
 
+// This adds zero. Unable to see that, a driver works out each address where it is needed, and
+// does not keep them all in registers through the loop.
+int disguised(int id, int key) { return id + PARKS_SOFTMAX * int(gl_WorkGroupID.z) * (key + 1); }
+
+// A member's columns come in runs of VALUE_SPAN, which are fetched together.
+int spanOf(int member, int c) { return modulo(member, ACROSS) + c / VALUE_SPAN * ACROSS; }
+
 void stageQueries(int batch, int firstRow, int invocation);
-// Adds to each of `scores` the products of one of `keys` with the team's queries.
-void scoreKeys(int batch, int firstRow, int team, int keys[KEYS_PER_MEMBER],
+// Adds to each of `scores` the products of the team's queries with a key, from `firstKey` on. Past
+// `lastKey` it takes that one again.
+void scoreKeys(int batch, int firstRow, int self, int firstKey, int lastKey,
                inout vec4 scores[KEYS_PER_MEMBER]);
 // Puts the weights of one key in shared memory, and gives them as they are there.
 vec4 shareWeights(int place, vec4 weight);
-// Adds the member's slice of the block's first `count` values, times their weights, to `sums`.
-void weighValues(int batch, int team, int member, int firstKey, int count, inout vec4 sums[SUMS]);
+// Scales the running sums by `decay`, and adds the member's slice of the block's first `count` values,
+// times their weights.
+void weighValues(int batch, int self, int firstKey, int count, vec4 decay);
 
 void run(int group, int invocation) {
   int groupsDown = divideUp(ROWS, GROUP_ROWS);
   int batch = over(group, groupsDown);
   int firstRow = modulo(group, groupsDown) * GROUP_ROWS;
-  int team = teamOf(invocation);
-  int member = memberOf(invocation);
   stageQueries(batch, firstRow, invocation);
 
   // The same for the whole workgroup, whose invocations must all reach the same barriers.
@@ -47,57 +62,64 @@ void run(int group, int invocation) {
     keyCount = max(keyCount, visibleKeys(batch, min(firstRow + i, ROWS - 1)));
   }
 
+  int self = invocation;
 #if !PARKS_SOFTMAX
   vec4 peak, total;
 #endif
   peak = vec4(FIRST_PEAK);
   total = vec4(0.0);
-  vec4 sums[SUMS];
-  [[unroll]] for (int i = 0; i < SUMS; ++i) sums[i] = vec4(0.0);
+  [[unroll]] for (int i = 0; i < SUMS; ++i) sumAt(i) = vec4(0.0);
 
-  for (int firstKey = 0; firstKey < keyCount; firstKey += BLOCK) {
+  int firstKey = 0;
+  [[dont_unroll]] for (; firstKey < keyCount; firstKey += BLOCK) {
+    self = disguised(invocation, firstKey);
+    int ownKey = firstKey + memberOf(self) * KEYS_PER_MEMBER;
     vec4 scores[KEYS_PER_MEMBER];
-    int keys[KEYS_PER_MEMBER];
-    [[unroll]] for (int k = 0; k < KEYS_PER_MEMBER; ++k) {
-      scores[k] = vec4(0.0);
-      keys[k] = min(firstKey + k * TEAM_SIZE + member, keyCount - 1);
-    }
-    scoreKeys(batch, firstRow, team, keys, scores);
+    // Unlike zero, minus zero can be added without an instruction.
+    [[unroll]] for (int k = 0; k < KEYS_PER_MEMBER; ++k) scores[k] = vec4(-0.0);
+    scoreKeys(batch, firstRow, self, ownKey, keyCount - 1, scores);
 
     vec4 newPeak = peak;
     [[unroll]] for (int k = 0; k < KEYS_PER_MEMBER; ++k) {
-      int key = firstKey + k * TEAM_SIZE + member;
+      int key = min(ownKey + k, keyCount - 1);
       [[unroll]] for (int q = 0; q < QUERIES; ++q) {
-        int row = min(firstRow + team * QUERIES + q, ROWS - 1);
-        float product = mix(safe_idx(scores[k], q), 0.0, isFilled(batch, row, keys[k]));
-        float score = product * SCALE + loadMask(batch, row, keys[k]);
-        scores[k] = safe_set(scores[k], q, mix(HIDDEN_SCORE, score, key < visibleKeys(batch, row)));
+        int row = min(firstRow + teamOf(self) * QUERIES + q, ROWS - 1);
+        float product = mix(safe_idx(scores[k], q), 0.0, isFilled(batch, row, key));
+        float score = fma(product, SCALE, loadMask(batch, row, key));
+        bool isVisible = k < visibleKeys(batch, row) - ownKey;
+        scores[k] = safe_set(scores[k], q, mix(HIDDEN_SCORE, score, isVisible));
       }
       newPeak = max(newPeak, scores[k]);
     }
-    newPeak = maxOfTeam(newPeak, invocation);
+    newPeak = maxOfTeam(newPeak, self);
+    vec4 added = vec4(-0.0);
+    // No distance is positive, so their sum is NaN only if one of them is.
+    vec4 distances = vec4(-0.0);
+    [[unroll]] for (int k = 0; k < KEYS_PER_MEMBER; ++k) {
+      vec4 distance = scores[k] - newPeak;
+      distances += distance;
+      vec4 weight = exp2(atLeast(distance, -128.0) * 1.44269504089);
+      added += shareWeights(self * KEYS_PER_MEMBER + k, weight);
+    }
     vec4 decay = weightAt(peak - newPeak);
     peak = newPeak;
-    vec4 newTotal = total * decay;
-    [[unroll]] for (int k = 0; k < KEYS_PER_MEMBER; ++k) {
-      int place = team * BLOCK + k * TEAM_SIZE + member;
-      newTotal += shareWeights(place, weightAt(scores[k] - newPeak));
-    }
-    total = newTotal;
-    [[unroll]] for (int i = 0; i < SUMS; ++i) {
-      sums[i] *= safe_idx(decay, i % QUERIES);
-    }
+    total = total * decay + vec4 LANEWISE(unlessNan, distances, added);
     barrier();
-    weighValues(batch, team, member, firstKey, min(BLOCK, keyCount - firstKey), sums);
+    weighValues(batch, self, firstKey, min(BLOCK, keyCount - firstKey), decay);
     barrier();
   }
 
-  vec4 whole = sumOfTeam(total, invocation);
+  self = disguised(invocation, firstKey);
+  batch = over(disguised(group, firstKey), groupsDown);
+  firstRow = modulo(disguised(group, firstKey), groupsDown) * GROUP_ROWS;
+  int team = teamOf(self);
+  int member = memberOf(self);
+  vec4 whole = sumOfTeam(total, self);
   vec4 share = mix(1.0 / whole, vec4(0.0), equal(whole, vec4(0.0)));
   [[unroll]] for (int i = 0; i < SUMS; ++i) {
-    vec4 result = sumOfSlices(sums[i], invocation) * safe_idx(share, i % QUERIES);
+    vec4 result = sumOfSlices(sumAt(i), self) * safe_idx(share, i % QUERIES);
     int row = firstRow + team * QUERIES + i % QUERIES;
-    int column = modulo(member, ACROSS) + i / QUERIES * ACROSS;
+    int column = spanOf(member, i / QUERIES) * VALUE_SPAN + i / QUERIES % VALUE_SPAN;
     if (member < ACROSS && row < ROWS && column < COLUMNS) store(batch, row, column, result);
   }
 #if WITH_TOTALS

@@ -25,14 +25,15 @@ vec4 queryVector(int batch, int firstRow, int row, int step, int v) {
 #endif
 }
 
-void scoreKeys(int batch, int firstRow, int team, int keys[KEYS_PER_MEMBER],
+void scoreKeys(int batch, int firstRow, int self, int firstKey, int lastKey,
                inout vec4 scores[KEYS_PER_MEMBER]) {
   for (int step = 0; step < WIDTH_STEPS; ++step) {
     [[unroll]] for (int k = 0; k < KEYS_PER_MEMBER; ++k) {
-      vec4 key[SPAN] = loadKey(batch, keys[k], step);
+      vec4 key[SPAN] = loadKey(batch, min(firstKey + k, lastKey), step, 0);
       [[unroll]] for (int v = 0; v < SPAN; ++v) {
         [[unroll]] for (int q = 0; q < QUERIES; ++q) {
-          float part = dot(queryVector(batch, firstRow, team * QUERIES + q, step, v), key[v]);
+          int row = teamOf(self) * QUERIES + q;
+          float part = dot(queryVector(batch, firstRow, row, step, v), key[v]);
           scores[k] = safe_set(scores[k], q, safe_idx(scores[k], q) + part);
         }
       }
@@ -42,14 +43,15 @@ void scoreKeys(int batch, int firstRow, int team, int keys[KEYS_PER_MEMBER],
 
 vec4 shareWeights(int place, vec4 weight) { return weights[place] = weight; }
 
-void weighValues(int batch, int team, int member, int firstKey, int count, inout vec4 sums[SUMS]) {
+void weighValues(int batch, int self, int firstKey, int count, vec4 decay) {
+  int member = memberOf(self);
+  [[unroll]] for (int i = 0; i < SUMS; ++i) sumAt(i) *= safe_idx(decay, i % QUERIES);
   for (int k = over(member, ACROSS); k < count; k += SLICES) {
-    vec4 weight = weights[team * BLOCK + k];
+    vec4 weight = weights[teamOf(self) * BLOCK + k];
     [[unroll]] for (int c = 0; c < COLUMNS_PER_MEMBER; ++c) {
-      int column = min(modulo(member, ACROSS) + c * ACROSS, COLUMNS - 1);
-      vec4 value = loadValue(batch, firstKey + k, column)[0];
+      vec4 value = loadValue(batch, firstKey + k, min(spanOf(member, c), COLUMNS - 1))[0];
       [[unroll]] for (int q = 0; q < QUERIES; ++q) {
-        sums[c * QUERIES + q] += safe_idx(weight, q) * value;
+        sumAt(c * QUERIES + q) += safe_idx(weight, q) * value;
       }
     }
   }

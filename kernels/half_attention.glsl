@@ -2,7 +2,8 @@
 //
 // The queries are staged transposed, so that one vector holds an element of each, and multiplies an
 // element of a key. An error in a score is one in an exponent, so only SUM_STEPS steps are summed
-// in halves. The values of a whole block are, VALUE_RUN keys in each trip.
+// in a row, and PART_SUMS such sums are added up in halves. The values of a whole block are summed in
+// halves, VALUE_RUN keys in each trip.
 
 shared f16vec4 weights[TEAMS * BLOCK];
 shared f16vec4 queries[TEAMS * WIDTH_STEPS * SPAN * 4];
@@ -24,25 +25,53 @@ void stageQueries(int batch, int firstRow, int invocation) {
   barrier();
 }
 
-void scoreKeys(int batch, int firstRow, int team, int keys[KEYS_PER_MEMBER],
-               inout vec4 scores[KEYS_PER_MEMBER]) {
-  SUM_LOOP for (int sum = 0; sum < WIDTH_STEPS / SUM_STEPS; ++sum) {
-    int first = sum * SUM_STEPS;
-    f16vec4 sums[KEYS_PER_MEMBER];
-    [[unroll]] for (int k = 0; k < KEYS_PER_MEMBER; ++k) sums[k] = f16vec4(0);
-    STEP_LOOP for (int step = 0; step < SUM_STEPS; ++step) {
-      f16vec4 parts[KEYS_PER_MEMBER][SPAN];
-      [[unroll]] for (int k = 0; k < KEYS_PER_MEMBER; ++k) {
-        parts[k] = loadKey(batch, keys[k], first + step);
-      }
-      [[unroll]] for (int e = 0; e < 4 * SPAN; ++e) {
-        f16vec4 query = queries[(team * WIDTH_STEPS + first + step) * SPAN * 4 + e];
-        [[unroll]] for (int k = 0; k < KEYS_PER_MEMBER; ++k) {
-          sums[k] = fma(query, f16vec4(safe_idx(parts[k][e / 4], e % 4)), sums[k]);
+// Adds one sum of products to each of the `parts` of KEY_RUN keys, from `firstKey` on.
+void addSums(int batch, int team, int firstKey, int lastKey, int sum, inout f16vec4 parts[KEY_RUN]) {
+  f16vec4 sums[KEY_RUN];
+  [[unroll]] for (int step = 0; step < SUM_STEPS; ++step) {
+    f16vec4 elements[KEY_RUN][SPAN];
+    [[unroll]] for (int k = 0; k < KEY_RUN; ++k) {
+      elements[k] = loadKey(batch, min(firstKey + k, lastKey), sum, step);
+    }
+    [[unroll]] for (int e = 0; e < 4 * SPAN; ++e) {
+      f16vec4 query = queries[(team * WIDTH_STEPS + sum * SUM_STEPS) * SPAN * 4 + (step * SPAN * 4 + e)];
+      [[unroll]] for (int k = 0; k < KEY_RUN; ++k) {
+        f16vec4 element = f16vec4(safe_idx(elements[k][e / 4], e % 4));
+        if (step == 0 && e == 0) {
+          sums[k] = query * element;
+        } else {
+          sums[k] = fma(query, element, sums[k]);
         }
       }
     }
-    [[unroll]] for (int k = 0; k < KEYS_PER_MEMBER; ++k) scores[k] += vec4(sums[k]);
+  }
+  [[unroll]] for (int k = 0; k < KEY_RUN; ++k) parts[k] += sums[k];
+}
+
+f16vec4[KEY_RUN] scorePart(int batch, int team, int firstKey, int lastKey, int part) {
+  f16vec4 parts[KEY_RUN];
+  [[unroll]] for (int k = 0; k < KEY_RUN; ++k) parts[k] = f16vec4(0);
+  SUM_LOOP for (int sum = 0; sum < PART_SUMS; ++sum) {
+    addSums(batch, team, firstKey, lastKey, part * PART_SUMS + sum, parts);
+  }
+  return parts;
+}
+
+void scoreKeys(int batch, int firstRow, int self, int firstKey, int lastKey,
+               inout vec4 scores[KEYS_PER_MEMBER]) {
+  PART_LOOP for (int part = 0; part < WIDTH_STEPS / (PART_SUMS * SUM_STEPS); ++part) {
+#if KEY_RUN == KEYS_PER_MEMBER
+    f16vec4 parts[KEY_RUN] = scorePart(batch, teamOf(self), firstKey, lastKey, part);
+    [[unroll]] for (int k = 0; k < KEY_RUN; ++k) scores[k] += vec4(parts[k]);
+#else
+    // Each run's scores wait where the member's weights will be.
+    int place = self * KEYS_PER_MEMBER;
+    [[dont_unroll]] for (int first = 0; first < KEYS_PER_MEMBER; first += KEY_RUN) {
+      f16vec4 parts[KEY_RUN] = scorePart(batch, teamOf(self), firstKey + first, lastKey, part);
+      [[unroll]] for (int k = 0; k < KEY_RUN; ++k) weights[place + first + k] = parts[k];
+    }
+    [[unroll]] for (int k = 0; k < KEYS_PER_MEMBER; ++k) scores[k] += vec4(weights[place + k]);
+#endif
   }
 }
 
@@ -51,28 +80,36 @@ vec4 shareWeights(int place, vec4 weight) {
   return vec4(weights[place] = f16vec4(weight));
 }
 
-void weighValue(int batch, int member, int key, f16vec4 weight, inout f16vec4 sums[SUMS]) {
-  [[unroll]] for (int c = 0; c < COLUMNS_PER_MEMBER; ++c) {
-    int column = min(modulo(member, ACROSS) + c * ACROSS, COLUMNS - 1);
-    f16vec4 value = loadValue(batch, key, column)[0];
-    [[unroll]] for (int q = 0; q < 4; ++q) {
-      sums[c * 4 + q] = fma(f16vec4(safe_idx(weight, q)), value, sums[c * 4 + q]);
-    }
+// Adds the products with the member's run of columns that starts at its `c`th.
+void weigh(f16vec4 values[VALUE_SPAN], int c, f16vec4 weight, inout f16vec4 sums[SUMS]) {
+  [[unroll]] for (int i = 0; i < VALUE_SPAN * 4; ++i) {
+    sums[c * 4 + i] = fma(f16vec4(safe_idx(weight, i % 4)), values[i / 4], sums[c * 4 + i]);
   }
 }
 
-void weighValues(int batch, int team, int member, int firstKey, int count, inout vec4 sums[SUMS]) {
+void weighValues(int batch, int self, int firstKey, int count, vec4 decay) {
+  int member = memberOf(self);
+  int firstWeight = teamOf(self) * BLOCK;
   f16vec4 parts[SUMS];
   [[unroll]] for (int i = 0; i < SUMS; ++i) parts[i] = f16vec4(0);
   int slice = over(member, ACROSS);
-  int whole = count - modulo(count, VALUE_RUN);
-  [[dont_unroll]] for (int first = slice * VALUE_RUN; first < whole; first += SLICES * VALUE_RUN) {
+  int runs = over(count, VALUE_RUN);
+  [[dont_unroll]] for (int run = slice; run < runs; run += SLICES) {
     [[unroll]] for (int k = 0; k < VALUE_RUN; ++k) {
-      weighValue(batch, member, firstKey + first + k, weights[team * BLOCK + first + k], parts);
+      f16vec4 weight = weights[firstWeight + run * VALUE_RUN + k];
+      [[unroll]] for (int c = 0; c < COLUMNS_PER_MEMBER; c += VALUE_SPAN) {
+        int span = min(spanOf(member, c), COLUMNS / VALUE_SPAN - 1);
+        weigh(loadValueOfRun(batch, span, over(firstKey, VALUE_RUN) + run, k), c, weight, parts);
+      }
     }
   }
-  [[dont_unroll]] for (int k = whole + slice; k < count; k += SLICES) {
-    weighValue(batch, member, firstKey + k, weights[team * BLOCK + k], parts);
+  [[dont_unroll]] for (int k = runs * VALUE_RUN + slice; k < count; k += SLICES) {
+    [[unroll]] for (int c = 0; c < COLUMNS_PER_MEMBER; c += VALUE_SPAN) {
+      int span = min(spanOf(member, c), COLUMNS / VALUE_SPAN - 1);
+      weigh(loadValue(batch, firstKey + k, span), c, weights[firstWeight + k], parts);
+    }
   }
-  [[unroll]] for (int i = 0; i < SUMS; ++i) sums[i] += vec4(parts[i]);
+  [[unroll]] for (int i = 0; i < SUMS; ++i) {
+    sumAt(i) = fma(sumAt(i), vec4(safe_idx(decay, i % 4)), vec4(parts[i]));
+  }
 }

@@ -58,6 +58,10 @@ struct Preferences {
   bool halfProducts = true;
   /// The features' matrix shapes are used. Phones' drivers have been unreliable with them.
   bool cooperativeMatrices = true;
+  /// Shared memory is ordinary memory behind a cache, so using much of it costs no occupancy.
+  bool cachedSharedMemory = false;
+  /// Layers of one kind share a general shader, which starts sooner and runs slower.
+  bool fewPipelines = false;
   /// How many invocations it takes to keep the whole GPU busy.
   uint32_t busyInvocations = 32768;
   /// The sums that an invocation can keep in registers without losing occupancy.

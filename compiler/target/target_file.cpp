@@ -58,6 +58,7 @@ void describe(Preferences& preferences, Field field) {
   field("textures", preferences.textures);
   field("half_products", preferences.halfProducts);
   field("cooperative_matrices", preferences.cooperativeMatrices);
+  field("cached_shared_memory", preferences.cachedSharedMemory);
   field("busy_invocations", preferences.busyInvocations, 1);
   field("accumulators", preferences.accumulators, 4);
   field("registers", preferences.registers, 16);

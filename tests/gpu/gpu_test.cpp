@@ -154,6 +154,16 @@ TEST(StagedWeights, MatchTheEvaluator) {
   }
 }
 
+TEST(HalfAttention, MatchesTheEvaluatorWithEachNumberOfKeys) {
+  for (const char* target : {"mali", "adreno"}) {
+    for (const char* name : {"f16 4x8", "f16 4x4", "f16 4x2"}) {
+      const GpuCheck check{
+          .passes = {.precision = Precision::Fp16}, .target = target, .candidateName = name};
+      EXPECT_EQ(faultInFile("candidates/heads", check), "") << target << ", " << name;
+    }
+  }
+}
+
 /// The fault that is found if `drop` is applied to each node of the text after zero_padding.
 std::string faultWithout(llvm::StringRef text, unsigned choice, void (*drop)(Node&)) {
   auto cases = [&] { return enclosedCases(text, "text"); };
