@@ -1,5 +1,8 @@
-"""Attention and quantised matrix-vector products that multiply in halves, as on phones."""
+"""Attention and quantised matrix-vector products in halves or in fixed point, as on phones."""
 
+import json
+
+import numpy as np
 import pytest
 import torch
 from torch import nn
@@ -36,13 +39,47 @@ def test_attention(target):
         assert relative_l2(actual, expected) < 3e-3
 
 
+def only_with(feature, folder):
+    """The flags for a bundle whose one program has that feature."""
+    path = folder / "target.json"
+    path.write_text(json.dumps({"features": {feature: True}}))
+    return {"target": str(path), "subgroup_size": 0}
+
+
 @pytest.mark.parametrize("scheme", ["q4", "q8"])
-def test_quantised_weights_times_a_vector(scheme):
+@pytest.mark.parametrize(
+    ("feature", "kernel"),
+    [
+        ("float16", "half dot"),
+        ("integer_dot_product", "fixed-point dot"),
+        ("mixed_dot_product", "fixed-point dot"),
+    ],
+)
+def test_quantised_weights_times_a_vector(scheme, feature, kernel, tmp_path):
     # Unscaled, the sums of the loud case would overflow.
     cases = [
         Case(lambda layer, x: layer(x), loudness * torch.randn(1, 256), layers=[nn.Linear(256, 70)])
         for loudness in (0.5, 200)
     ]
-    in_halves, in_floats = run(Together(cases), "half dot", 2, target="mali", quantize=scheme)
-    for actual, expected in zip(in_halves, in_floats, strict=True):
+    rounded, in_floats = run(
+        Together(cases), kernel, 2, quantize=scheme, **only_with(feature, tmp_path)
+    )
+    for actual, expected in zip(rounded, in_floats, strict=True):
         assert relative_l2(actual, expected) < 3e-3
+
+
+def test_fixed_point_keeps_zeros_outliers_and_nan(tmp_path):
+    x = torch.randn(1, 256)
+    module = Together([Case(lambda layer, x: layer(x), x, layers=[nn.Linear(256, 70)])])
+    flags = {"precision": "fp16", "quantize": "q4"} | only_with("integer_dot_product", tmp_path)
+    with exported(module, module.inputs) as graph:
+        in_floats = load(graph, no_fp16_arithmetic=True, **flags)
+        rounded = load(graph, **flags)
+        assert "fixed-point dot" in str(dispatches(graph))
+    x = as_array(x)
+    x[0, :32] = 0
+    x[0, 40] = -3000
+    assert relative_l2(np.asarray(rounded(x)), np.asarray(in_floats(x))) < 1e-3
+    for bad in (np.nan, np.inf):
+        x[0, 100] = bad
+        assert np.isnan(rounded(x)).all()
