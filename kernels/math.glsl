@@ -31,6 +31,9 @@ bool op_le(float a, float b) { return all(bvec2(a <= b, ordered(a, b))); }
 bool op_to_bool(int x) { return x != 0; }
 bool op_to_bool(float x) { return (floatBitsToUint(x) & 0x7fffffffu) != 0u; }
 int op_to_int(bool x) { return int(x); }
+int clampedToInt(float x, float low, float high) {
+  return mix(int(clamp(x, low, high)), 0, op_is_nan(x));
+}
 int op_to_int(float x) {
   int value = mix(int(clamp(x, -2147483648.0, 2147483520.0)), GREATEST_INT, x >= 2147483648.0);
   return mix(value, 0, op_is_nan(x));
@@ -217,16 +220,23 @@ float op_tanh(float x) {
   return unlessNan(x, withSignOf(mix(e / (e + 2.0), 1.0, abs(x) >= 10.0), x));
 }
 
-// The Taylor series near 0, and elsewhere formula 7.1.26 of Abramowitz and Stegun.
+// 1 - erf(|x|), by formula 7.1.26 of Abramowitz and Stegun.
+float erfTail(float x) {
+  float t = 1.0 / fma(0.3275911, abs(x), 1.0);
+  float tail = 1.421413741 + t * fma(t, 1.061405429, -1.453152027);
+  return t * (0.254829592 + t * (-0.284496736 + t * tail)) * exp2(atLeast(x * x * -1.44269504089, -128.0));
+}
+// Near 0 the tail has too few digits, and the Taylor series takes its place.
 float op_erf(float x) {
   float z = x * x;
   float series =
       -1.0 / 3.0 + z * (0.1 + z * (-1.0 / 42.0 + z * (1.0 / 216.0 - z * (1.0 / 1320.0))));
-  float t = 1.0 / (1.0 + 0.3275911 * abs(x));
-  float tail = 1.421413741 + t * (-1.453152027 + t * 1.061405429);
-  tail = t * (0.254829592 + t * (-0.284496736 + t * tail)) * exp2(atLeast(-z, -128.0) * 1.44269504089);
-  return unlessNan(x,
-                   mix(withSignOf(1.0 - tail, x), 1.1283791671 * x * (1.0 + z * series), z < 0.25));
+  return unlessNan(x, mix(withSignOf(1.0 - erfTail(x), x), 1.1283791671 * x * (1.0 + z * series), z < 0.25));
+}
+// As in a GELU. Adding 1 would lose those digits anyway.
+float onePlusErf(float x) {
+  float tail = erfTail(x);
+  return unlessNan(x, mix(2.0 - tail, tail, x < 0.0));
 }
 
 //===--- Trigonometry ---===//

@@ -137,8 +137,12 @@ class Matmul : public RegisterTileFamily {
     const int64_t parts = loadsOf(node.operands[plan.left]).size() > 1 ? 2 : 1;
     const bool isReady =
         tiling.isStaged || (rightBits >= 16 && readsOnlyConstants(node.operands[plan.right]));
-    work.registers = tiling.sums() / 2 + (isOneChunk ? 0 : tiling.sums()) +
-                     2 * span * tiling.rows * parts + (isReady ? 4 : 16 * tiling.vectors);
+    // Arithmetic on the left operand is done in floats.
+    const ExprKind leftKind = node.operands[plan.left]->kind;
+    const bool isComputed = leftKind != ExprKind::Load && leftKind != ExprKind::Select;
+    work.registers = (isComputed && parts == 1 ? 4 : 0) + tiling.sums() / 2 +
+                     (isOneChunk ? 0 : tiling.sums()) + 2 * span * tiling.rows * parts +
+                     (isReady ? 4 : 16 * tiling.vectors);
     return work;
   }
 

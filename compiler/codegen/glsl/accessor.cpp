@@ -73,6 +73,30 @@ bool isPowerOfTwo(const Expr& expr) {
          std::abs(std::frexp(expr->value, &exponent)) == 0.5 && std::abs(exponent) < 126;
 }
 
+/// The x of `1 + erf(x)`, or null.
+Expr argumentOfOnePlusErf(const Expr& expr) {
+  if (expr->kind != ExprKind::Add) return {};
+  for (const unsigned side : {0, 1}) {
+    const Expr& one = expr->operands[1 - side];
+    if (expr->operands[side]->kind == ExprKind::Erf && one->kind == ExprKind::Literal &&
+        one->value == 1)
+      return expr->operands[side]->operands[0];
+  }
+  return {};
+}
+
+/// Whether `expr` is `to_int(min(max(x, low), high))` with literals that an int holds, as when a
+/// tensor is quantised.
+bool convertsClamped(const Expr& expr) {
+  if (expr->kind != ExprKind::ToInt || expr->operands[0]->kind != ExprKind::Min) return false;
+  const Expr& raised = expr->operands[0]->operands[0];
+  if (raised->kind != ExprKind::Max || raised->type != ScalarType::Float) return false;
+  const Expr& low = raised->operands[1];
+  const Expr& high = expr->operands[0]->operands[1];
+  return low->kind == ExprKind::Literal && high->kind == ExprKind::Literal &&
+         INT16_MIN <= low->value && low->value <= high->value && high->value <= UINT16_MAX;
+}
+
 }  // namespace
 
 bool Accessor::subtracts(const IntExpr& expr) {
@@ -160,6 +184,13 @@ std::string Accessor::compute(const Expr& expr) {
   }
   if (expr->kind == ExprKind::Div && isPowerOfTwo(last))
     return value(first * floatLiteral(1 / last->value));
+  if (const Expr x = argumentOfOnePlusErf(expr))
+    return let("float", concat("onePlusErf(", value(x), ")"));
+  if (convertsClamped(expr)) {
+    const Expr& raised = first->operands[0];
+    return let("int", concat("clampedToInt(", value(raised->operands[0]), ", ",
+                             value(raised->operands[1]), ", ", value(first->operands[1]), ")"));
+  }
   std::vector<std::string> operands;
   for (const Expr& operand : expr->operands) operands.push_back(value(operand));
   // Where the driver keeps NaN, one comparison passes it on. Other shaders are shared with the
