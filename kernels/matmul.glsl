@@ -84,6 +84,9 @@ void run(int group, int invocation) {
   // This adds zero. Unable to see that, a driver finds the tile again, where it would otherwise keep
   // all that the stores need in registers through the loop.
   id += chunk >> 31;
+#ifdef IS_SHARED
+  sharerBit += uint(chunk >> 31);
+#endif
   tile = tileOf(id);
 
 #if SLICES > 1

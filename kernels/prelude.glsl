@@ -12,6 +12,14 @@ layout(local_size_x = WORKGROUP_SIZE) in;
 #define INFINITY uintBitsToFloat(0x7f800000u | gl_WorkGroupID.z)
 #define NOT_A_NUMBER uintBitsToFloat(0x7fc00000u)
 
+// Layers may share a shader and have sizes of their own. The nth has n workgroups along y, and is
+// bit n - 1 of a mask. See compiler/codegen/shared_shaders.cpp.
+#define SHARABLE(size) (size)
+uint sharerBit;
+bool isAmong(uint mask) { return (mask & sharerBit) != 0u; }
+
+// What GROUPS stands for if it depends on a symbol.
+int groups_now();
 void run(int group, int invocation);
 
 void main() {
@@ -21,7 +29,11 @@ void main() {
 #else
   int invocation = int(gl_LocalInvocationID.x);
 #endif
-#if GROUP_LAYERS > 1
+#if defined(IS_SHARED)
+  sharerBit = 1u << (gl_NumWorkGroups.y - 1u);
+  int group = int(gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x);
+  if (group < GROUPS) run(group, invocation);
+#elif GROUP_LAYERS > 1
   int group = int(gl_WorkGroupID.x) * GROUP_LAYERS + int(gl_WorkGroupID.y);
   if (group < GROUPS) run(group, invocation);
 #else

@@ -103,12 +103,13 @@ class Invocations:
         if name == "load_const_ir3" and operation.attribute("base") < len(launch.push_constants):
             first = operation.attribute("base")
             return lambda index: _read(launch.push_constants, first + index, operation)
+        if name == "load_push_constant" and operation.attribute("align_mul") != 256:
+            # PanVK's own words: the ID of the first workgroup, and then the numbers of workgroups.
+            return lambda offset: _read((0, 0, 0, 0, *launch.groups), offset // 4, operation)
         if name == "load_push_constant":
-            # PanVK packs the words that are used, and only the alignment still tells their places.
-            # Its own words, which have none, are the ID of the first workgroup.
-            words = launch.push_constants if operation.attribute("align_mul") == 256 else ()
+            # It packs the words that are used, and only the alignment still tells their places.
             place = constant(operation.attribute("align_offset") // 4)
-            return lambda _: _read(words or (0,), place, operation)
+            return lambda _: _read(launch.push_constants or (0,), place, operation)
         is_argument = re.fullmatch(r"load_(scalar|vector)_arg_amd", name)
         value = self._radv_argument(operation) if is_argument else self._values.get(name)
         return None if value is None else lambda *_: value

@@ -4,6 +4,7 @@
 #include "compiler/bundle/bindings.h"
 #include "compiler/bundle/notes.h"
 #include "compiler/bundle/steps.h"
+#include "compiler/codegen/shared_shaders.h"
 #include "compiler/ir/core/signature.h"
 #include "compiler/spirv/driver_rules.h"
 #include "compiler/support/parallel.h"
@@ -74,14 +75,26 @@ Expected<std::vector<Task>> bindNodes(const Module& module, const Target& target
 std::vector<Kernel> generateKernels(ArrayRef<Task> tasks, const Target& target,
                                     const Variant& variant, ShaderCache& shaders) {
   std::vector<std::vector<Kernel>> byTask(tasks.size());
+  const auto intern = [&](Kernel& kernel) {
+    kernel.entry = &shaders.intern(std::exchange(kernel.source.glsl, {}));
+  };
+  const bool shares = target.preferences.fewPipelines;
   parallelFor(tasks.size(), [&](size_t i) {
     if (tasks[i].original != i) return;
     for (ShaderSource& source :
          generateShaders(*tasks[i].node, tasks[i].interface, target, variant)) {
-      ShaderCache::Entry& entry = shaders.intern(std::string(std::move(source.glsl)));
-      byTask[i].push_back({&tasks[i], byTask[i].size(), std::move(source), &entry});
+      byTask[i].push_back({&tasks[i], byTask[i].size(), std::move(source), nullptr});
+      if (!shares) intern(byTask[i].back());
     }
   });
+  if (shares) {
+    std::vector<ShaderSource*> sources;
+    for (std::vector<Kernel>& each : byTask) {
+      for (Kernel& kernel : each) sources.push_back(&kernel.source);
+    }
+    shareShaders(sources);
+    for (std::vector<Kernel>& each : byTask) llvm::for_each(each, intern);
+  }
   std::vector<Kernel> kernels;
   for (const Task& task : tasks) {
     for (const Kernel& kernel : byTask[task.original]) kernels.emplace_back(kernel).task = &task;

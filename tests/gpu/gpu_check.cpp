@@ -139,6 +139,7 @@ CompileOptions optionsFor(const GpuCheck& check) {
   Target& target = options.targets.emplace_back(
       check.target == "native" ? kNative : must(loadTarget(check.target)));
   if (check.candidateName.empty()) target.tuning.candidate = check.candidate;
+  target.preferences.fewPipelines = check.fewPipelines;
   if (check.mixedDots) {
     target.features.integerDotProduct = false;
     target.features.mixedDotProduct = true;

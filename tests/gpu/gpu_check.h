@@ -22,6 +22,7 @@ struct GpuCheck {
   bool calibrate = false;
   /// Dot products take unsigned by signed bytes, as in the second program for an Adreno.
   bool mixedDots = false;
+  bool fewPipelines = false;
   /// Gives each tensor memory of its own, and afterwards reads its padding back. Otherwise memory
   /// is reused as the planner decides.
   bool readPadding = true;

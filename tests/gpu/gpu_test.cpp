@@ -164,6 +164,19 @@ TEST(HalfAttention, MatchesTheEvaluatorWithEachNumberOfKeys) {
   }
 }
 
+TEST(FewPipelines, MatchTheEvaluator) {
+  for (const auto& [name, target] : {std::pair{"kernels/convolution", "mali"},
+                                     {"kernels/matmul", "adreno"},
+                                     {"kernels/views", "adreno"},
+                                     {"kernels/dynamic", "mali"},
+                                     {"kernels/quantized", "mali"},
+                                     {"candidates/weights", "mali"}}) {
+    const GpuCheck check{
+        .passes = {.precision = Precision::Fp16}, .target = target, .fewPipelines = true};
+    EXPECT_EQ(faultInFile(name, check), "") << name;
+  }
+}
+
 /// The fault that is found if `drop` is applied to each node of the text after zero_padding.
 std::string faultWithout(llvm::StringRef text, unsigned choice, void (*drop)(Node&)) {
   auto cases = [&] { return enclosedCases(text, "text"); };

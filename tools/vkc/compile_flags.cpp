@@ -63,6 +63,9 @@ CompileFlags::CompileFlags(Command& command, llvm::StringRef fallbackTarget)
       narrowIo_("narrow-io", cl::sub(command),
                 cl::desc("Keep inputs and outputs of one or two bytes in their own type, in\n"
                          "mapped memory and in an app's buffers, and not in 32 bits")),
+      fewPipelines_("few-pipelines", cl::sub(command),
+                    cl::desc("Give layers of one kind a general shader. The first start has\n"
+                             "fewer to compile, and each run is slower")),
       storage_("storage", cl::sub(command), cl::init(StorageFlag::Auto),
                cl::desc("Where tensors are kept, as far as the target's limits allow"),
                cl::values(clEnumValN(StorageFlag::Auto, "auto", "Chosen for each tensor (default)"),
@@ -130,10 +133,12 @@ Expected<CompileOptions> CompileFlags::options() const {
   std::vector<std::string> names(targets_.begin(), targets_.end());
   if (names.empty() && !fallbackTarget_.empty()) names.push_back(fallbackTarget_.str());
   if (Error error = findTargets(names).moveInto(options.targets)) return error;
+  if (options.targets.empty() && (fewPipelines_ || !tuning_.empty()))
+    options.targets.push_back(defaultTarget());
+  for (Target& target : options.targets) target.preferences.fewPipelines = fewPipelines_;
   if (!tuning_.empty()) {
     Expected<Tuning> tuning = loadTuning(tuning_);
     if (!tuning) return tuning.takeError();
-    if (options.targets.empty()) options.targets.push_back(defaultTarget());
     for (Target& target : options.targets) target.tuning = *tuning;
   }
   PassOptions& passes = options.passes;

@@ -44,6 +44,7 @@ class CompileFlags : public ImportFlags {
   llvm::cl::opt<unsigned> groupSize_;
   llvm::cl::opt<double> bits_;
   llvm::cl::opt<bool> narrowIo_;
+  llvm::cl::opt<bool> fewPipelines_;
   llvm::cl::opt<StorageFlag> storage_;
   llvm::cl::opt<PackedDim> packedDim_;
   llvm::cl::opt<unsigned> subgroupSize_;

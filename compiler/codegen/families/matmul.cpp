@@ -12,6 +12,8 @@ namespace {
 /// In steps. A driver fetches a run ahead, and converting or unpacking it takes registers too.
 constexpr int64_t kLongestFloatRun = 4;
 constexpr int64_t kLongestUnpackingRun = 2;
+/// A run that most layers' depths are a multiple of, so that they can share a shader.
+constexpr int64_t kGeneralRun = 4;
 /// Each ends as a float, with an epilogue of its own.
 constexpr int64_t kMostHalfSums = 32;
 /// To make a float, and a half, of a quantised weight.
@@ -32,7 +34,8 @@ unsigned bitsOf(const Node& node, unsigned operand) {
 int64_t runLengthOf(const KernelContext& context, const MatmulPlan& plan, DType arithmetic,
                     bool unpacks) {
   const IntExpr steps = ceilDiv(plan.depth.axes.back().extent, 4);
-  const int64_t halfRun = unpacks ? kLongestUnpackingRun : kLongestHalfSum / 4;
+  int64_t halfRun = context.target.preferences.fewPipelines ? kGeneralRun : kLongestHalfSum / 4;
+  if (unpacks) halfRun = kLongestUnpackingRun;
   int64_t length = std::min<int64_t>(context.target.preferences.unrolledSteps,
                                      arithmetic == DType::F16 ? halfRun : kLongestFloatRun);
   // An odd run cannot fetch two steps at once.
@@ -88,9 +91,9 @@ class Matmul : public RegisterTileFamily {
   bool readsWeightsAlongDepth() const override { return false; }
 
   std::vector<DType> arithmetics(const KernelContext& context) const override {
-    if (context.multipliesHalves() && !multipliesBytes(context.node))
-      return {DType::F16, DType::F32};
-    return {DType::F32};
+    if (!context.multipliesHalves() || multipliesBytes(context.node)) return {DType::F32};
+    if (context.target.preferences.fewPipelines) return {DType::F16};
+    return {DType::F16, DType::F32};
   }
 
   std::optional<TileWork> workOf(const KernelContext& context, const MatmulPlan& plan,
@@ -130,8 +133,9 @@ class Matmul : public RegisterTileFamily {
     if (tiling.sums() > kMostHalfSums) return std::nullopt;
     work.chunkSlots = 1.5 * sums;
     work.chunkSteps = kLongestHalfSum / lanes;
-    const bool isOneChunk =
-        plan.depth.axes.size() == 1 && plan.depth.count().max() <= work.chunkSteps;
+    const bool isOneChunk = !context.target.preferences.fewPipelines &&
+                            plan.depth.axes.size() == 1 &&
+                            plan.depth.count().max() <= work.chunkSteps;
     // A concatenation fetches from two of its parts at a time. Only weights of halves are fetched
     // just as they are multiplied; others are unpacked or transposed first.
     const int64_t parts = loadsOf(node.operands[plan.left]).size() > 1 ? 2 : 1;

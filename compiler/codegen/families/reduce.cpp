@@ -217,7 +217,7 @@ class Reduce : public KernelFamily {
     std::vector<LayoutWish> wishes = KernelFamily::wishes(context, choice);
     if (!context.node.sumsProducts()) return wishes;
     if (const std::optional<MatmulPlan> product = planMatmul(context.node, context.packedAxis())) {
-      wishForWeights(wishes, context.node, *product, /*alongDepth=*/true);
+      wishForWeights(wishes, context, *product, /*alongDepth=*/true);
     }
     return wishes;
   }

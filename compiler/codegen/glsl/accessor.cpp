@@ -44,6 +44,8 @@ struct Reciprocal {
 
 std::optional<Reciprocal> reciprocalOf(uint64_t divisor, uint64_t largest) {
   if (largest > INT32_MAX) return std::nullopt;
+  if (std::has_single_bit(divisor))
+    return Reciprocal{1, static_cast<unsigned>(std::countr_zero(divisor))};
   for (unsigned shift = 0; shift < 32; ++shift) {
     const uint64_t multiplier = (uint64_t{1} << shift) / divisor + 1;
     if (multiplier * largest > UINT32_MAX) break;
@@ -180,7 +182,8 @@ std::string Accessor::compute(const Expr& expr) {
   }
   const Expr& last = expr->operands.back();
   if (const std::optional<int64_t> most = testedRange(expr)) {
-    return let("bool", concat("uint(", index(first->indices[0]), ") <= ", *most, "u"));
+    return let("bool",
+               concat("uint(", index(first->indices[0]), ") <= uint(", shader_.size(*most), ")"));
   }
   if (expr->kind == ExprKind::Div && isPowerOfTwo(last))
     return value(first * floatLiteral(1 / last->value));
@@ -247,7 +250,8 @@ std::string Accessor::index(const IntExpr& expr) {
   for (const IntExpr::Term& term : terms) {
     std::vector<std::string> factors;
     for (const AtomRef& factor : term.factors) factors.push_back(atom(*factor));
-    if (term.coefficient != 1) factors.push_back(concat(static_cast<int32_t>(term.coefficient)));
+    if (term.coefficient != 1 || shader_.isGeneral())
+      factors.push_back(shader_.size(term.coefficient));
     std::string product = llvm::join(factors, " * ");
     if (!sum.empty()) {
       sum = let("int", concat(sum, " + ", product));
@@ -255,9 +259,9 @@ std::string Accessor::index(const IntExpr& expr) {
       sum = factors.size() == 1 ? product : let("int", product);
     }
   }
-  std::string offset = glslLiteral(ScalarType::Int, static_cast<int32_t>(expr.offset()));
+  std::string offset = shader_.size(expr.offset());
   if (sum.empty()) return offset;
-  return expr.offset() == 0 ? sum : let("int", concat(sum, " + ", offset));
+  return expr.offset() == 0 && !shader_.isGeneral() ? sum : let("int", concat(sum, " + ", offset));
 }
 
 std::string Accessor::atom(const Atom& atom) {
@@ -272,12 +276,13 @@ std::string Accessor::atom(const Atom& atom) {
     return let("int", concat(guarded, atom.kind == Atom::Min ? "min(" : "max(", a, ", ", b, ")"));
   }
   bool divides = atom.kind == Atom::FloorDiv;
+  const bool isNatural = atom.a.range().min >= 0 && atom.b.range().min > 0;
   if (auto divisor = static_cast<uint64_t>(atom.b.constant().value_or(0));
-      std::has_single_bit(divisor)) {
+      std::has_single_bit(divisor) && !(isNatural && shader_.isGeneral())) {
     return let("int", divides ? concat(a, " >> ", std::countr_zero(divisor))
                               : concat(a, " & ", divisor - 1));
   }
-  if (atom.a.range().min >= 0 && atom.b.range().min > 0) {
+  if (isNatural) {
     const std::string whole = quotient(a, atom);
     return divides ? whole : let("int", concat(a, " - ", whole, " * ", b));
   }
@@ -289,8 +294,9 @@ std::string Accessor::quotient(const std::string& dividend, const Atom& division
   if (const std::optional<int64_t> divisor = division.b.constant()) {
     for (const int twos : {0, std::countr_zero<uint64_t>(*divisor)}) {
       if (const auto reciprocal = reciprocalOf(*divisor >> twos, division.a.max() >> twos)) {
-        return let("int", concat("int((uint(", dividend, ") >> ", twos, ") * ",
-                                 reciprocal->multiplier, "u >> ", reciprocal->shift, ")"));
+        return let("int", concat("int((uint(", dividend, ") >> ", shader_.size(twos), ") * uint(",
+                                 shader_.size(static_cast<int64_t>(reciprocal->multiplier)),
+                                 ") >> ", shader_.size(reciprocal->shift), ")"));
       }
     }
   }

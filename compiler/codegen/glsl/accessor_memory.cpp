@@ -146,7 +146,8 @@ std::string Accessor::positionInside(ArrayRef<IntExpr> digits, ArrayRef<IntExpr>
   const IntExpr position = floorDiv(flatten(digits, extents), unit);
   if (position.range().min >= 0 && position.max() <= last && !alwaysClamp) return index(position);
   const auto clamped = [&](const IntExpr& wanted, int64_t most) {
-    return let("int", concat("int(min(uint(", index(wanted), "), ", most, "u))"));
+    return let("int",
+               concat("int(min(uint(", index(wanted), "), uint(", shader_.size(most), ")))"));
   };
   // The last digits, which an inner loop steps, are often known to be inside. They are added after
   // the clamp, which can then leave the loop.
@@ -162,7 +163,8 @@ std::string Accessor::positionInside(ArrayRef<IntExpr> digits, ArrayRef<IntExpr>
   const std::string start = clamped(head, std::max<int64_t>(last + 1 - span / unit, 0));
   const std::string sum =
       tail.isConstant() ? start : let("int", concat(start, " + ", index(tail - tail.offset())));
-  return tail.offset() == 0 ? sum : let("int", concat(sum, " + ", tail.offset()));
+  if (tail.offset() == 0 && !shader_.isGeneral()) return sum;
+  return let("int", concat(sum, " + ", shader_.size(tail.offset())));
 }
 
 std::string Accessor::texelOf(const Geometry& geometry, const Indices& stored) {
@@ -201,8 +203,10 @@ std::string Accessor::unitAt(const Node& tensor, const Indices& indices, unsigne
                                               geometry.storedShape(), unitBytes * 8 / plane.bits,
                                               static_cast<int64_t>(plane.byteSize) / unitBytes - 1);
   const uint64_t offset = shader_.interface.tensors.lookup(&tensor).byteOffset + plane.byteOffset;
-  return concat(shader_.buffer(tensor, words), "[", position,
-                offset == 0 ? "" : concat(" + ", offset / unitBytes), "]");
+  return concat(
+      shader_.buffer(tensor, words), "[", position,
+      offset == 0 ? "" : concat(" + ", shader_.size(static_cast<int64_t>(offset) / unitBytes)),
+      "]");
 }
 
 std::string Accessor::laneOf(const std::string& vector, const IntExpr& lane, llvm::StringRef type) {

@@ -6,6 +6,7 @@
 
 #include "compiler/codegen/glsl/accessor.h"
 #include "compiler/codegen/glsl/kernel_source.h"
+#include "compiler/codegen/shared_shaders.h"
 #include "compiler/ir/core/geometry.h"
 #include "llvm/Support/Format.h"
 
@@ -59,6 +60,17 @@ void ShaderBuilder::define(llvm::StringRef name, const IntExpr& size) {
   Accessor accessor(*this, function);
   accessor.returnScalar(indexValue(size));
   defineText(name, function + "()");
+}
+
+void ShaderBuilder::defineSharable(llvm::StringRef name, const IntExpr& size) {
+  if (size.isConstant()) return defineText(name, this->size(size.offset()));
+  define(name, size);
+}
+
+std::string ShaderBuilder::size(int64_t value) const {
+  const auto wrapped = static_cast<int32_t>(value);
+  const bool isSharable = isGeneral() && wrapped != INT32_MIN;
+  return isSharable ? sharableSize(wrapped) : glslLiteral(ScalarType::Int, wrapped);
 }
 
 void ShaderBuilder::defineText(llvm::StringRef name, llvm::StringRef text) {
@@ -130,7 +142,7 @@ ShaderSource ShaderBuilder::finish(std::string name, ArrayRef<llvm::StringRef> f
 #define VKC_QUIRK(member, key, byDefault) \
   define(llvm::StringRef(key).upper(), int{target.quirks.member});
 #include "compiler/target/quirks.def"
-  if (layers > 1) define("GROUPS", groups);
+  if (layers > 1 || isGeneral()) defineSharable("GROUPS", groups);
   if (usesSubgroups_) requireExtension("GL_KHR_shader_subgroup_shuffle");
   requireExtension("GL_EXT_control_flow_attributes");
 

@@ -20,6 +20,8 @@ class ShaderBuilder : public KernelContext {
 
   /// Defines a macro. A size may hold symbols.
   void define(llvm::StringRef name, const IntExpr& size);
+  /// The same for a size that the kernel never needs as a literal.
+  void defineSharable(llvm::StringRef name, const IntExpr& size);
   void defineText(llvm::StringRef name, llvm::StringRef text);
   void addFunction(llvm::StringRef text) { functions_ += text; }
   void requireExtension(llvm::StringRef name) { extensions_.insert(name.str()); }
@@ -33,6 +35,10 @@ class ShaderBuilder : public KernelContext {
     return usesHalves_ || extensions_.contains("GL_EXT_integer_dot_product");
   }
 
+  /// Whether it may become one with others. Its text then depends as little as it can on its sizes.
+  bool isGeneral() const { return target.preferences.fewPipelines; }
+  /// The GLSL for an extent, a stride or an offset.
+  std::string size(int64_t value) const;
   /// The GLSL name of a symbol.
   std::string symbol(unsigned id);
   /// The GLSL name of the image that holds `tensor`.

@@ -115,9 +115,11 @@ Access untiledAccess(const Node& node, unsigned packedAxis, ArrayRef<unsigned> i
   return access;
 }
 
-void wishForWeights(std::vector<LayoutWish>& wishes, const Node& node, const MatmulPlan& plan,
-                    bool alongDepth) {
-  constexpr unsigned kColumnBlock = 64;
+void wishForWeights(std::vector<LayoutWish>& wishes, const KernelContext& context,
+                    const MatmulPlan& plan, bool alongDepth) {
+  const Node& node = context.node;
+  // Layers that share a shader have one stride along the depth, so theirs is a block that all fill.
+  const unsigned block = context.target.preferences.fewPipelines ? 8 : 64;
   const double priority =
       plan.rows.count().max() > kMostVectorRows ? kTilePriority : kVectorPriority;
   for (size_t i = plan.right; i < node.operands.size(); i += 2) {
@@ -129,9 +131,9 @@ void wishForWeights(std::vector<LayoutWish>& wishes, const Node& node, const Mat
       if (depth && (alongDepth || load->type == ScalarType::Int || !columns)) {
         addWish(wishes, node, weight, {.packedAxis = *depth}, priority);
       } else if (columns) {
-        const bool wholeBlocks = mod(weight.shape[*columns], kColumnBlock) == 0;
-        addWish(wishes, node, weight,
-                {.packedAxis = *columns, .block = wholeBlocks ? kColumnBlock : 0}, priority);
+        const bool wholeBlocks = mod(weight.shape[*columns], block) == 0;
+        addWish(wishes, node, weight, {.packedAxis = *columns, .block = wholeBlocks ? block : 0},
+                priority);
       }
     }
   }

@@ -40,8 +40,8 @@ Access untiledAccess(const Node& node, unsigned packedAxis, ArrayRef<unsigned> i
 /// Wishes for the constants of the right operands: vectors along the depth if `alongDepth`, and
 /// otherwise along the columns, in blocks that eight neighbours fetch together. They outweigh those
 /// of any other kind of kernel.
-void wishForWeights(std::vector<LayoutWish>& wishes, const Node& node, const MatmulPlan& plan,
-                    bool alongDepth);
+void wishForWeights(std::vector<LayoutWish>& wishes, const KernelContext& context,
+                    const MatmulPlan& plan, bool alongDepth);
 
 /// A tiled product's cost over the sizes that it is for. With few rows in another kernel's hands,
 /// the large runs are what is left.

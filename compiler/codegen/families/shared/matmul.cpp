@@ -27,7 +27,7 @@ std::optional<Access> MatmulFamily::access(const Node& node, unsigned packedAxis
 std::vector<LayoutWish> MatmulFamily::wishes(const KernelContext& context,
                                              const KernelChoice& choice) const {
   std::vector<LayoutWish> wishes = KernelFamily::wishes(context, choice);
-  wishForWeights(wishes, context.node, planOf(context.node), readsWeightsAlongDepth());
+  wishForWeights(wishes, context, planOf(context.node), readsWeightsAlongDepth());
   return wishes;
 }
 

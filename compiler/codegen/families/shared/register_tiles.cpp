@@ -24,6 +24,11 @@ constexpr double kTapSlotsPerRow = 4;
 constexpr double kBarrierSlots = 10;
 constexpr int64_t kCounterRegisters = 12;
 
+/// Whether layers of all sizes are to have one form of the kernel, and so may share a shader.
+bool isGeneral(const KernelContext& context, const RegisterTiling& tiling) {
+  return context.target.preferences.fewPipelines && !tiling.isStaged;
+}
+
 /// The order of the tiles, slowest first.
 Shape tileDigits(const MatmulPlan& plan, const RegisterTiling& tiling) {
   return {plan.batches.count(), ceilDiv(rowTiles(plan, tiling), tiling.down),
@@ -89,6 +94,11 @@ DepthLoops bestLoops(const KernelContext& context, const MatmulPlan& plan,
   };
   const int64_t runs = std::max<int64_t>(loops.runs().max(), 1);
   const int64_t mostRuns = work.chunkSteps == 0 ? runs : work.chunkSteps / work.runLength;
+  // A first layer's whole lines are worth a shader of its own.
+  if (isGeneral(context, tiling) && loops.steps.count() != 1) {
+    loops.chunkRuns = std::min(runs, mostRuns);
+    return loops;
+  }
   for (int64_t parts = ceilDiv(runs, mostRuns).offset(), tried = 0;
        parts < runs && tried < 2 * tiling.slices; ++parts, ++tried) {
     loops.chunkRuns = ceilDiv(runs, parts).offset();
@@ -119,8 +129,9 @@ double estimate(const KernelContext& context, const MatmulPlan& plan, const Regi
           static_cast<double>(tiling.rows * addressRegisters(context.node, plan, tiling));
   return matmulCost(context, plan, [&](TypicalSize size) {
     // Fewer invocations than fill the GPU take as long as that many.
-    const double lanes =
-        std::max<double>(size(invocations), context.target.preferences.busyInvocations);
+    const double least =
+        isGeneral(context, tiling) ? 0 : context.target.preferences.busyInvocations;
+    const double lanes = std::max(size(invocations), least);
     return lanes * (start + depthSlots(loops, tiling, work, costs, size) + finishing) /
            costs.slotsPerMicrosecond;
   });
@@ -178,6 +189,12 @@ std::vector<RegisterTiling> tilingsOf(RegisterTiling shape, const MatmulPlan& pl
       work.registers + kCounterRegisters + shape.rows * addressRegisters(context.node, plan, shape);
   if (shape.sums() > 4 && registers > target.preferences.registers) return {};
   if (shape.isStaged) return stagedArrangementsOf(shape, plan, context, work);
+  if (isGeneral(context, shape)) {
+    // Other numbers of rows suit some layers and not others.
+    if (!std::has_single_bit<uint64_t>(shape.rows)) return {};
+    shape.across = columnTiles(plan, shape).isConstant() ? columnTiles(plan, shape).max() : 1;
+    return {shape};
+  }
   const int64_t workgroup = context.workgroupSize(kWorkgroupSize);
   const int64_t runs = floorDiv(plan.depth.count(), work.runLength).max();
   std::vector<RegisterTiling> tilings;
@@ -192,7 +209,9 @@ void defineTileAt(ShaderBuilder& shader, const MatmulPlan& plan, const RegisterT
   const Shape digits = tileDigits(plan, tiling);
   Accessor accessor(shader, "tileAt");
   const int64_t tiles = shader.workgroupSize(kWorkgroupSize) / tiling.slices;
-  const IntExpr number = accessor.position("number", groupsOf(shader, plan, tiling) * tiles);
+  // With a workgroup to spare, the tests are there whether or not the last one is full.
+  const IntExpr groups = groupsOf(shader, plan, tiling) + (isGeneral(shader, tiling) ? 1 : 0);
+  const IntExpr number = accessor.position("number", groups * tiles);
   const Indices at = unflatten(number, digits);
   const std::pair<IntExpr, IntExpr> places[] = {
       {at[0], plan.batches.count()},
@@ -209,24 +228,24 @@ void defineTileAt(ShaderBuilder& shader, const MatmulPlan& plan, const RegisterT
 }
 
 /// `chunkAt`, which gives a chunk's line, first tap and first run, and the loops within one.
-void defineChunks(ShaderBuilder& shader, const DepthLoops& loops) {
+void defineChunks(ShaderBuilder& shader, const DepthLoops& loops, bool isGeneral) {
   Accessor accessor(shader, "chunkAt");
   const Indices at = unflatten(accessor.position("chunk", loops.chunks()),
                                {loops.lines.count(), loops.wholeLines ? 1 : loops.taps.count(),
                                 ceilDiv(loops.runs(), loops.chunkRuns)});
   accessor.returnVector(
       {indexValue(at[0]), indexValue(at[1]), indexValue(at[2] * loops.chunkRuns)});
-  shader.define("CHUNKS", loops.chunks());
-  shader.define("RUNS", loops.runs());
-
-  const int64_t taps = loops.wholeLines ? loops.taps.count().max() : 1;
+  shader.defineSharable("CHUNKS", loops.chunks());
+  shader.define("CHUNK_TAPS", loops.wholeLines ? loops.taps.count().max() : 1);
   const bool unrollsLines = loops.unrollsLines();
-  shader.define("CHUNK_TAPS", taps);
-  shader.define("CHUNK_RUNS", loops.chunkRuns);
-  shader.define("CHUNKS_ARE_WHOLE", mod(loops.runs(), loops.chunkRuns) == 0);
   // A driver that unrolls by itself does not count the registers.
   shader.defineText("TAP_LOOP", unrollsLines ? "[[unroll]]" : "[[dont_unroll]]");
-  shader.define("UNROLLS_RUNS", unrollsLines || loops.chunkRuns == 1);
+  const bool countsRuns = isGeneral && !unrollsLines;
+  const auto defineRuns = countsRuns ? &ShaderBuilder::defineSharable : &ShaderBuilder::define;
+  (shader.*defineRuns)("RUNS", loops.runs());
+  (shader.*defineRuns)("CHUNK_RUNS", loops.chunkRuns);
+  shader.define("CHUNKS_ARE_WHOLE", !countsRuns && mod(loops.runs(), loops.chunkRuns) == 0);
+  shader.define("UNROLLS_RUNS", !countsRuns && (unrollsLines || loops.chunkRuns == 1));
 }
 
 }  // namespace
@@ -302,7 +321,7 @@ ShaderSource RegisterTileFamily::finish(ShaderBuilder& shader, const KernelChoic
   const MatmulPlan plan = planOf(shader.node);
   const RegisterTiling tiling = RegisterTiling::of(choice);
   defineTileAt(shader, plan, tiling);
-  defineChunks(shader, loopsOf(shader, plan, choice));
+  defineChunks(shader, loopsOf(shader, plan, choice), isGeneral(shader, tiling));
 
   Accessor store(shader, "store");
   Indices point =

@@ -20,7 +20,8 @@ Strips::Strips(const KernelContext& context, std::vector<Side> sides)
     : context_(context),
       sides_(std::move(sides)),
       strips_(resultVectors(context.node)),
-      workgroupSize_(context.workgroupSize(hasVectorsToSpare(context) ? 256 : 128)) {
+      workgroupSize_(context.workgroupSize(
+          hasVectorsToSpare(context) && !context.target.preferences.fewPipelines ? 256 : 128)) {
   for (const Side& side : sides_) {
     if (side.axis == context.packedAxis()) {
       strips_.width *= side.length;
@@ -62,13 +63,15 @@ std::vector<Strips::Vector> Strips::vectorsOf(const IntExpr& strip) const {
 
 double Strips::cost(double slots) const {
   const Target& target = context_.target;
-  return static_cast<double>(std::max<int64_t>(count().max(), target.preferences.busyInvocations)) *
-         slots / target.costs.tiles.slotsPerMicrosecond;
+  // Layers that are to share a shader must choose alike, whether or not they fill the GPU.
+  const int64_t least = target.preferences.fewPipelines ? 0 : target.preferences.busyInvocations;
+  return static_cast<double>(std::max(count().max(), least)) * slots /
+         target.costs.tiles.slotsPerMicrosecond;
 }
 
 ShaderSource Strips::finish(ShaderBuilder& shader, llvm::StringRef kernel,
                             llvm::StringRef file) const {
-  shader.define("STRIPS", count());
+  shader.defineSharable("STRIPS", count());
   return shader.finish(concat(kernel, " ", name()), {file}, workgroupSize_,
                        ceilDiv(count(), workgroupSize_));
 }
