@@ -12,7 +12,7 @@ from chat import kinds
 from chat.texts import seeded_texts
 from vkc._chat_library import chat_library
 
-QUICK = ["smollm2", "llama3", "qwen2", "gemma", "llama2"]
+QUICK = ["smollm2", "llama3", "qwen2", "gemma", "llama2", "tinyllama"]
 
 
 def oracle(kind):

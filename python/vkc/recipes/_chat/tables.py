@@ -78,7 +78,7 @@ def tables_of(
     added = description["added_tokens"]
     controls = {x["id"]: x["content"] for x in added if x["special"] or x["id"] in stops}
     with _refusing("tokenizer"):
-        vocabulary = vocabulary_of(description, controls)
+        vocabulary = vocabulary_of(tokenizer.backend_tokenizer, description, controls)
         steps = steps_of(tokenizer.backend_tokenizer, description, controls)
     with _refusing("chat template"):
         chat_template = template.as_table(controls.values())

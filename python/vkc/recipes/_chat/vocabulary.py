@@ -19,7 +19,7 @@ _FALLBACK_BYTE_OF = {f"<0x{byte:02X}>": byte for byte in range(256)}
 _UTF8_BYTES = {*range(0xC0), *range(0xC2, 0xF5)}
 
 
-def vocabulary_of(description: dict[str, Any], controls: Collection[int]) -> Any:
+def vocabulary_of(backend: Any, description: dict[str, Any], controls: Collection[int]) -> Any:
     model, splitters = description["model"], parts_of(description["pre_tokenizer"])
     _check_model(model)
     is_byte_level = bool(splitters) and splitters[-1]["type"] == "ByteLevel"
@@ -33,7 +33,9 @@ def vocabulary_of(description: dict[str, Any], controls: Collection[int]) -> Any
     # No text can come to a control token by way of its characters.
     ids = {text: token for text, token in model["vocab"].items() if token not in controls}
     texts = {token: text for text, token in ids.items()}
-    texts |= {x["id"]: x["content"] for x in description["added_tokens"] if x["id"] not in controls}
+    # An added token may be spelt as the normaliser leaves it, and not as it was given.
+    added = {x["id"] for x in description["added_tokens"]} - set(controls)
+    texts |= {token: backend.id_to_token(token) for token in added}
     if max(max(texts), len(model["merges"])) >> BITS:
         raise Error(f"it has over 2^{BITS} tokens or merges")
     spell, drops_first_space = _decoder_of(parts_of(description["decoder"]))
