@@ -12,6 +12,7 @@ from unittest import mock
 
 import torch
 from torch._decomp import decomposition_table
+from torch._higher_order_ops import effects
 from torch._ops import OpOverload, OpOverloadPacket
 from torch.export import ExportedProgram, exported_program
 from torch.fx import GraphModule
@@ -37,6 +38,11 @@ from vkc._exporter.watcher import Watcher
 
 # One decomposition may yield an operator that needs another.
 _MAX_ROUNDS = 4
+
+# PyTorch 2.11 would drop the check for a singular matrix, since it has no result.
+_MATRIX_CHECK = torch.ops.aten._linalg_check_errors.default
+if effects._get_effect(_MATRIX_CHECK) is None:
+    effects._register_effectful_op(_MATRIX_CHECK, effects._EffectType.ORDERED)
 
 
 @functools.cache
