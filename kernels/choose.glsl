@@ -2,7 +2,7 @@
 //
 // One workgroup settles 32 candidates a turn. Several invocations share each candidate, and test
 // it against those chosen in earlier turns and those before it in this turn. What is left of the
-// sequential part is then 32 tests of bits. Once the places are filled, the turns are empty.
+// sequential part is then 32 tests of bits. It stops once the places are filled.
 
 #define SHARERS (WORKGROUP_SIZE / 32)
 
@@ -10,16 +10,21 @@
 shared uint chosen[MOST_TURNS];
 // For a candidate, the bits of those in its turn that would exclude it. Its own bit says that it is
 // excluded already.
-shared uint rivals[WORKGROUP_SIZE];
+shared uint rivals[32];
 shared int chosenCount;
 
 uint findRivals(int turn, int bit, int sharer) {
   int candidate = turn * 32 + bit;
   uint own = 1u << bit;
   if (candidate >= CANDIDATES || excludes(candidate, candidate)) return own;
-  for (int earlier = sharer; earlier < turn; earlier += SHARERS) {
-    for (uint left = chosen[earlier]; left != 0u; left &= left - 1u) {
-      if (excludes(candidate, earlier * 32 + findLSB(left))) return own;
+  // While the earlier turns are few, each is cut into pieces, so that every sharer has some.
+  int cuts = clamp(findMSB(2 * SHARERS) - findMSB(max(turn, 1)), 0, 5);
+  int width = 32 >> cuts;
+  for (int piece = sharer; piece < turn << cuts; piece += SHARERS) {
+    int first = piece * width;
+    for (uint left = bitfieldExtract(chosen[first >> 5], first & 31, width); left != 0u;
+         left &= left - 1u) {
+      if (excludes(candidate, first + findLSB(left))) return own;
     }
   }
   uint found = 0u;
@@ -31,47 +36,42 @@ uint findRivals(int turn, int bit, int sharer) {
 
 uint settle() {
   uint taken = 0u;
-  for (int bit = 0; bit < 32; ++bit) {
-    if ((rivals[bit] & (taken | 1u << bit)) == 0u) taken |= 1u << bit;
+  [[unroll]] for (int bit = 0; bit < 32; ++bit) {
+    taken |= mix(0u, 1u << bit, (rivals[bit] & (taken | 1u << bit)) == 0u);
   }
+  [[unroll]] for (int bit = 0; bit < 32; ++bit) rivals[bit] = 0u;
   return taken;
 }
 
-int positionAt(int place, int turns) {
-  for (int turn = 0; turn < turns; ++turn) {
-    uint bits = chosen[turn];
-    if (place < bitCount(bits)) {
-      for (; place > 0; --place) bits &= bits - 1u;
-      return turn * 32 + findLSB(bits);
-    }
-    place -= bitCount(bits);
-  }
-  return -1;
+int positionAt(int place) {
+  if (place >= min(chosenCount, PLACES)) return -1;
+  int turn = 0;
+  for (; place >= bitCount(chosen[turn]); ++turn) place -= bitCount(chosen[turn]);
+  uint bits = chosen[turn];
+  for (; place > 0; --place) bits &= bits - 1u;
+  return turn * 32 + findLSB(bits);
 }
 
 void run(int group, int invocation) {
-  int turns = divideUp(CANDIDATES, 32);
   if (invocation == 0) chosenCount = 0;
-  barrier();
-  for (int turn = 0; turn < turns; ++turn) {
-    bool isOpen = chosenCount < PLACES;
-    if (isOpen) rivals[invocation] = findRivals(turn, invocation & 31, invocation >> 5);
+  if (invocation < 32) rivals[invocation] = 0u;
+  for (int turn = 0; turn < divideUp(CANDIDATES, 32); ++turn) {
     barrier();
-    if (isOpen && invocation < 32) {
-      for (int sharer = 1; sharer < SHARERS; ++sharer) {
-        rivals[invocation] |= rivals[invocation + sharer * 32];
-      }
-    }
+    int count = chosenCount;
+    barrier();
+    if (count >= PLACES) break;
+    uint found = findRivals(turn, invocation & 31, invocation >> 5);
+    if (found != 0u) atomicOr(rivals[invocation & 31], found, gl_ScopeWorkgroup, 0, 0);
     barrier();
     if (invocation == 0) {
-      chosen[turn] = isOpen ? settle() : 0u;
-      chosenCount += bitCount(chosen[turn]);
+      chosen[turn] = settle();
+      chosenCount = count + bitCount(chosen[turn]);
     }
-    barrier();
   }
+  barrier();
   for (int vector = invocation; vector < divideUp(PLACES, 4); vector += WORKGROUP_SIZE) {
     int place = vector * 4;
-    store(vector, ivec4(positionAt(place, turns), positionAt(place + 1, turns),
-                        positionAt(place + 2, turns), positionAt(place + 3, turns)));
+    store(vector, ivec4(positionAt(place), positionAt(place + 1), positionAt(place + 2),
+                        positionAt(place + 3)));
   }
 }

@@ -1,5 +1,7 @@
 #include "compiler/spirv/divergence.h"
 
+#include <array>
+
 #include "llvm/ADT/DenseMap.h"
 #include "llvm/ADT/DenseSet.h"
 #include "llvm/ADT/STLExtras.h"
@@ -141,10 +143,28 @@ class Analysis {
     return pointer;
   }
 
+  /// No one can write between two barriers that have only a load between them, so a variable that
+  /// the workgroup shares has one value there.
+  bool isLoadedInStep(unsigned position) const {
+    const auto instructions = module_.instructions();
+    const Instruction& load = instructions[position];
+    if (load.op != spv::OpLoad || module_.definition(load.ids[0]).op != spv::OpVariable ||
+        module_.storageClassOf(load.ids[0]) != spv::StorageClassWorkgroup) {
+      return false;
+    }
+    return llvm::all_of(std::array{-1, 1}, [&](int step) {
+      const Instruction* next = &load + step;
+      while (next->op == spv::OpLine) next += step;
+      return next->op == spv::OpControlBarrier &&
+             module_.literal(next->operands[0]) == spv::ScopeWorkgroup;
+    });
+  }
+
   void visit(Block& block) {
     for (unsigned i = block.first + 1; i <= block.last; ++i) {
       const Instruction& instruction = module_.instructions()[i];
       const bool usesVarying =
+          !isLoadedInStep(i) &&
           llvm::any_of(instruction.ids, [&](uint32_t id) { return varying_[id]; });
       const bool acrossSubgroup = instruction.op >= spv::OpGroupNonUniformElect &&
                                   instruction.op <= spv::OpGroupNonUniformQuadSwap;

@@ -23,7 +23,10 @@ class Choose : public KernelFamily {
   }
 
   std::vector<Candidate> candidates(const KernelContext& context) const override {
-    return {{concat("by ", std::max(context.workgroupSize(256), kTurn))}};
+    std::vector<Candidate> candidates;
+    for (unsigned size = std::max(context.workgroupSize(1024), kTurn); size >= kTurn; size /= 2)
+      candidates.push_back({concat("by ", size), 1.0 / size});
+    return candidates;
   }
 
   ShaderSource generate(ShaderBuilder& shader, const KernelChoice& choice) const override {
@@ -38,6 +41,7 @@ class Choose : public KernelFamily {
     storeAccumulators(store, node,
                       pointAt(node, {{vectors, store.position("vector", vectors.count())}}));
 
+    shader.requireExtension("GL_KHR_memory_scope_semantics");
     shader.define("CANDIDATES", node.inner[0]);
     shader.define("MOST_TURNS", std::max<int64_t>(ceilDiv(node.inner[0], kTurn).max(), 1));
     shader.define("PLACES", node.shape[0]);

@@ -209,6 +209,13 @@ TEST(DriverRules, AcceptsAUniformBarrier) {
   }
 }
 
+TEST(DriverRules, ASharedVariableIsUniformBetweenTwoBarriers) {
+  const auto withCount = [](const char* body) { return rejection(body, "shared int count;"); };
+  EXPECT_EQ(withCount("count = n; barrier(); int k = count; barrier(); if (k > 0) barrier();"), "");
+  EXPECT_THAT(withCount("barrier(); int k = count; count = lane; barrier(); if (k > 0) barrier();"),
+              HasSubstr("'divergent-barrier'"));
+}
+
 TEST(DriverRules, SharedStruct) {
   EXPECT_THAT(rejection("pairs[lane].a = 1; barrier(); result[0].x = pairs[0].a;",
                         "struct Pair { float a, b; }; shared Pair pairs[64];"),
