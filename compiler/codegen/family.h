@@ -44,6 +44,9 @@ class KernelFamily {
   /// See KernelRecord::dotAxis. A kernel without one must go by true extents.
   virtual std::optional<unsigned> dotAxis(const Node&) const { return std::nullopt; }
 
+  /// Whether the kernel of a scatter keeps nothing of the tensor that it overwrites.
+  virtual bool ignoresBase(const Node&) const { return false; }
+
   /// `choice` is one of the candidates.
   virtual ShaderSource generate(ShaderBuilder& shader, const KernelChoice& choice) const = 0;
 

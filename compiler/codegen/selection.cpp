@@ -113,6 +113,11 @@ Expected<KernelRecord> selectKernel(const Node& node, const Target& target,
   return record;
 }
 
+bool ignoresBase(const Node& scatter) {
+  const auto& choices = scatter.kernel.choices;
+  return !choices.empty() && familyOf(choices.front()).ignoresBase(scatter);
+}
+
 std::string tuningKey(const Node& node, size_t dispatch) {
   const std::string whole = concat(anonymousText(node), ' ', dispatch);
   return concat(nameOf(node.primitive), ' ', nameOf(node.dtype), node.shape,

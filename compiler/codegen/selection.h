@@ -34,6 +34,9 @@ std::vector<Ranking> rankKernels(const Node& node, const Target& target, const V
 /// best. It fails if the node has one that is not a candidate.
 Expected<KernelRecord> selectKernel(const Node& node, const Target& target, const Variant& variant);
 
+/// Whether the kernel that `scatter` has keeps nothing of the tensor that it overwrites.
+bool ignoresBase(const Node& scatter);
+
 /// A summary for people, and a hash of everything that the kernel depends on.
 std::string tuningKey(const Node& node, size_t dispatch);
 

@@ -1,12 +1,14 @@
-// Sorting needs no kernel of its own. An element's place is the number of elements that come before
-// it, and putting each element in its place is a scatter.
+// The sorting kernel takes only rising integers, in lines that fit in shared memory. This pass
+// makes every sort of those and of scatters.
 //
-// Short runs are sorted by counting. Then each round of a merge sort joins several runs: an element
-// finds how many precede it in each of the others by binary search. Where only the first k places
-// are read, as for a top-k, a run passes on just its first k elements, and the work is linear.
+// A long line is sorted in runs. Then each round of a merge sort joins several runs: an element's
+// place is the number that precede it, which it finds in each of the others by binary search. Where
+// only the first k places are read, as for a top-k, a run passes on just its first k elements, and
+// the work is linear.
 #include <algorithm>
 #include <bit>
 #include <cmath>
+#include <utility>
 
 #include "compiler/ir/core/binary_search.h"
 #include "compiler/ir/core/rewrite.h"
@@ -17,16 +19,19 @@ namespace vkc {
 namespace {
 
 constexpr int64_t kShortestRun = 32;
-constexpr int64_t kLongestRun = 512;
+constexpr int64_t kLongestRun = 2048;
 constexpr int64_t kMostWays = 16;
 /// Each step of a search is written out, so this bounds a shader's size and its time to compile.
-constexpr int64_t kMostSearchSteps = 64;
-/// The instructions of one comparison in counting, and those of a search's step beside its fetch.
-constexpr double kComparisonSlots = 4;
+constexpr int64_t kMostSearchSteps = 96;
+/// The instructions of one exchange in a run, and those of a search's step beside its fetch.
+constexpr double kExchangeSlots = 16;
 constexpr double kStepSlots = 12;
+/// Each step waits for the fetch of the one before. So many take as long as an empty dispatch.
+constexpr double kStepsInDispatch = 5;
 
 /// An element is stored with its position, so that a search needs one fetch for each step.
 enum Field : uint8_t { kKey, kPosition, kFieldCount };
+constexpr int64_t kElementBytes = 4 * kFieldCount;
 
 /// A line that is sorted in runs.
 struct Runs {
@@ -57,31 +62,53 @@ struct SortPlan {
 SortPlan planWith(int64_t run, int64_t mostWays, double lines, int64_t length, int64_t wanted,
                   const Costs& costs) {
   SortPlan plan{{run, std::min(run, wanted), run}};
-  double slots = static_cast<double>(length * run) * kComparisonSlots;
+  const double levels = std::log2(run);
+  const double exchanges = levels * (levels + 1) / 4;
+  double slots = static_cast<double>(length) * exchanges * kExchangeSlots;
+  double waits = 0;
   for (Runs runs = plan.first; runs.covered < length;) {
     const int64_t ways = std::min({mostWays, ceilDiv(length, runs.covered).offset(),
                                    kMostSearchSteps / runs.searchSteps() + 1});
     slots += static_cast<double>(runs.total(length).offset() * (ways - 1) * runs.searchSteps()) *
              (kStepSlots + costs.tiles.fetchSlots);
+    waits += 1 + static_cast<double>(runs.searchSteps()) / kStepsInDispatch;
     plan.ways.push_back(ways);
     runs = runs.merged(ways, wanted);
   }
-  plan.microseconds = lines * slots / costs.tiles.slotsPerMicrosecond +
-                      static_cast<double>(plan.ways.size()) * costs.dispatchMicroseconds;
+  const double oneRun =
+      static_cast<double>(run) * exchanges / costs.workgroupElementsPerMicrosecond;
+  plan.microseconds = std::max(lines * slots / costs.tiles.slotsPerMicrosecond, oneRun) +
+                      waits * costs.dispatchMicroseconds;
   return plan;
 }
 
-SortPlan planSort(const Node& sort, int64_t wanted, const Costs& costs) {
+SortPlan planSort(const Node& sort, int64_t wanted, const Target& target) {
   const int64_t length = sort.shape[sort.axes[0]].max();
   const double lines = pointsOf(sort.shape) / static_cast<double>(length);
   SortPlan best{.microseconds = INFINITY};
-  for (int64_t run = kShortestRun; run <= kLongestRun; run *= 2) {
+  // A run leaves half of the shared memory to another workgroup, which hides its barriers.
+  const int64_t longest =
+      std::min<int64_t>(kLongestRun, target.limits.sharedMemoryBytes / 2 / kElementBytes);
+  for (int64_t run = kShortestRun; run <= longest; run *= 2) {
     for (int64_t ways = 2; ways <= kMostWays; ++ways) {
-      SortPlan plan = planWith(std::min(run, length), ways, lines, length, wanted, costs);
+      SortPlan plan = planWith(std::min(run, length), ways, lines, length, wanted, target.costs);
       if (plan.microseconds < best.microseconds) best = std::move(plan);
     }
   }
   return best;
+}
+
+/// An Int that rises in the wanted order. The two zeros are equal, and so are all NaNs.
+Expr orderedKey(const Expr& value, bool descending) {
+  Expr key = convert(value, ScalarType::Int);
+  if (value->type == ScalarType::Float) {
+    Expr bits = apply(ExprKind::FloatToBits, {value});
+    Expr magnitude = apply(ExprKind::And, {bits, intLiteral(INT32_MAX)});
+    key = select(apply(ExprKind::Lt, {bits, intLiteral(0)}), apply(ExprKind::Neg, {magnitude}),
+                 magnitude);
+    key = select(apply(ExprKind::IsNan, {value}), intLiteral(INT32_MAX), key);
+  }
+  return descending ? apply(ExprKind::Not, {key}) : key;
 }
 
 class SortExpansion {
@@ -98,9 +125,8 @@ class SortExpansion {
   Expr positions(const SortPlan& plan) {
     Runs runs = plan.first;
     Node* sorted = sortRuns(runs.covered);
-    Node* spare = nullptr;
     for (const int64_t ways : plan.ways) {
-      spare = std::exchange(sorted, mergeRuns(sorted, runs, ways, spare));
+      sorted = mergeRuns(sorted, runs, ways);
       runs = runs.merged(ways, wanted_);
     }
     const Indices at = coordinatesOf(sort_.shape);
@@ -112,19 +138,6 @@ class SortExpansion {
   Node* add(Node node) {
     node.origins = sort_.origins;
     return function_.add(std::move(node));
-  }
-
-  /// An Int that rises in the wanted order. The two zeros are equal, and so are all NaNs.
-  Expr orderedKey(const Expr& value) const {
-    Expr key = convert(value, ScalarType::Int);
-    if (value->type == ScalarType::Float) {
-      Expr bits = apply(ExprKind::FloatToBits, {value});
-      Expr magnitude = apply(ExprKind::And, {bits, intLiteral(INT32_MAX)});
-      key = select(apply(ExprKind::Lt, {bits, intLiteral(0)}), apply(ExprKind::Neg, {magnitude}),
-                   magnitude);
-      key = select(apply(ExprKind::IsNan, {value}), intLiteral(INT32_MAX), key);
-    }
-    return sort_.descending ? apply(ExprKind::Not, {key}) : key;
   }
 
   /// Of two equal keys, that of the earlier element sorts first.
@@ -146,61 +159,72 @@ class SortExpansion {
     return coordinatesOf(fieldAt(sort_.shape, count, kFieldCount), sort_.rank() + 1);
   }
 
-  /// Writes each element's `value` at its `place`, into `memory` if there is any to spare. Packed
-  /// along the fields, no two places share a vector, and all are written at once.
-  Node* scatter(const IntExpr& count, const Expr& place, const Expr& value, Node* memory) {
+  /// Writes each element's `value` at its `place`. Packed along the fields, no two places share a
+  /// vector, and all are written at once.
+  Node* scatter(const IntExpr& count, const Expr& place, const Expr& value) {
     const Shape shape = fieldAt(sort_.shape, count, kFieldCount);
-    if (memory == nullptr) memory = add(makeMap(shape, intLiteral(0)));
+    Node* memory = add(makeMap(shape, intLiteral(0)));
     const Indices at = elementsOf(count);
-    const Indices destination = fieldAt(at, IntExpr::lookup(0, memory->shape[axis_]), at.back());
-    Node node = makeNode(Primitive::Scatter, ScalarType::Int, memory->shape, shape,
+    const Indices destination = fieldAt(at, IntExpr::lookup(0, count), at.back());
+    Node node = makeNode(Primitive::Scatter, ScalarType::Int, shape, shape,
                          {load(memory, destination, {place}), value});
     node.unique = true;
     return add(std::move(node));
   }
 
   Node* sortRuns(int64_t run) {
-    Node* keys = add(makeMap(sort_.shape, orderedKey(sort_.operands[0])));
-    Indices other = coordinatesOf(sort_.shape);
-    const IntExpr own = other[axis_];
-    const IntExpr extent = min(length_, run);
-    const IntExpr first = floorDiv(own, run) * run;
-    other[axis_] = first + IntExpr::coordinate(sort_.rank(), extent);
-    const Expr counted = apply(ExprKind::And, {nonNegative(length_ - 1 - other[axis_]),
-                                               precedes(load(keys, other), loadInPlace(keys),
-                                                        nonNegative(own - 1 - other[axis_]))});
-    Node places = makeNode(Primitive::Reduce, ScalarType::Int, sort_.shape, {extent},
-                           {convert(counted, ScalarType::Int)});
-    places.result = places.result + indexValue(first);
-
-    Indices at = elementsOf(length_);
-    const Expr isKey = nonNegative(-at.back());
-    at.pop_back();
-    return scatter(length_, load(add(std::move(places)), at),
-                   select(isKey, load(keys, at), indexValue(at[axis_])), nullptr);
+    // The sorted axis counts the runs, and two more are the place in a run and the field.
+    Shape shape = fieldAt(sort_.shape, ceilDiv(length_, run), run);
+    shape.emplace_back(kFieldCount);
+    const Indices at = coordinatesOf(shape);
+    const IntExpr first = at[axis_] * run;
+    const auto keyAt = [&](const IntExpr& place, ArrayRef<Expr> lookups) {
+      Indices element = at;
+      element[axis_] = first + place;
+      return reindex(sort_.operands[0], element, lookups);
+    };
+    const IntExpr& place = at[sort_.rank()];
+    // Being stable, the sort leaves what fills the last run at its end.
+    const Expr key =
+        select(nonNegative(length_ - 1 - first - place), keyAt(place, {}), intLiteral(INT32_MAX));
+    Node runs = makeNode(Primitive::Sort, ScalarType::Int, shape, {}, {key});
+    runs.axes = {sort_.rank()};
+    runs.result = select(nonNegative(-at.back()), keyAt(IntExpr::lookup(0, run), runs.result),
+                         runs.result + indexValue(first));
+    return add(std::move(runs));
   }
 
-  Node* mergeRuns(Node* sorted, const Runs& runs, int64_t ways, Node* spare) {
+  /// A field of an element of `sorted`, which is the kernel's runs or what a round has made of
+  /// them.
+  Expr stored(Node* sorted, const Runs& runs, const Indices& line, const IntExpr& run,
+              const IntExpr& offset, const IntExpr& field, ArrayRef<Expr> lookups = {}) const {
+    if (sorted->primitive != Primitive::Sort)
+      return load(sorted, fieldAt(line, run * runs.pitch + offset, field), lookups);
+    Indices element = fieldAt(line, run, offset);
+    element.push_back(field);
+    return load(sorted, element, lookups);
+  }
+
+  Node* mergeRuns(Node* sorted, const Runs& runs, int64_t ways) {
     const IntExpr count = runs.total(length_);
     const Indices at = elementsOf(count);
     const IntExpr run = floorDiv(at[axis_], runs.kept);
     const IntExpr offset = mod(at[axis_], runs.kept);
     const IntExpr firstRun = floorDiv(run, ways) * ways;
-    const IntExpr stored = run * runs.pitch + offset;
-    const Expr key = load(sorted, fieldAt(at, stored, kKey));
+    const Expr key = stored(sorted, runs, at, run, offset, kKey);
 
     Expr place = indexValue(firstRun * runs.kept + offset);
     for (int64_t step = 1; step < ways; ++step) {
       const IntExpr other = firstRun + mod(run + step, ways);
       const Expr isEarlier = nonNegative(mod(run, ways) + step - ways);
       const IntExpr size = min(length_ - other * runs.covered, runs.kept);
-      place =
-          place + countLeading(size, [&](const Expr& position) {
-            const IntExpr tested = other * runs.pitch + IntExpr::lookup(0, 2 * runs.kept);
-            return precedes(load(sorted, fieldAt(at, tested, kKey), {position}), key, isEarlier);
-          });
+      place = place + countLeading(size, [&](const Expr& position) {
+                const IntExpr tested = IntExpr::lookup(0, 2 * runs.kept);
+                return precedes(stored(sorted, runs, at, other, tested, kKey, position), key,
+                                isEarlier);
+              });
     }
-    return scatter(count, place, load(sorted, fieldAt(at, stored, at.back())), spare);
+    return scatter(count, place, stored(sorted, runs, at, run, offset, at.back()));
   }
 
   Function& function_;
@@ -248,12 +272,15 @@ Error expandSorts(Module& module, const PassOptions& options) {
     const Reach reach(function);
     for (Node* node : function.nodes().vec()) {
       if (node->primitive != Primitive::Sort) continue;
-      Expr positions = intLiteral(0);
-      if (pointsOf(node->shape) > 0) {
-        const int64_t wanted = reach.along(*node, node->axes[0]);
-        positions = SortExpansion(function, *node, wanted)
-                        .positions(planSort(*node, wanted, options.target.costs));
+      if (pointsOf(node->shape) == 0) {
+        node->becomeMap(withAccumulator(node->result, intLiteral(0)));
+        continue;
       }
+      node->operands[0] = orderedKey(node->operands[0], std::exchange(node->descending, false));
+      const int64_t wanted = reach.along(*node, node->axes[0]);
+      const SortPlan plan = planSort(*node, wanted, options.target);
+      if (plan.ways.empty()) continue;
+      const Expr positions = SortExpansion(function, *node, wanted).positions(plan);
       node->becomeMap(withAccumulator(node->result, positions));
     }
     function.sortNodes();

@@ -2,12 +2,28 @@
 // for the target's best program; the driver runs the pass again for each of the others.
 #include "compiler/codegen/selection.h"
 #include "compiler/ir/core/signature.h"
+#include "compiler/passes/helpers/scatters.h"
 #include "compiler/passes/passes.h"
 #include "compiler/target/variants.h"
 #include "llvm/ADT/STLExtras.h"
 #include "llvm/ADT/StringMap.h"
 
 namespace vkc {
+namespace {
+
+/// What only stands for the memory that a scatter replaces needs no dispatch.
+void skipIgnoredFills(const Function& function) {
+  const std::vector<std::vector<Node*>> users = function.users();
+  for (const Node* node : function.nodes()) {
+    if (node->primitive != Primitive::Scatter || !ignoresBase(*node)) continue;
+    Node& base = *baseOf(*node);
+    if (base.primitive != Primitive::Map || users[base.id].size() != 1) continue;
+    base.needed = 0;
+    base.kernel = {};
+  }
+}
+
+}  // namespace
 
 Error selectKernels(Module& module, const PassOptions& options) {
   const Variant variant = variantsOf(options.target).front();
@@ -32,6 +48,7 @@ Error selectKernels(Module& module, const PassOptions& options) {
       }
       node->kernel = known->second;
     }
+    skipIgnoredFills(function);
   }
   return Error::success();
 }

@@ -153,6 +153,9 @@ def planned(case):
     pattern = r"= (?!input|constant)(\w+) \w+\[([\d, ]*)\](?: over \[([\d, ]*)\])?(.*)"
     for primitive, shape, inner, rest in re.findall(pattern, text):
         results, steps = (math.prod(map(int, re.findall(r"\d+", s))) for s in (shape, inner))
+        if primitive == "sort":
+            levels = math.log2(int(shape.split(",")[int(re.search(r"axes=\[(\d+)", rest)[1])]))
+            steps = levels * (levels + 1) / 2
         loads = set(re.findall(r"%[\w.]+(?:\[[^\]]*\])?", rest))
         yield primitive, 1 if primitive == "scatter" else results, steps, max(len(loads), 1)
 

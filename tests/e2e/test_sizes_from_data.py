@@ -65,6 +65,7 @@ def groups(x, counts):
         torch.unique(counts, return_inverse=True, return_counts=True),
         torch.unique_consecutive(counts, return_inverse=True, return_counts=True),
         torch.unique(x.round()),
+        torch.unique(counts > 1, dim=0),
     )
 
 
@@ -125,3 +126,4 @@ def test_suppression_stops_at_the_boxes_that_are_wanted():
         assert_matches(load(graph)(*inputs), eager(case, inputs))
         [choice] = (each for each in dispatches(graph) if each["kernel"] == "choose")
         assert "i32[300]" in choice["notes"]["result"]
+        assert len(dispatches(graph)) <= 6

@@ -58,6 +58,13 @@ ScatterPlan planScatter(const Node& node, unsigned packedAxis) {
           sharesVectors && llvm::any_of(serial, isKeptApart)};
 }
 
+/// As many distinct updates as there are elements reach them all.
+bool replacesEveryVector(const Node& node, const ScatterPlan& plan) {
+  return node.unique && elementCount(node.inner) == elementCount(node.shape) &&
+         !usesAccumulator(node.operands[1]) && plan.lines.width > 1 &&
+         node.layout->storage == Storage::Buffer;
+}
+
 class Scatter : public KernelFamily {
  public:
   bool applies(const Node& node, unsigned /*packedAxis*/) const override {
@@ -77,6 +84,10 @@ class Scatter : public KernelFamily {
     return {{concat("by ", context.workgroupSize(64))}};
   }
 
+  bool ignoresBase(const Node& node) const override {
+    return replacesEveryVector(node, planScatter(node, node.layout->packedAxis));
+  }
+
   ShaderSource generate(ShaderBuilder& shader, const KernelChoice& choice) const override {
     const Node& node = shader.node;
     ScatterPlan plan = planScatter(node, node.layout->packedAxis);
@@ -91,7 +102,14 @@ class Scatter : public KernelFamily {
     const auto live = [&](size_t lane) {
       return lane == 0 ? boolLiteral(true) : isLive(node, points[lane], plan.lines.vectorAxis());
     };
-    if (node.layout->storage == Storage::Dense) {
+    if (replacesEveryVector(node, plan)) {
+      std::vector<Expr> values;
+      for (size_t lane = 0; lane < points.size(); ++lane) {
+        const Expr value = reindex(node.operands[1], points[lane]);
+        values.push_back(select(live(lane), value, literal(value->type, 0)));
+      }
+      update.replace(destinations.front(), values);
+    } else if (node.layout->storage == Storage::Dense) {
       // The app's memory is never read. A band of it replaces its elements, and no others.
       std::vector<Indices> elements;
       std::vector<Expr> values, lanes;

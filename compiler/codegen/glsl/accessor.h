@@ -60,6 +60,10 @@ class Accessor {
   /// For each of the `destinations`, loads of the tensor that a scatter overwrites that all lie in
   /// one vector: replaces the element by `update` of its number and its current value.
   void modify(ArrayRef<Expr> destinations, llvm::function_ref<Expr(size_t, const Expr&)> update);
+  /// Replaces the whole vector that starts at `destination`, which is such a load.
+  void replace(const Expr& destination, std::vector<Expr> values) {
+    store(boundIndices(destination), std::move(values), boolLiteral(true));
+  }
 
  private:
   /// A float that is half `half` of the uint `word`.

@@ -117,7 +117,8 @@ Results runsOf(Builder& b, const Arguments& args, bool sorts, unsigned flags) {
   });
   const Value starts = truePositions(b, isStart, args.result().bounds);
   Results results = {elementsAt(b, line, line.shape(), starts)};
-  results.resize(3, b.full(DType::I64, {0}, intLiteral(0)));
+  // Those that are not asked for have no settled type or shape.
+  results.resize(3);
 
   if (args.flag(flags)) {
     const Value totals = countTrue(b, {count}, isStart);
