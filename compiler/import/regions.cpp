@@ -211,12 +211,19 @@ std::vector<Item> Regions::endLoop(ArrayRef<Item> nexts, const Item& condition,
   for (const auto& [carried, next] : llvm::zip(region.carried, nexts)) {
     results.push_back(pass(carried, next, region.loop));
   }
-  // The rows go by the count after it is raised, so that raising it need not wait for them.
-  const Value done = b_.full(DType::I32, {1}, wordOf(region.counter.current) + 1);
-  const Value total = pass(region.counter, done, region.loop).tensor;
+  const auto raise = [&](const Carried& counter) {
+    const Value raised = b_.full(DType::I32, {1}, wordOf(counter.current) + 1);
+    return std::pair{raised, pass(counter, raised, region.loop).tensor};
+  };
+  const auto [done, total] = raise(region.counter);
   const int64_t limit = b_.function().loops[region.loop].limit;
   const IntExpr length = condition ? limit : *region.trips;
-  for (const Value& row : rows) results.emplace_back(stack(row, wordOf(done) - 1, length, region));
+  if (!rows.empty()) {
+    // The rows have a count of their own, which is raised while the body still reads the other.
+    const Value stacked = raise(carry(b_.full(DType::I32, {1}, intLiteral(0)), region.loop)).first;
+    for (const Value& row : rows)
+      results.emplace_back(stack(row, wordOf(stacked) - 1, length, region));
+  }
   if (!condition) {
     close();
     return results;

@@ -108,12 +108,17 @@ vkc_status Commands::Submission::begin() {
 }
 
 vkc_status Commands::Submission::add(uint32_t first, uint32_t end) {
-  for (uint32_t i = first; i < std::min(end, commands_.begun_); ++i) {
-    if (count_ == std::size(batch_) || (count_ > 0 && commands_.startsSubmission_[i])) {
-      VKC_TRY(flush({}, VK_NULL_HANDLE));
-    }
-    batch_[count_++] = commands_.buffers_[i];
+  for (uint32_t i = first; i < std::min(end, commands_.begun_); ++i) VKC_TRY(addOne(i));
+  return VKC_OK;
+}
+
+vkc_status Commands::Submission::addOne(uint32_t buffer, uint32_t trips) {
+  if (trips_ + trips > std::size(batch_) || (count_ > 0 && commands_.startsSubmission_[buffer])) {
+    VKC_TRY(flush({}, VK_NULL_HANDLE));
+    trips_ = 0;
   }
+  trips_ += trips;
+  batch_[count_++] = commands_.buffers_[buffer];
   return VKC_OK;
 }
 

@@ -97,6 +97,8 @@ class Commands::Submission {
   [[nodiscard]] vkc_status begin();
   /// The command buffers from `first` up to `end`, or to the last.
   [[nodiscard]] vkc_status add(uint32_t first, uint32_t end = UINT32_MAX);
+  /// One that holds so many `trips` of a loop.
+  [[nodiscard]] vkc_status addOne(uint32_t buffer, uint32_t trips = 1);
   [[nodiscard]] vkc_status finish(bool signals);
 
  private:
@@ -108,6 +110,7 @@ class Commands::Submission {
   const vkc_vulkan_semaphores signal_;
   /// schema/bundle.fbs promises no more trips of a loop in one submission.
   VkCommandBuffer batch_[64] = {};
+  uint32_t trips_ = 0;
   uint32_t count_ = 0;
   bool lacksFence_ = false;
 };

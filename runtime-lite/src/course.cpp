@@ -17,6 +17,12 @@ bool Course::has(StepKind kind) const {
   return std::any_of(begin(), end(), [&](const vkb::Step& each) { return each.kind() == kind; });
 }
 
+bool Course::isCountedBody(const vkb::Step& run) const {
+  const vkb::Step* step = &run;
+  return run.kind() == StepKind::Run && step != begin() && step[-1].kind() == StepKind::Enter &&
+         step[1].kind() == StepKind::Repeat && method_.loops()->Get(step[1].a())->again() < 0;
+}
+
 vkc_status Course::passDispatches(uint32_t end, Shapes& shapes) {
   nextDispatch_ = end;
   furthest_ = std::max(furthest_, end);

@@ -25,6 +25,10 @@ class Course {
   uint32_t nextDispatch() const { return nextDispatch_; }
   /// No dispatch from here on has been submitted in this run.
   uint32_t furthest() const { return furthest_; }
+  /// Whether `run` is the whole body of a loop whose trips are known when it starts.
+  bool isCountedBody(const vkb::Step& run) const;
+  /// In such a body, the trips that are still to be submitted.
+  int64_t tripsLeft() const { return trips_[at_ - 1].wanted - trips_[at_ - 1].begun + 1; }
 
   // Each of these goes on to the next dispatch or Read, through the starts and ends of loops.
   [[nodiscard]] vkc_status passDispatches(uint32_t end, Shapes& shapes);

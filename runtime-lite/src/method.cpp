@@ -147,12 +147,18 @@ vkc_status Method::submitPart(const vkc_vulkan_semaphores& wait,
   while (course_.isAt(vkb::StepKind::Run)) {
     const uint32_t first = course_.nextDispatch();
     const uint32_t limit = course_.step().b();
+    if (hasLap(course_.step()) && course_.tripsLeft() >= kTripsInLap) {
+      VKC_TRY(submission.addOne(lapBufferOf(&course_.step()), kTripsInLap));
+      for (uint32_t i = 0; i < kTripsInLap; ++i) VKC_TRY(course_.passDispatches(limit, shapes_));
+      continue;
+    }
     const uint32_t end = pacer_ ? pacer_->advance(first, limit, all) : limit;
     VKC_TRY(submission.add(bufferAt_[first], bufferAt_[end]));
     VKC_TRY(course_.passDispatches(end, shapes_));
     if (!all) break;
   }
-  if (course_.isOver()) VKC_TRY(submission.add(bufferAt_[bufferAt_.size() - 1]));
+  if (course_.isOver() && course_.hasSteps())
+    VKC_TRY(submission.addOne(bufferAt_[bufferAt_.size() - 1]));
   return submission.finish(/*signals=*/course_.isOver());
 }
 

@@ -78,6 +78,11 @@ class Method : public vkc_method {
     const Resources::Entry* host = nullptr;
   };
 
+  /// A command buffer costs a GPU more than a few small dispatches do. So the short body of a loop
+  /// is also recorded as a lap, which is this many trips in one.
+  static constexpr uint32_t kTripsInLap = 16;
+  static constexpr uint32_t kLongestLapBody = 16;
+
   // In method_setup.cpp.
   vkc_status checkAppBuffer(const VkDescriptorBufferInfo& given, const vkb::Tensor& tensor) const;
   vkc_status createInputs(const VkDescriptorBufferInfo* appInputs);
@@ -87,6 +92,10 @@ class Method : public vkc_method {
   void recordDispatch(const Commands& commands, uint32_t index, VkPipeline& bound,
                       uint64_t& indirectOffset) const;
   vkc_status numberBuffers();
+  bool hasLap(const vkb::Step& step) const;
+  /// The number of the command buffer for the lap of `step`, or for the first lap after it.
+  uint32_t lapBufferOf(const vkb::Step* step) const;
+  vkc_status recordLap(Commands& commands, const vkb::Step& body) const;
   /// Whether the host reads a symbol once the dispatches up to `end` have run.
   bool endsBeforeRead(uint32_t end) const;
   void recordEnd(const Commands& commands) const;

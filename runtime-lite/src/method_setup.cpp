@@ -247,7 +247,8 @@ vkc_status Method::record(Commands& commands, const Timestamps* profile) const {
   const auto& dispatches = *schedule_.dispatches();
   const Pacer* pacer = profile ? nullptr : pacer_.get();
   // With steps, the end of a run has a command buffer of its own: any other might be skipped.
-  VKC_TRY(commands.create(bufferAt_[dispatches.size()] + course_.hasSteps(),
+  const uint32_t buffers = bufferAt_[dispatches.size()] + course_.hasSteps();
+  VKC_TRY(commands.create(course_.hasSteps() && !profile ? lapBufferOf(course_.end()) : buffers,
                           /*repeat=*/course_.has(vkb::StepKind::Enter)));
 
   // Earlier runs, uploads and the app's commands may all have touched what this run touches.
@@ -278,7 +279,41 @@ vkc_status Method::record(Commands& commands, const Timestamps* profile) const {
     VKC_TRY(commands.begin(/*startsSubmission=*/false));
   }
   recordEnd(commands);
+  for (const vkb::Step& step : course_) {
+    if (!profile && hasLap(step)) VKC_TRY(recordLap(commands, step));
+  }
   return commands.end();
+}
+
+bool Method::hasLap(const vkb::Step& step) const {
+  if (pacer_ || !course_.isCountedBody(step) || step.b() - step.a() > kLongestLapBody) return false;
+  const auto first = schedule_.dispatches()->begin();
+  return std::none_of(first + step.a(), first + step.b(),
+                      [](const vkb::Dispatch* each) { return each->submit_before(); });
+}
+
+uint32_t Method::lapBufferOf(const vkb::Step* step) const {
+  const auto laps = std::count_if(course_.begin(), step, [&](auto& each) { return hasLap(each); });
+  return bufferAt_[bufferAt_.size() - 1] + 1 + static_cast<uint32_t>(laps);
+}
+
+vkc_status Method::recordLap(Commands& commands, const vkb::Step& body) const {
+  const auto& dispatches = *schedule_.dispatches();
+  uint64_t firstOffset = 0;
+  for (uint32_t i = 0; i < body.a(); ++i) {
+    if (shapes_.isDynamic(*dispatches.Get(i)->groups()))
+      firstOffset += sizeof(VkDispatchIndirectCommand);
+  }
+  VKC_TRY(commands.begin(/*startsSubmission=*/false));
+  VkPipeline bound = VK_NULL_HANDLE;
+  for (uint32_t trip = 0; trip < kTripsInLap; ++trip) {
+    uint64_t indirectOffset = firstOffset;
+    for (uint32_t i = body.a(); i < body.b(); ++i) {
+      if (dispatches.Get(i)->barrier_before()) commands.barrier(kShaders, kShaders);
+      recordDispatch(commands, i, bound, indirectOffset);
+    }
+  }
+  return VKC_OK;
 }
 
 bool Method::endsBeforeRead(uint32_t end) const {

@@ -42,9 +42,14 @@ TEST_F(Steps, ManyTripsTakeSeveralSubmissions) {
   sample.root.methods[1]->sizes.emplace_back(vkb::SizeOpcode::Constant, 200, 0);
   sample.root.methods[1]->loops[0]->trips = sample.root.methods[1]->sizes.size() - 1;
   ASSERT_TRUE(succeeds(load(sample)));
-  driver.onSubmit = [](const VkSubmitInfo& batch) { EXPECT_LE(batch.commandBufferCount, 64U); };
+  uint32_t buffers = 0;
+  driver.onSubmit = [&](const VkSubmitInfo& batch) { buffers += batch.commandBufferCount; };
+  driver.calls.clear();
   ASSERT_TRUE(succeeds(step(1)));
   EXPECT_EQ(total[1], 202);
+  // No submission has over 64 trips, and most trips share a command buffer.
+  EXPECT_GE(driver.calls["vkQueueSubmit"], 4);
+  EXPECT_LT(buffers, 30U);
 }
 
 TEST_F(Steps, PassingALimitIsAStatusAndAResetRecovers) {

@@ -130,13 +130,19 @@ class Layer {
   }
 
   Results lstm(const Value& h, const Value& c) {
-    const Value gates = multiply(h, 0, width_ * 4, /*addsInputs=*/true);
-    const Value memory = pointwise([&](const Indices& at) {
-      return sigmoid(gates.at(inGate(1, at))) * c.at(at) +
-             sigmoid(gates.at(at)) * tanh(gates.at(inGate(2, at)));
+    const Value sums = multiply(h, 0, width_ * 4, /*addsInputs=*/true);
+    // The forget gate takes in the old memory. So nothing after the product reads a state, and the
+    // new ones are all written at once.
+    const Value gates = b_.map(x_.dtype, sums.shape(), [&](const Indices& at) {
+      const Expr sum = sums.at(at);
+      return where(inRange(at[2] - width_, width_), sigmoid(sum) * c.at(inGate(-1, at)), sum);
     });
+    const auto memoryAt = [&](const Indices& at) {
+      return gates.at(inGate(1, at)) + sigmoid(gates.at(at)) * tanh(gates.at(inGate(2, at)));
+    };
+    const Value memory = pointwise(memoryAt);
     const Value output = pointwise(
-        [&](const Indices& at) { return sigmoid(gates.at(inGate(3, at))) * tanh(memory.at(at)); });
+        [&](const Indices& at) { return sigmoid(gates.at(inGate(3, at))) * tanh(memoryAt(at)); });
     if (!projection_) return {output, memory};
     const Space space(h.shape(), {width_});
     const Indices& at = space.outer;
