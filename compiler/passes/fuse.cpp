@@ -5,6 +5,7 @@
 // that primitive's epilogue; what stays behind is a view, which is then inlined in its turn.
 #include <algorithm>
 
+#include "compiler/ir/core/dequantization.h"
 #include "compiler/ir/core/queries.h"
 #include "compiler/ir/core/rewrite.h"
 #include "compiler/ir/core/stages.h"
@@ -114,6 +115,14 @@ bool advancesCarriedState(const Node& map, const Function& function) {
   });
 }
 
+/// Kernels look for quantised weights in the second factor, as a linear layer has them.
+void putWeightsSecond(Node& node) {
+  if (node.primitive == Primitive::Contract && matchAffineWeight(node.operands[0]) &&
+      !matchAffineWeight(node.operands[1])) {
+    std::swap(node.operands[0], node.operands[1]);
+  }
+}
+
 class Fuser {
  public:
   Fuser(Function& function, const PassOptions& options)
@@ -130,6 +139,7 @@ class Fuser {
     for (Node* node : function_.nodes()) {
       if (!node->isComputed() || uses_[node->id] == 0) continue;
       inlineInputs(*node);
+      putWeightsSecond(*node);
       for (Node* input : node->inputs()) {
         depth_[node->id] = std::max(depth_[node->id], depth_[input->id] + 1);
       }

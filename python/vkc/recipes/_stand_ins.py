@@ -14,6 +14,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 from transformers.activations import ACT2FN
+from transformers.integrations.moe import ALL_EXPERTS_FUNCTIONS, grouped_mm_experts_forward
 from transformers.integrations.sdpa_attention import repeat_kv, sdpa_attention_forward
 from transformers.modeling_rope_utils import ROPE_INIT_FUNCTIONS
 from transformers.modeling_utils import ALL_ATTENTION_FUNCTIONS
@@ -110,6 +111,10 @@ def exportable_functions(model: nn.Module, cache: OpenCache, most_tokens: int) -
         if ALL_ATTENTION_FUNCTIONS["sdpa"] is sdpa_attention_forward:
             ALL_ATTENTION_FUNCTIONS["sdpa"] = _attend
             stack.callback(ALL_ATTENTION_FUNCTIONS.__delitem__, "sdpa")
+        if most_tokens == 1 and ALL_EXPERTS_FUNCTIONS["grouped_mm"] is grouped_mm_experts_forward:
+            # One token's experts all differ, so sorting its rows by expert would gain nothing.
+            ALL_EXPERTS_FUNCTIONS["grouped_mm"] = ALL_EXPERTS_FUNCTIONS["batched_mm"]
+            stack.callback(ALL_EXPERTS_FUNCTIONS.__delitem__, "grouped_mm")
         for source in {sys.modules.get(type(part).__module__) for part in model.modules()}:
             for name, function in functions.items():
                 if hasattr(source, name):
