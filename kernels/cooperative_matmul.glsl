@@ -54,6 +54,22 @@ void stage(int invocation) {
   }
 }
 
+// The column and the row of an invocation's vector `n`, which may lie below the band.
+ivec2 placeInBand(int n, int invocation) {
+  int at = invocation + n * WORKGROUP_SIZE;
+  return ivec2(modulo(at, BAND_VECTORS), over(at, BAND_VECTORS));
+}
+
+// Adds up the slices of one vector of the band that starts at `first`, and stores it.
+void finish(int batch, ivec2 first, ivec2 place, vec4 addend) {
+  vec4 total = vec4(0.0);
+  [[unroll]] for (int s = 0; s < SLICES; ++s) {
+    total += uintBitsToFloat(tiles[(s * BAND_ROWS + min(place.y, BAND_ROWS - 1)) * BAND_PITCH + place.x]);
+  }
+  ivec2 whole = first + place;
+  if (place.y < BAND_ROWS && whole.y < ROWS && whole.x < COLUMNS) store(batch, whole.y, whole.x, total, addend);
+}
+
 void run(int group, int invocation) {
   int groupsDown = divideUp(ROWS, TILE_ROWS);
   int groupsAcross = divideUp(COLUMNS, BAND_VECTORS);
@@ -92,25 +108,31 @@ void run(int group, int invocation) {
     barrier();
   }
 
-  [[unroll]] for (int i = 0; i < FRAGMENTS_DOWN; ++i) {
+  // Code that is written out runs only once, so it goes no faster than it can be fetched.
+  [[dont_unroll]] for (int i = 0; i < FRAGMENTS_DOWN; ++i) {
+    ivec2 first = ivec2(corner.x / 4, corner.y + i * BAND_ROWS);
+#if HAS_ADDEND
+    vec4 addends[BAND_STORES];
+    [[unroll]] for (int n = 0; n < BAND_STORES; ++n) {
+      ivec2 place = min(first + placeInBand(n, invocation), ivec2(COLUMNS, ROWS) - 1);
+      addends[n] = loadAddend(batch, place.y, place.x);
+    }
+#endif
     if (i > 0) barrier();
-    [[unroll]] for (int j = 0; j < FRAGMENTS_ACROSS; ++j) {
+    [[unroll]] for (int each = 0; each < FRAGMENTS_DOWN * FRAGMENTS_ACROSS; ++each) {
       int place = (slice * BAND_ROWS + down * MATRIX_M) * BAND_PITCH +
-                  (across * FRAGMENTS_ACROSS + j) * MATRIX_N / 4;
-      coopMatStore(sums[i * FRAGMENTS_ACROSS + j], tiles, place, BAND_PITCH, ROW_MAJOR);
+                  (across * FRAGMENTS_ACROSS + each % FRAGMENTS_ACROSS) * MATRIX_N / 4;
+      if (each / FRAGMENTS_ACROSS == i) coopMatStore(sums[each], tiles, place, BAND_PITCH, ROW_MAJOR);
     }
     barrier();
+#if HAS_ADDEND
     [[unroll]] for (int n = 0; n < BAND_STORES; ++n) {
-      int wanted = invocation + n * WORKGROUP_SIZE;
-      int at = min(wanted, BAND_ROWS * BAND_VECTORS - 1);
-      vec4 total = vec4(0.0);
-      [[unroll]] for (int s = 0; s < SLICES; ++s) {
-        total += uintBitsToFloat(
-            tiles[(s * BAND_ROWS + at / BAND_VECTORS) * BAND_PITCH + at % BAND_VECTORS]);
-      }
-      int row = corner.y + i * BAND_ROWS + at / BAND_VECTORS;
-      int column = corner.x / 4 + at % BAND_VECTORS;
-      if (wanted == at && row < ROWS && column < COLUMNS) store(batch, row, column, total);
+      finish(batch, first, placeInBand(n, invocation), addends[n]);
     }
+#else
+    [[dont_unroll]] for (int n = 0; n < BAND_STORES; ++n) {
+      finish(batch, first, placeInBand(n, invocation), vec4(0.0));
+    }
+#endif
   }
 }

@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "compiler/ir/core/attention_mask.h"
 #include "compiler/ir/core/combiner.h"
 #include "compiler/ir/core/queries.h"
 #include "compiler/ir/core/rewrite.h"
@@ -116,9 +117,8 @@ void joinParts(Node& node, Node* parts) {
 }
 
 bool isTooWide(const Node& node, const Target& target) {
-  return node.dtype == DType::F16 && node.fitsHalves && !node.visibleKeys &&
-         node.operands.size() == 4 && node.operands[3]->kind == ExprKind::Literal &&
-         node.operands[3]->value == 0 && node.inner[0].range().min > 0 &&
+  return node.dtype == DType::F16 && node.fitsHalves && !node.visibleKeys && !hasMask(node) &&
+         node.inner[0].range().min > 0 &&
          node.inner[1].max() + node.shape.back().max() > kWidestFlashHeads &&
          !variantsOf(target).front().features.matrixShapes.empty();
 }

@@ -72,10 +72,14 @@ struct Costs {
     /// Adding up the slices of the depth. The epilogue costs as much as this many more.
     double sumsPerCycle = 14.6;
     double epilogueSlices = 5.4;
-    /// How many ordinary invocations one of attention's counts for, in filling the GPU.
-    double attentionLoad = 3;
-    /// Its start and end, as a number of blocks of keys.
-    double attentionStartBlocks = 0.75;
+    /// The invocations that issue an instruction at once.
+    double issuingInvocations = 128;
+    /// Attention: staging a round of keys, and a workgroup's start and end as a number of rounds.
+    double attentionRoundCycles = 800;
+    double attentionStartRounds = 4;
+    /// The waits of a subgroup in one block of keys, and its multiply-adds.
+    double attentionBlockCycles = 210;
+    double attentionProductsPerCycle = 94;
   } matrix;
 };
 

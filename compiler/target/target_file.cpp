@@ -107,8 +107,11 @@ void describe(Costs::Matrix& matrix, Field field) {
   field("shared_bytes_per_cycle", matrix.sharedBytesPerCycle);
   field("sums_per_cycle", matrix.sumsPerCycle);
   field("epilogue_slices", matrix.epilogueSlices);
-  field("attention_load", matrix.attentionLoad);
-  field("attention_start_blocks", matrix.attentionStartBlocks);
+  field("issuing_invocations", matrix.issuingInvocations);
+  field("attention_round_cycles", matrix.attentionRoundCycles);
+  field("attention_start_rounds", matrix.attentionStartRounds);
+  field("attention_block_cycles", matrix.attentionBlockCycles);
+  field("attention_products_per_cycle", matrix.attentionProductsPerCycle);
 }
 
 template <typename Field>

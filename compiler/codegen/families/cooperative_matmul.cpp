@@ -3,6 +3,8 @@
 #include <cmath>
 #include "compiler/codegen/families/shared/cooperative.h"
 #include "compiler/codegen/families/shared/matmul.h"
+#include "compiler/codegen/glsl/operands.h"
+#include "compiler/ir/core/rewrite.h"
 
 namespace vkc {
 namespace {
@@ -35,8 +37,7 @@ struct CooperativeTiling {
 double estimate(const CooperativeTiling& tiling, const MatmulPlan& plan, const MatrixShape& shape,
                 const KernelContext& context, TypicalSize size) {
   const Costs::Matrix& costs = context.target.costs.matrix;
-  double cores = std::max(1.0, context.target.preferences.busyInvocations / costs.coreInvocations);
-  double perCore = std::ceil(size(tiling.groups(plan)) / cores);
+  double perCore = std::ceil(size(tiling.groups(plan)) / coresOf(context.target));
   double rounds = size(ceilDiv(plan.depth.count(), tiling.depth / 4));
   auto rows = static_cast<double>(tiling.rows);
   auto columns = static_cast<double>(tiling.columns);
@@ -99,6 +100,49 @@ std::vector<Candidate> tilingsOf(const KernelContext& context, const MatmulPlan&
   return tilings;
 }
 
+/// The epilogue's largest load of an activation, such as a residual, if it has little else to do.
+Expr addendOf(const Node& node) {
+  bool isSlow = false;
+  walk(node.result, [&](const Expr& each) { isSlow |= hasTrait(each->kind, OpTrait::Slow); });
+  const Expr load = largestLoad(node.result);
+  const bool isAddend =
+      load && load->type == ScalarType::Float && !load->source->data && !usesAccumulator(load);
+  return isAddend && !isSlow ? load : Expr();
+}
+
+/// A store keeps the loads after it waiting. So a band's addends are all fetched by `loadAddend`
+/// before the first `store`, which is given them.
+void defineEpilogue(ShaderBuilder& shader, const MatmulPlan& plan) {
+  const auto pointOf = [&](Accessor& accessor) {
+    const IntExpr batch = accessor.position("batch", plan.batches.count());
+    const IntExpr row = accessor.position("row", plan.rows.count());
+    const IntExpr column = accessor.position("column", plan.columns.count());
+    return pointAt(shader.node, {{plan.batches, batch}, {plan.rows, row}, {plan.columns, column}});
+  };
+  const Expr addend = addendOf(shader.node);
+  Accessor fetch(shader, "loadAddend");
+  std::vector<Expr> lanes;
+  for (const Indices& lane : plan.columns.lanes(pointOf(fetch)))
+    lanes.push_back(addend ? reindex(addend, lane) : floatLiteral(0));
+  fetch.returnVector(lanes);
+
+  Node node = shader.node;
+  node.result = rewrite(node.result, [&](const Expr& each) {
+    return addend && sameExpr(each, addend) ? accumulator(ScalarType::Float, 1) : Expr();
+  });
+  Accessor store(shader, "store");
+  const Indices point = pointOf(store);
+  const std::vector<Expr> sums = store.vector("sums", ScalarType::Float);
+  const std::vector<Expr> addends = store.vector("addends", ScalarType::Float);
+  storeResult(store, node, point, [&](size_t lane) {
+    return std::vector{sums[lane], addends[lane]};
+  });
+  store.returnNothing();
+  shader.define("HAS_ADDEND", int{static_cast<bool>(addend)});
+  shader.define("ROWS", plan.rows.count());
+  shader.define("COLUMNS", plan.columns.count());
+}
+
 class CooperativeMatmul : public MatmulFamily {
  public:
   std::vector<Candidate> candidates(const KernelContext& context) const override {
@@ -128,7 +172,7 @@ class CooperativeMatmul : public MatmulFamily {
     point[plan.columns.vectorAxis()] = point[plan.columns.vectorAxis()] + mod(column, 4);
     returnOperandHalves(right, node, plan.right, plan.depth, point, right.position("pair", pairs));
 
-    defineMatmulResult(shader, plan);
+    defineEpilogue(shader, plan);
     shader.define("DEPTH_PAIRS", pairs);
     shader.define("DEPTH_IS_WHOLE_TILES",
                   mod(pairs, tiling.depth / 8) == 0 && pairs.range().min > 0);

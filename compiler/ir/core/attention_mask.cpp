@@ -23,6 +23,11 @@ void setFilledScores(Node& attention, const Expr& filled) {
   if (!isLiteral(filled) || filled->value != 0) attention.operands.push_back(filled);
 }
 
+bool hasMask(const Node& attention) {
+  const Expr& mask = attention.operands[3];
+  return attention.operands.size() > 4 || mask->kind != ExprKind::Literal || mask->value != 0;
+}
+
 Expr isMinusInfinity(const Expr& mask) {
   return apply(ExprKind::Eq, {apply(ExprKind::FloatToBits, {mask}),
                               intLiteral(std::bit_cast<int32_t>(kMinusInfinity))});

@@ -10,6 +10,9 @@ namespace vkc {
 Expr filledScoresOf(const Node& attention);
 void setFilledScores(Node& attention, const Expr& filled);
 
+/// Whether anything but `visibleKeys` changes a score.
+bool hasMask(const Node& attention);
+
 /// It tests the bits, since a driver may assume that no float is infinite.
 Expr isMinusInfinity(const Expr& mask);
 

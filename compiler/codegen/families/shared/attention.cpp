@@ -23,32 +23,32 @@ AttentionPlan planAttention(const Node& node) {
   return plan;
 }
 
+Indices rowOf(Accessor& accessor, const Node& node, const AttentionPlan& plan) {
+  const IntExpr batch = accessor.position("batch", plan.batches.count());
+  return pointAt(node,
+                 {{plan.batches, batch}, {plan.rows, accessor.position("row", plan.rows.count())}});
+}
+
 void defineAttention(ShaderBuilder& shader, const AttentionPlan& plan) {
   const Node& node = shader.node;
-  auto rowOf = [&](Accessor& accessor) {
-    IntExpr batch = accessor.position("batch", plan.batches.count());
-    return pointAt(
-        node, {{plan.batches, batch}, {plan.rows, accessor.position("row", plan.rows.count())}});
-  };
-
   Accessor visible(shader, "visibleKeys");
-  Indices point = rowOf(visible);
+  Indices point = rowOf(visible, node, plan);
   IntExpr keys = plan.keys.count();
   visible.returnScalar(
       indexValue(node.visibleKeys ? min(node.visibleKeys->at(point), keys) : keys));
 
   Accessor mask(shader, "loadMask");
-  point = rowOf(mask);
+  point = rowOf(mask, node, plan);
   plan.keys.advance(point, mask.position("key", keys));
   mask.returnScalar(finiteMask(reindex(node.operands[3], point)));
 
   Accessor filled(shader, "isFilled");
-  point = rowOf(filled);
+  point = rowOf(filled, node, plan);
   plan.keys.advance(point, filled.position("key", keys));
   filled.returnScalar(reindex(filledScoresOf(node), point));
 
   Accessor store(shader, "store");
-  point = rowOf(store);
+  point = rowOf(store, node, plan);
   const AxisGroup columns = groupOf(node, {}, node.rank() - 1);
   columns.advance(point, store.position("column", columns.count()));
   storeAccumulators(store, node, point);

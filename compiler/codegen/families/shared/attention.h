@@ -2,6 +2,7 @@
 #pragma once
 
 #include "compiler/codegen/family.h"
+#include "compiler/codegen/glsl/accessor.h"
 #include "compiler/codegen/plans/axis_group.h"
 
 namespace vkc {
@@ -17,6 +18,9 @@ struct AttentionPlan {
 };
 
 AttentionPlan planAttention(const Node& node);
+
+/// Adds the parameters `batch` and `row`, and gives the point of that query's first key.
+Indices rowOf(Accessor& accessor, const Node& node, const AttentionPlan& plan);
 
 /// Defines `visibleKeys`, `loadMask`, `store`, ROWS, COLUMNS and SCALE.
 void defineAttention(ShaderBuilder& shader, const AttentionPlan& plan);

@@ -4,15 +4,26 @@
 #include "compiler/ir/core/dequantization.h"
 
 namespace vkc {
+namespace {
+
+/// Whether `expr` only picks among stored halves and zeros.
+bool isHalf(const Expr& expr) {
+  if (expr->kind == ExprKind::Select) return isHalf(expr->operands[1]) && isHalf(expr->operands[2]);
+  if (expr->kind == ExprKind::Literal) return expr->value == 0;
+  return expr->source != nullptr && expr->source->dtype == DType::F16;
+}
+
+/// It is no loss where the model is computed in halves anyway, or the factors are halves or bytes.
+bool mayRoundFactors(const Node& node) {
+  return node.dtype == DType::F16 || node.fitsHalves || multipliesBytes(node) ||
+         (node.primitive == Primitive::Contract && llvm::all_of(node.operands, isHalf));
+}
+
+}  // namespace
 
 const MatrixShape* matrixShapeFor(const KernelContext& context) {
-  // Rounding the operands to halves is no loss only where the model is computed in halves anyway,
-  // or they are bytes.
-  if ((context.node.dtype != DType::F16 && !context.node.fitsHalves &&
-       !multipliesBytes(context.node)) ||
-      context.variant.subgroupSize == 0)
-    return nullptr;
   const Node& node = context.node;
+  if (!mayRoundFactors(node) || context.variant.subgroupSize == 0) return nullptr;
   if (context.target.quirks.failsOnDynamicMatrixLoops &&
       (!isStatic(node.inner) ||
        (node.visibleKeys && (node.visibleKeys->hasSymbols() || !isStatic(node.shape))))) {
@@ -25,6 +36,10 @@ const MatrixShape* matrixShapeFor(const KernelContext& context) {
       best = &shape;
   }
   return best;
+}
+
+double coresOf(const Target& target) {
+  return std::max(1.0, target.preferences.busyInvocations / target.costs.matrix.coreInvocations);
 }
 
 void useCooperativeMatrices(ShaderBuilder& shader, const MatrixShape& shape) {

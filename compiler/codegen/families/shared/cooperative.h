@@ -8,6 +8,7 @@ namespace vkc {
 
 /// The variant's fp16 shape, if the node is one that may be computed on it.
 const MatrixShape* matrixShapeFor(const KernelContext& context);
+double coresOf(const Target& target);
 /// Enables what cooperative.glsl needs.
 void useCooperativeMatrices(ShaderBuilder& shader, const MatrixShape& shape);
 /// Ends `accessor` with eight halves of an operand: vectors `2 * pair` and `2 * pair + 1` of
