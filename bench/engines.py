@@ -26,6 +26,10 @@ class Measurement:
     gpu_ms: float | None = None
 
 
+# A peer that has loaded its model. Calling it times the model.
+Timer = Callable[[], Measurement]
+
+
 def vkc_command(*arguments: str | Path) -> str:
     command = ["vkc", *map(str, arguments)]
     return subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout
@@ -61,7 +65,7 @@ def measure_vkc(bundle: Path, *, poll: bool = True) -> Measurement:
     )
 
 
-def measure_cuda_graph(workload: Workload, _folder: Path, *, copies: bool = False) -> Measurement:
+def load_cuda_graph(workload: Workload, _folder: Path, *, copies: bool = False) -> Timer:
     """torch.compile in fp16, replayed as one CUDA graph between pinned host buffers.
 
     With `copies`, each run also fills those from ordinary arrays and empties them, as vkc's does.
@@ -94,11 +98,15 @@ def measure_cuda_graph(workload: Workload, _folder: Path, *, copies: bool = Fals
         if copies:
             np.copyto(output, result.numpy())
 
-    median = median_ms(run)
-    return Measurement(result.numpy(), median, load_ms, torch.cuda.max_memory_allocated())
+    # The graph reads the module's weights, so the timer must keep it alive.
+    def measure(_module: object = module) -> Measurement:
+        median = median_ms(run)
+        return Measurement(result.numpy(), median, load_ms, torch.cuda.max_memory_allocated())
+
+    return measure
 
 
-def measure_ncnn(workload: Workload, folder: Path) -> Measurement:
+def load_ncnn(workload: Workload, folder: Path) -> Timer:
     """ncnn's Vulkan backend with its default fp16 options, converted by pnnx."""
     import ncnn
     import pnnx
@@ -106,27 +114,31 @@ def measure_ncnn(workload: Workload, folder: Path) -> Measurement:
     pnnx.export(workload.module, str(folder / "model.pt"), workload.inputs, check_trace=False)
     ncnn.get_gpu_count()
     start = time.perf_counter()
-    with ncnn.Net() as net:
-        net.opt.use_vulkan_compute = True
-        if net.load_param(str(folder / "model.ncnn.param")) or net.load_model(
-            str(folder / "model.ncnn.bin")
-        ):
-            raise RuntimeError("ncnn cannot load what pnnx converted")
-        load_ms = (time.perf_counter() - start) * 1e3
-        arrays = [tensor[0].numpy() for tensor in workload.inputs]
-        arrays = [x if x.dtype == np.float32 else x.astype(np.int32) for x in arrays]
+    net = ncnn.Net()
+    net.opt.use_vulkan_compute = True
+    if net.load_param(str(folder / "model.ncnn.param")) or net.load_model(
+        str(folder / "model.ncnn.bin")
+    ):
+        raise RuntimeError("ncnn cannot load what pnnx converted")
+    load_ms = (time.perf_counter() - start) * 1e3
+    arrays = [tensor[0].numpy() for tensor in workload.inputs]
+    arrays = [x if x.dtype == np.float32 else x.astype(np.int32) for x in arrays]
 
-        def run() -> NDArray[Any]:
-            with net.create_extractor() as extractor:
-                for index, array in enumerate(arrays):
-                    extractor.input(f"in{index}", ncnn.Mat(array))
-                return np.array(extractor.extract("out0")[1])[None]
+    def run() -> NDArray[Any]:
+        with net.create_extractor() as extractor:
+            for index, array in enumerate(arrays):
+                extractor.input(f"in{index}", ncnn.Mat(array))
+            return np.array(extractor.extract("out0")[1])[None]
 
-        return Measurement(run(), median_ms(run), load_ms)
+    def measure() -> Measurement:
+        with net:
+            return Measurement(run(), median_ms(run), load_ms)
+
+    return measure
 
 
-PEERS: dict[str, Callable[[Workload, Path], Measurement]] = {
-    "ncnn": measure_ncnn,
-    "cuda-graph": measure_cuda_graph,
-    "cuda-graph-copying": partial(measure_cuda_graph, copies=True),
+PEERS: dict[str, Callable[[Workload, Path], Timer]] = {
+    "ncnn": load_ncnn,
+    "cuda-graph": load_cuda_graph,
+    "cuda-graph-copying": partial(load_cuda_graph, copies=True),
 }

@@ -101,6 +101,12 @@ def _whisper_encoder(batch: int) -> Workload:
     return Workload(LastHiddenState(encoder).eval(), (torch.randn(batch, 80, 3000),))
 
 
+def _lstm(batch: int) -> Workload:
+    layers = nn.LSTM(256, 256, num_layers=2, bidirectional=True, batch_first=True)
+    module = untuned.Applied(lambda lstm, x: lstm(x)[0], layers)
+    return Workload(module, (torch.randn(batch, 200, 256),))
+
+
 _BUILDERS: dict[str, Callable[[int], Workload]] = {
     "mobilenet_v2": partial(classifier, "mobilenet_v2"),
     "efficientnet_b0": partial(classifier, "efficientnet_b0"),
@@ -114,6 +120,7 @@ _BUILDERS: dict[str, Callable[[int], Workload]] = {
     "minilm": _minilm,
     "minilm_dynamic": _dynamic_minilm,
     "whisper_encoder": _whisper_encoder,
+    "lstm": _lstm,
     **untuned.BUILDERS,
     **untuned.OTHERS,
 }
@@ -135,6 +142,7 @@ def llama_config(layers: int, vocabulary: int) -> Any:
         num_attention_heads=32,
         num_key_value_heads=8,
         rms_norm_eps=1e-5,
+        max_position_embeddings=131072,
         rope_theta=500000.0,
         tie_word_embeddings=True,
     )

@@ -2,7 +2,7 @@
 
 ./dev run python bench/run.py --tune --sleeping --peers ncnn cuda-graph --out results
 ./dev run python bench/run.py --targets mali adreno --batch 32 --against earlier/speed.json
-./dev run python bench/run.py --untuned
+./dev run python bench/run.py --untuned --jobs 16
 """
 
 import argparse
@@ -20,6 +20,7 @@ import numpy as np
 import report
 import torch
 import untuned
+from peer_process import PeerProcess
 
 import vkc
 
@@ -71,28 +72,32 @@ def judge(measurement: engines.Measurement, folder: Path) -> dict[str, Any]:
     }
 
 
-def run_peer(peer: str, name: str, batch: int, folder: Path) -> dict[str, Any]:
-    return judge(engines.PEERS[peer](models.build(name, batch), folder), folder)
-
-
-def measure(name: str, folder: Path, options: argparse.Namespace) -> dict[str, dict[str, Any]]:
+def measure(
+    folder: Path, loaded: dict[str, PeerProcess], options: argparse.Namespace
+) -> dict[str, dict[str, Any]]:
     runs = {target: engines.measure_vkc(folder / f"{target}.vkb") for target in options.targets}
     if options.sleeping:
         runs["native, sleeping"] = engines.measure_vkc(folder / "native.vkb", poll=False)
     if options.tune:
         runs["native, tuned"] = engines.measure_vkc(tune(folder, options.precision))
     row = {f"vkc {label}": judge(run, folder) for label, run in runs.items()}
-
-    # The peers are timed at fixed shapes, which another row covers.
-    for peer in [] if name.endswith("_dynamic") else options.peers:
-        # In a process of its own, since a peer may crash on a model that it does not support.
-        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-            outcome = pool.submit(run_peer, peer, name, options.batch, folder)
-            if failure := outcome.exception():
-                print(f"{name}: {peer} failed: {failure!r}")
-            else:
-                row[peer] = outcome.result()
+    for peer, process in loaded.items():
+        if run := process.measure():
+            row[peer] = judge(run, folder)
     return row
+
+
+def measure_group(folders: list[Path], options: argparse.Namespace) -> report.Results:
+    """A peer can take a minute to compile, so a group's do that side by side, before any timing."""
+    loaded: dict[Path, dict[str, PeerProcess]] = {folder: {} for folder in folders}
+    # The peers are timed at fixed shapes, which another row covers.
+    fixed = [folder for folder in folders if not folder.name.endswith("_dynamic")]
+    for peer in options.peers:
+        for folder in fixed:
+            loaded[folder][peer] = PeerProcess(peer, options.batch, folder)
+        for folder in fixed:
+            loaded[folder][peer].wait_for_load()
+    return {folder.name: measure(folder, loaded[folder], options) for folder in folders}
 
 
 def save(results: report.Results, folder: Path) -> None:
@@ -122,6 +127,12 @@ def main() -> None:
     parser.add_argument("--precision", choices=list(TOLERANCES), default="fp16")
     parser.add_argument("--tune", action="store_true", help="also time the result of vkc tune")
     parser.add_argument("--sleeping", action="store_true", help="also time native without polling")
+    parser.add_argument(
+        "--jobs",
+        type=int,
+        default=1,
+        help="models that a peer loads at once, which slows its loads",
+    )
     parser.add_argument("--against", type=Path, help="compare with this speed.json")
     parser.add_argument("--out", type=Path, help="write speed.json, speed.md and speed.svg here")
     parser.add_argument(
@@ -138,9 +149,9 @@ def main() -> None:
         folders = [Path(scratch, name) for name in options.models]
         with ProcessPoolExecutor(mp_context=multiprocessing.get_context("spawn")) as pool:
             list(pool.map(prepare, options.models, folders, [options] * len(folders)))
-        results = {}
-        for folder in folders:
-            results[folder.name] = measure(folder.name, folder, options)
+        results: report.Results = {}
+        for first in range(0, len(folders), options.jobs):
+            results |= measure_group(folders[first : first + options.jobs], options)
             if options.out:
                 save(results, options.out)
     print(report.tables(results))

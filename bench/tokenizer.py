@@ -20,11 +20,11 @@ TOKENS = 150_000
 LONGEST_PART = 4
 
 
-def seeded_tokenizer() -> transformers.PreTrainedTokenizerFast:
+def seeded_tokenizer(tokens: int = TOKENS) -> transformers.PreTrainedTokenizerFast:
     """Byte-level BPE with NFC, whose merges join random earlier tokens."""
     choices, parts, merges = random.Random(0), list(string.ascii_lowercase), []
     vocabulary = {x: i for i, x in enumerate(sorted(pre_tokenizers.ByteLevel.alphabet()))}
-    while len(vocabulary) < TOKENS:
+    while len(vocabulary) < tokens:
         left, right = choices.choices(parts, k=2)
         if left + right not in vocabulary:
             vocabulary[left + right] = len(vocabulary)
