@@ -39,6 +39,17 @@ struct FixedPointPlan {
   std::vector<std::optional<AffineWeight>> weights;
 };
 
+/// The sums are exact, so a zero point loses nothing by becoming an offset.
+std::optional<AffineWeight> matchWeights(const Expr& operand) {
+  if (std::optional<AffineWeight> weights = matchAffineWeight(operand)) return weights;
+  const std::optional<Dequantization> parts = matchDequantization(operand);
+  if (!parts || !parts->zeroPoint || parts->isInside) return std::nullopt;
+  std::optional<AffineWeight> weights =
+      matchAffineWeight(convert(parts->integers, ScalarType::Float));
+  if (!weights) return std::nullopt;
+  return AffineWeight{weights->integers, parts->scale, floatLiteral(0) - parts->zeroPoint * parts->scale};
+}
+
 std::optional<FixedPointPlan> planOf(const Node& node, unsigned packedAxis) {
   const std::vector<unsigned> inner = innerAxes(node);
   if (!node.sumsProducts() || node.shape.empty() || inner.empty() || !isStatic(node.inner))
@@ -52,7 +63,7 @@ std::optional<FixedPointPlan> planOf(const Node& node, unsigned packedAxis) {
                       .input = node.operands[0]};
   std::vector<Expr> parameters;
   for (size_t sum = 0; sum < node.accumulatorCount(); ++sum) {
-    const auto& weights = plan.weights.emplace_back(matchAffineWeight(node.operands[2 * sum + 1]));
+    const auto& weights = plan.weights.emplace_back(matchWeights(node.operands[2 * sum + 1]));
     if (dependsOn(weights ? plan.input : reducedTerm(node, sum), packedAxis) ||
         (weights && !sameExpr(node.operands[2 * sum], plan.input))) {
       return std::nullopt;
