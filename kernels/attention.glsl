@@ -33,7 +33,11 @@ vec4 runningSums[SUMS];
 
 // This adds zero. Unable to see that, a driver works out each address where it is needed, and
 // does not keep them all in registers through the loop.
-int disguised(int id, int key) { return id + PARKS_SOFTMAX * int(gl_WorkGroupID.z) * (key + 1); }
+int disguised(int invocation, int key) {
+  // With one block, the key is a literal, and it takes a register to hide the zero.
+  int zero = IS_ONE_BLOCK != 0 ? int(gl_WorkGroupID.z) * (key + 1) : key >> 31;
+  return invocation + PARKS_SOFTMAX * zero;
+}
 
 // A member's columns come in runs of VALUE_SPAN, which are fetched together.
 int spanOf(int member, int c) { return modulo(member, ACROSS) + c / VALUE_SPAN * ACROSS; }
@@ -110,8 +114,6 @@ void run(int group, int invocation) {
   }
 
   self = disguised(invocation, firstKey);
-  batch = over(disguised(group, firstKey), groupsDown);
-  firstRow = modulo(disguised(group, firstKey), groupsDown) * GROUP_ROWS;
   int team = teamOf(self);
   int member = memberOf(self);
   vec4 whole = sumOfTeam(total, self);

@@ -4,9 +4,6 @@
 // combine what they have. A step reads up to 16 bytes, and leaves out what is past the true extent.
 // A row has several TOTALS if its node takes several sums, which then share their loads.
 
-// Without shuffles, it is least work for one invocation to add up a small team.
-#define GATHERS (SUBGROUP_SIZE == 0 && TEAM_SIZE > 1 && TEAM_SIZE <= 16 && !FINDS_POSITION)
-
 #if GATHERS
 DEFINE_GATHERING(combineTeam, VALUE4, COMBINE)
 #else

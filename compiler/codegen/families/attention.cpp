@@ -20,6 +20,8 @@ constexpr int64_t kOtherHalfRegisters = 24;
 constexpr int64_t kShortKeyRun = 4;
 constexpr int64_t kKeyRegisters = 6;
 constexpr int64_t kMostFloatKeys = 4;
+/// Split keys are bound by their fetches, of which half the usual invocations make enough.
+constexpr double kSplitLoad = 2;
 /// The vectors of a score that are summed in a row in halves, and the values in a trip of their
 /// loop.
 constexpr int64_t kHalfScoreVectors = 4;
@@ -100,7 +102,7 @@ struct AttentionTiling {
 
 /// In instructions of one invocation, times the rounds that it takes to run them all.
 double estimate(const AttentionTiling& tiling, const AttentionPlan& plan, const Target& target,
-                TypicalSize size) {
+                double load, TypicalSize size) {
   const Costs::Attention& costs = target.costs.attention;
   double blocks = size(ceilDiv(plan.keys.count(), tiling.team * tiling.keys));
   auto queries = static_cast<double>(tiling.queries);
@@ -115,7 +117,7 @@ double estimate(const AttentionTiling& tiling, const AttentionPlan& plan, const 
                     (products + fetch / static_cast<double>(tiling.valueSpan(plan)));
   double combining = costs.blockSlots + costs.shuffleSlots * std::log2(tiling.team);
   double invocations = size(tiling.groups(plan) * tiling.workgroupSize);
-  double rounds = std::max(1.0, invocations / target.preferences.busyInvocations);
+  double rounds = std::max(1.0, load * invocations / target.preferences.busyInvocations);
   return rounds * (blocks * (scoring + weighing + combining) + queries * combining);
 }
 
@@ -157,7 +159,8 @@ std::vector<Candidate> tilingsOf(const KernelContext& context, const AttentionPl
             tiling.workgroupSize /= 2;
           if (!isPossible(tiling, plan, context)) continue;
           const auto costAt = [&](TypicalSize size) {
-            return estimate(tiling, plan, context.target, size);
+            return estimate(tiling, plan, context.target, context.node.withTotals ? kSplitLoad : 1,
+                            size);
           };
           // Keys are split for the sake of long contexts, where grouped heads must share their
           // reads.
@@ -246,6 +249,7 @@ class Attention : public AttentionFamily {
     shader.define("KEY_RUN", tiling.keyRun());
     shader.define("VALUE_SPAN", valueSpan);
     shader.define("VALUE_RUN", valueRun);
+    shader.define("IS_ONE_BLOCK", int{plan.keys.count().max() <= tiling.team * tiling.keys});
     shader.define("PARKS_SUMS", int{tiling.parksSums});
     shader.define("PARKS_SOFTMAX", int{tiling.parksSoftmax});
     shader.define("SPAN", span);

@@ -21,6 +21,9 @@ constexpr size_t kColumnsInTurn = 2;
 /// With fewer steps or vectors of the result than these, too few invocations share the staging.
 constexpr int64_t kFewestSteps = 8;
 constexpr int64_t kFewestColumns = 16;
+constexpr int64_t kLargestTeam = 32;
+/// The share of a GPU's busy invocations below which long rows wait on memory, not on arithmetic.
+constexpr double kLeastLoad = 0.2;
 
 // Instructions that the generated code takes on any GPU.
 constexpr double kStartSlots = 60;
@@ -47,7 +50,8 @@ std::optional<AffineWeight> matchWeights(const Expr& operand) {
   std::optional<AffineWeight> weights =
       matchAffineWeight(convert(parts->integers, ScalarType::Float));
   if (!weights) return std::nullopt;
-  return AffineWeight{weights->integers, parts->scale, floatLiteral(0) - parts->zeroPoint * parts->scale};
+  return AffineWeight{weights->integers, parts->scale,
+                      floatLiteral(0) - parts->zeroPoint * parts->scale};
 }
 
 std::optional<FixedPointPlan> planOf(const Node& node, unsigned packedAxis) {
@@ -209,6 +213,14 @@ double estimate(const KernelContext& context, const FixedPointPlan& plan, int64_
          context.target.costs.tiles.slotsPerMicrosecond;
 }
 
+/// Then the `reduce` family is faster, as it has larger teams and smaller workgroups.
+bool leavesGpuIdle(const KernelContext& context, const FixedPointPlan& plan) {
+  const IntExpr teams = groupsOf(context.node, plan, 1, context.runs == KernelContext::FewRows);
+  return plan.steps.count().max() > kLargestTeam / 2 &&
+         static_cast<double>(teams.max() * kLargestTeam) <
+             kLeastLoad * context.target.preferences.busyInvocations;
+}
+
 class FixedPoint : public KernelFamily {
  public:
   bool applies(const Node& node, unsigned packedAxis) const override {
@@ -229,12 +241,12 @@ class FixedPoint : public KernelFamily {
     const Target& target = context.target;
     const FixedPointPlan plan = *planOf(node, context.packedAxis());
     // The levels have more digits than halves, so they serve wherever halves would.
-    if (!node.fitsHalves || !target.preferences.halfProducts ||
-        !context.variant.features.hasDotProducts() || readsBytes(plan.input) ||
+    if (!node.fitsHalves || !context.variant.features.hasDotProducts() || readsBytes(plan.input) ||
         (context.runs != KernelContext::FewRows && isTiledProduct(node, context.packedAxis())) ||
         plan.steps.count().max() < kFewestSteps || plan.columns.count().max() < kFewestColumns) {
       return {};
     }
+    if (leavesGpuIdle(context, plan)) return {};
     std::vector<Candidate> candidates;
     const int64_t stagedVectors = kRound * (plan.steps.width / 8 + 1);
     for (const int64_t workgroup : {256, 128}) {
@@ -242,7 +254,7 @@ class FixedPoint : public KernelFamily {
           (stagedVectors + workgroup) * kVectorBytes > target.limits.sharedMemoryBytes) {
         continue;
       }
-      for (const int64_t team : {8, 16, 32}) {
+      for (const int64_t team : {kLargestTeam / 4, kLargestTeam / 2, kLargestTeam}) {
         if (team > plan.steps.count().max()) continue;
         const double cost = costOverSizes(
             [&](TypicalSize size) { return estimate(context, plan, team, workgroup, size); });

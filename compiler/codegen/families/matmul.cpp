@@ -30,12 +30,19 @@ unsigned bitsOf(const Node& node, unsigned operand) {
   return load ? bitWidth(storedTypeOf(*load->source)) : 32;
 }
 
+/// Whether the left operand is arithmetic on one tensor, which is done in floats.
+bool convertsLeft(const Node& node, const MatmulPlan& plan) {
+  const Expr& left = node.operands[plan.left];
+  return left->kind != ExprKind::Load && left->kind != ExprKind::Select &&
+         loadsOf(left).size() == 1;
+}
+
 /// As many steps as stay within one tap of a convolution.
 int64_t runLengthOf(const KernelContext& context, const MatmulPlan& plan, DType arithmetic,
-                    bool unpacks) {
+                    bool converts) {
   const IntExpr steps = ceilDiv(plan.depth.axes.back().extent, 4);
   int64_t halfRun = context.target.preferences.fewPipelines ? kGeneralRun : kLongestHalfSum / 4;
-  if (unpacks) halfRun = kLongestUnpackingRun;
+  if (converts) halfRun = kLongestUnpackingRun;
   int64_t length = std::min<int64_t>(context.target.preferences.unrolledSteps,
                                      arithmetic == DType::F16 ? halfRun : kLongestFloatRun);
   // An odd run cannot fetch two steps at once.
@@ -102,7 +109,8 @@ class Matmul : public RegisterTileFamily {
     const bool inHalves = arithmetic == DType::F16;
     const unsigned storedBits = bitsOf(node, plan.right);
     const unsigned rightBits = tiling.isStaged ? bitWidth(arithmetic) : storedBits;
-    const int64_t length = runLengthOf(context, plan, arithmetic, /*unpacks=*/rightBits < 16);
+    const int64_t length =
+        runLengthOf(context, plan, arithmetic, rightBits < 16 || convertsLeft(node, plan));
     if (tiling.isStaged && (storedBits >= 16 || length % kStagedSteps != 0)) return std::nullopt;
     const int64_t span = spanOf(node, plan, length);
     const int64_t lanes = std::min<int64_t>(plan.depth.axes.back().extent.max(), 4);
@@ -141,12 +149,9 @@ class Matmul : public RegisterTileFamily {
     const int64_t parts = loadsOf(node.operands[plan.left]).size() > 1 ? 2 : 1;
     const bool isReady =
         tiling.isStaged || (rightBits >= 16 && readsOnlyConstants(node.operands[plan.right]));
-    // Arithmetic on the left operand is done in floats.
-    const ExprKind leftKind = node.operands[plan.left]->kind;
-    const bool isComputed = leftKind != ExprKind::Load && leftKind != ExprKind::Select;
-    work.registers = (isComputed && parts == 1 ? 4 : 0) + tiling.sums() / 2 +
-                     (isOneChunk ? 0 : tiling.sums()) + 2 * span * tiling.rows * parts +
-                     (isReady ? 4 : 16 * tiling.vectors);
+    work.registers = tiling.sums() / 2 + (isOneChunk ? 0 : tiling.sums()) +
+                     2 * span * tiling.rows * parts + (isReady ? 4 : 16 * tiling.vectors) +
+                     (convertsLeft(node, plan) ? 2 * tiling.rows : 0);
     return work;
   }
 

@@ -281,7 +281,12 @@ class Reduce : public KernelFamily {
       const MatmulPlan product = *planMatmul(node, context.packedAxis());
       rows = min(rows, product.batches.count() * product.columns.count() * kMostVectorRows);
     }
-    return {integers, steps, {rows, steps.count(), steps.width > 1}};
+    return {integers,
+            steps,
+            {.rows = rows,
+             .steps = steps.count(),
+             .adjacent = steps.width > 1,
+             .mayGather = !findsPosition(node.combiner)}};
   }
 };
 

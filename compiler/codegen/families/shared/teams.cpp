@@ -7,6 +7,8 @@ namespace vkc {
 
 namespace {
 
+constexpr int64_t kLargestGatheredTeam = 16;
+
 bool wantsSubgroups(const TeamWork& work, const Target& target) {
   return shufflesPay(target) && work.steps.max() > 1 &&
          (work.adjacent || work.rows.max() < target.preferences.busyInvocations);
@@ -56,9 +58,13 @@ ShaderSource TeamWork::finish(ShaderBuilder& shader, const KernelChoice& choice,
                               llvm::StringRef kernel, llvm::StringRef file) const {
   const auto [size, workgroup] = numbersIn<2>(choice.configuration);
   // The steps are not those that were ranked if a constant has another reader's layout.
-  if (wantsSubgroups(*this, shader.target) && shader.workgroupSize(workgroup, true) == workgroup) {
-    shader.useSubgroups();
-  }
+  const bool shuffles = wantsSubgroups(*this, shader.target) && shader.variant.subgroupSize != 0 &&
+                        shader.workgroupSize(workgroup, true) == workgroup;
+  // With narrow subgroups, most of a workgroup's are spared the gathering.
+  const bool gathers = mayGather && size > 1 && size <= kLargestGatheredTeam &&
+                       (!shuffles || shader.variant.subgroupSize <= kLargestGatheredTeam);
+  if (shuffles && !gathers) shader.useSubgroups();
+  shader.define("GATHERS", int{gathers});
   shader.define("ROWS", rows);
   shader.define("STEPS", steps);
   shader.define("TEAM_SIZE", size);

@@ -15,6 +15,8 @@ struct TeamWork {
   bool adjacent = true;
   /// How often a member goes over its steps. It fetches them anew unless it keeps them all.
   int passes = 1;
+  /// Only one invocation needs a team's result, so a small team may do without shuffles.
+  bool mayGather = false;
 
   /// Each is "SIZE of WORKGROUP_SIZE".
   std::vector<Candidate> candidates(const KernelContext& context,
