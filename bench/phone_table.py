@@ -43,8 +43,8 @@ class Case:
     model: str
     quantize: str | None = None
     method: str | None = None
-    # Dispatches that compute an operator with this in its name are not counted.
-    without: str | None = None
+    # Whether only the dispatches of attention are counted, or only the others. By default, all are.
+    attention: bool | None = None
     on_ncnn: bool = False
     # Mesa makes a loop of each shuffle in ncnn's GEMM, which would be unfair to ncnn.
     ncnn_subgroups: bool = True
@@ -60,9 +60,10 @@ CASES = {
     "bert_layer": Case(
         "BERT-base layer, 128 tokens", "bert_layer", on_ncnn=True, ncnn_subgroups=False
     ),
-    "bert_no_attention": Case("The same, attention aside", "bert_layer", without="attention"),
+    "bert_no_attention": Case("The same, attention aside", "bert_layer", attention=False),
     "vit_s_16": Case("ViT-S/16", "vit_s_16"),
     "whisper_encoder": Case("Whisper-tiny's encoder", "whisper_encoder"),
+    "whisper_attention": Case("Its attention, at 1,500 keys", "whisper_encoder", attention=True),
     "q4_decode": Case(f"{_LLAMA}, `q4`, one token", "llama_layer", "q4", "decode"),
     "dq8q4_decode": Case("The same, `dq8q4`", "llama_layer", "dq8q4", "decode"),
     "q4_prefill": Case(f"{_LLAMA}, `q4`, 128 tokens", "llama_layer", "q4", "prefill"),
@@ -76,12 +77,16 @@ class Builder:
     def __init__(self, folder: Path, scratch: Path) -> None:
         self._folder, self._scratch = folder, scratch
 
-    def bundle(self, case: Case, target: str) -> Path:
+    def graph(self, case: Case) -> Path:
         graph = self._folder / f"{case.model}.fb"
         if not graph.exists():
             import models
 
             models.export(case.model, graph)
+        return graph
+
+    def bundle(self, case: Case, target: str) -> Path:
+        graph = self.graph(case)
         bundle = self._scratch / f"{case.model}.{case.quantize}.{target}.vkb"
         if not bundle.exists():
             vkc.compile(graph, bundle, precision="fp16", target=target, quantize=case.quantize)
@@ -101,8 +106,8 @@ class Builder:
 
     def count(self, case: Case, gpu: str, target: str) -> list[dict[str, Any]]:
         _, dispatches = bundles.dispatches(self.bundle(case, target), GPUS[gpu], case.method)
-        if case.without:
-            dispatches = [d for d in dispatches if case.without not in " ".join(d.operators)]
+        if case.attention is not None:
+            dispatches = [d for d in dispatches if ("attention" in d.name) == case.attention]
         rows: list[dict[str, Any]] = summarize(count_all(GPUS[gpu], dispatches))["dispatches"]
         return rows
 

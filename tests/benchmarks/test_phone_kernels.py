@@ -8,6 +8,8 @@ from meter import bundles, metal
 from meter.gpus import GPUS
 from phone_table import CASES, LEAST_OCCUPANCY, TABLED_GPUS
 
+import vkc
+
 pytestmark = pytest.mark.full
 
 RECORDED = json.loads(phone_table.COUNTS.read_text())
@@ -16,12 +18,8 @@ BUNDLES = list(
     {(case.model, case.quantize): name for name, case in reversed(CASES.items())}.values()
 )
 
-# As listed in docs/speed.md. These spill on Mali, and have low occupancy on Adreno.
-SHORTFALLS = {
-    "g610": {"resnet18_int8", "yolo11n"},
-    "g720": {"resnet18", "resnet18_int8", "yolo11n"},
-    "a750": {"resnet18", "efficientnet_b0", "yolo11n"},
-}
+# On the Adreno 750, some kernels of these trade occupancy for fewer fetches; see docs/phones.md.
+CROWDED = {"resnet18", "efficientnet_b0", "yolo11n"}
 
 
 @pytest.fixture(scope="module")
@@ -31,15 +29,21 @@ def builder(tmp_path_factory):
 
 
 @pytest.mark.parametrize("gpu", LEAST_OCCUPANCY)
-@pytest.mark.parametrize("name", [name for name, case in CASES.items() if not case.without])
+@pytest.mark.parametrize("name", [name for name, case in CASES.items() if case.attention is None])
 def test_nothing_spills_and_main_kernels_keep_threads_resident(builder, name, gpu):
     rows = builder.count(CASES[name], gpu, GPUS[gpu].target)
-    spills, crowded = phone_table.spills(rows), phone_table.low_occupancy(rows, gpu)
-    known, other = (spills, crowded) if GPUS[gpu].target == "mali" else (crowded, spills)
-    assert other == set()
-    if known and name in SHORTFALLS.get(gpu, ()):
-        pytest.xfail("; ".join(sorted(known)))
-    assert known == set()
+    assert phone_table.spills(rows) == set()
+    crowded = phone_table.low_occupancy(rows, gpu)
+    if crowded and gpu == "a750" and name in CROWDED:
+        pytest.xfail("; ".join(sorted(crowded)))
+    assert crowded == set()
+
+
+def test_few_pipelines_leaves_yolo_at_most_45(builder, tmp_path):
+    graph = builder.graph(CASES["yolo11n"])
+    vkc.compile(graph, tmp_path / "few.vkb", precision="fp16", target="mali", few_pipelines=True)
+    _, dispatches = bundles.dispatches(tmp_path / "few.vkb", GPUS["g610"])
+    assert len({dispatch.pipeline for dispatch in dispatches}) <= 45
 
 
 @pytest.mark.parametrize("is_default", [False, True], ids=["own", "default"])
