@@ -27,7 +27,8 @@ void stageChunk(int batch, int firstTile, ivec3 chunk, int invocation) {
     if (CHUNKS_ARE_WHOLE == 0) stored = min(stored, RUNS * (RUN_LENGTH / PIECE_STEPS) - 1);
     SUM4 elements[4 * PIECE_STEPS] = loadToStage(
         batch, min(firstTile * TILE_VECTORS + vector, COLUMN_VECTORS - 1), chunk.x, chunk.y, stored);
-    int first = stagedAt(over(vector, TILE_VECTORS), modulo(vector, TILE_VECTORS), piece * 2 * PIECE_STEPS);
+    int first =
+        stagedAt(over(vector, TILE_VECTORS), modulo(vector, TILE_VECTORS), piece * 2 * PIECE_STEPS);
     [[unroll]] for (int k = 0; k < 4 * PIECE_STEPS; ++k) {
       staged[first + stagedAt(0, 0, k / 2) + k % 2] = elements[k];
     }

@@ -92,10 +92,9 @@ struct AttentionTiling {
     const int64_t sums = parksSums ? 0 : queries * 4 * columns(plan);
     const int64_t softmax = parksSoftmax ? 0 : 2 * queries;
     if (!inHalves) return sums + softmax + keys * (queries + 4) + kOtherRegisters;
-    const int64_t scoring = keys * (isOnePart(plan) ? 2
-                                    : parksSoftmax  ? 6
-                                                    : 4) +
-                            (parksSoftmax ? kKeyRegisters * keyRun() : 0);
+    int64_t scoring = keys * (isOnePart(plan) ? 2 : 4);
+    // Scores that are floats already are in the way of the next part's keys.
+    if (parksSoftmax) scoring += kKeyRegisters * keyRun() + (isOnePart(plan) ? 0 : 2 * keys);
     return sums + softmax + scoring + kOtherHalfRegisters;
   }
 };
