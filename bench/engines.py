@@ -39,7 +39,7 @@ def input_flags(folder: Path) -> list[str]:
     return [word for path in sorted(folder.glob("input*.npy")) for word in ("-i", str(path))]
 
 
-def median_ms(run: Callable[[], object], seconds: float = 1.0) -> float:
+def median_ms(run: Callable[[], object], seconds: float = 0.5) -> float:
     for _ in range(5):
         run()
     samples: list[float] = []

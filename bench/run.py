@@ -9,6 +9,7 @@ import argparse
 import json
 import multiprocessing
 import statistics
+import sys
 import tempfile
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
@@ -38,10 +39,9 @@ MODELS = [
 ]
 
 
-def prepare(name: str, folder: Path, options: argparse.Namespace) -> None:
+def prepare(folder: Path, options: argparse.Namespace) -> None:
     """Everything that needs no GPU time, so that it can run for several models at once."""
-    folder.mkdir()
-    workload = models.build(name, options.batch)
+    workload = models.build(folder.name, options.batch)
     for index, tensor in enumerate(workload.inputs):
         np.save(folder / f"input{index}.npy", tensor.numpy())
     with torch.no_grad():
@@ -88,15 +88,24 @@ def measure(
 
 
 def measure_group(folders: list[Path], options: argparse.Namespace) -> report.Results:
-    """A peer can take a minute to compile, so a group's do that side by side, before any timing."""
+    """A peer can take a minute to compile, so a group's models are all made ready side by side."""
+    for folder in folders:
+        folder.mkdir()
     loaded: dict[Path, dict[str, PeerProcess]] = {folder: {} for folder in folders}
     # The peers are timed at fixed shapes, which another row covers.
     fixed = [folder for folder in folders if not folder.name.endswith("_dynamic")]
-    for peer in options.peers:
-        for folder in fixed:
-            loaded[folder][peer] = PeerProcess(peer, options.batch, folder)
-        for folder in fixed:
-            loaded[folder][peer].wait_for_load()
+    with ProcessPoolExecutor(mp_context=multiprocessing.get_context("spawn")) as pool:
+        prepared = pool.map(prepare, folders, [options] * len(folders))
+        if options.jobs == 1:
+            # Nothing may disturb the time that a peer takes to load.
+            pool.shutdown()
+        for peer in options.peers:
+            for folder in fixed:
+                loaded[folder][peer] = PeerProcess(peer, options.batch, folder)
+            for folder in fixed:
+                loaded[folder][peer].wait_for_load()
+        list(prepared)
+    print(f"Timing {', '.join(folder.name for folder in folders)}", file=sys.stderr)
     return {folder.name: measure(folder, loaded[folder], options) for folder in folders}
 
 
@@ -120,7 +129,7 @@ def print_goals(results: report.Results) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--models", nargs="+", choices=models.NAMES, default=MODELS)
+    parser.add_argument("--models", nargs="+", choices=models.NAMES)
     parser.add_argument("--targets", nargs="+", default=TARGETS)
     parser.add_argument("--batch", type=int, default=1)
     parser.add_argument("--peers", nargs="*", choices=list(engines.PEERS), default=[])
@@ -131,7 +140,7 @@ def main() -> None:
         "--jobs",
         type=int,
         default=1,
-        help="models that a peer loads at once, which slows its loads",
+        help="models to make ready at once, which slows peers' loads",
     )
     parser.add_argument("--against", type=Path, help="compare with this speed.json")
     parser.add_argument("--out", type=Path, help="write speed.json, speed.md and speed.svg here")
@@ -140,15 +149,14 @@ def main() -> None:
     )
     options = parser.parse_args()
     if options.untuned:
-        options.models, options.targets, options.peers = untuned.NAMES, ["native"], [UNTUNED_PEER]
+        options.targets, options.peers = ["native"], [UNTUNED_PEER]
+    options.models = options.models or (untuned.NAMES if options.untuned else MODELS)
     if options.sleeping and "native" not in options.targets:
         parser.error("--sleeping needs native among --targets")
     earlier = json.loads(options.against.read_text()) if options.against else None
 
     with tempfile.TemporaryDirectory() as scratch:
         folders = [Path(scratch, name) for name in options.models]
-        with ProcessPoolExecutor(mp_context=multiprocessing.get_context("spawn")) as pool:
-            list(pool.map(prepare, options.models, folders, [options] * len(folders)))
         results: report.Results = {}
         for first in range(0, len(folders), options.jobs):
             results |= measure_group(folders[first : first + options.jobs], options)
