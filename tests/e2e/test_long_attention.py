@@ -13,6 +13,7 @@ from e2e.harness import (
     Case,
     as_array,
     assert_matches,
+    build,
     dispatches,
     eager,
     exported,
@@ -83,3 +84,15 @@ def test_a_bias_of_two_tables_is_never_stored():
         actual = load(graph, target="mali")(*map(as_array, inputs))
         assert max(d["bytes"] for d in dispatches(graph)) < 2 * 576 * 576 * 4
     assert_matches(actual, eager(model, inputs))
+
+
+def test_keys_far_from_the_first_ones_on_matrix_units(tmp_path):
+    """Late blocks are weighed by the maximum of earlier ones, unless they hold such a key."""
+    q, k, v = torch.rand(1, 6, 16, 16), torch.randn(1, 6, 200, 16), torch.randn(1, 6, 200, 16)
+    case = Case(F.scaled_dot_product_attention, q, k, v)
+    model = build(case, case.inputs, target="native", precision="fp16")
+    for head, value in enumerate([math.nan, math.inf, -math.inf, 40, -4000]):
+        k[0, head, 170, 3] = value
+    expected = ((q @ k.mT) / 4).softmax(-1) @ v
+    assert expected[0, :, 0, 0].isnan().tolist() == [True] * 2 + [False] * 4
+    assert_matches(model(q, k, v), [expected], FP16)
