@@ -4,6 +4,7 @@ import pytest
 import torch
 import torchvision
 from torch import nn
+from torch._subclasses import fake_impls
 from torch.export import Dim
 
 import vkc
@@ -127,3 +128,18 @@ def test_suppression_stops_at_the_boxes_that_are_wanted():
         [choice] = (each for each in dispatches(graph) if each["kernel"] == "choose")
         assert "i32[300]" in choice["notes"]["result"]
         assert len(dispatches(graph)) <= 6
+
+
+def test_weights_that_were_traced_as_integers_are_refused(monkeypatch):
+    """As PyTorch 2.11 traces them."""
+    rules, bincount = fake_impls.op_implementations_dict, torch.ops.aten.bincount.default
+    right = rules[bincount]
+    monkeypatch.setitem(rules, bincount, lambda mode, op, x, *_, **__: right(mode, op, x))
+
+    def weigh(x, weights):
+        bins = x.bincount(weights)
+        torch._check(bins.shape[0] <= 8)
+        return bins
+
+    with pytest.raises(vkc.Error, match="traces a sum of weights as integers"):
+        build(Case(weigh), (torch.arange(4), torch.rand(4)))

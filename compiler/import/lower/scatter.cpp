@@ -208,6 +208,9 @@ Results put(Builder& b, const Arguments& args) {
 
 Results countValues(Builder& b, const Arguments& args) {
   const Value x = args.tensor(0);
+  refuseUnless(!args.has(1) || scalarTypeOf(args.resultType()) == ScalarType::Float,
+               "this version of PyTorch traces a sum of weights as integers; use 2.13 or later, ",
+               "or index_add");
   const Space all({}, x.shape());
   const Value largest = b.reduce(Combiner::Max, x.dtype, all, x.at(all.inner));
   const IntExpr least = args.has(2) ? args.size(2) : 0;
