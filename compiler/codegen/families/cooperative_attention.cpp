@@ -149,6 +149,9 @@ std::vector<Candidate> tilingsOf(const KernelContext& context, const AttentionPl
            width % (tiling.block / 8) == 0 && shape.m * tiling.block % (8 * width) == 0 &&
            tiling.sharedBytes(fragments, shape) <= limits.sharedMemoryBytes;
   };
+  // A prompt goes into a cache in pieces, and all but the last of them have the largest size.
+  const bool readsCache =
+      isStatic(context.node.inner) && context.node.visibleKeys.value_or(0).hasSymbols();
   std::vector<Candidate> tilings;
   for (const auto& [down, slices] : kArrangements) {
     for (const int64_t rows : {shape.m, 2 * shape.m}) {
@@ -156,8 +159,10 @@ std::vector<Candidate> tilingsOf(const KernelContext& context, const AttentionPl
         for (int64_t steps = 1; steps <= (slices == 1 ? 2 : 1); ++steps) {
           const Tiling tiling{rows, block, down, slices, block * slices * steps};
           if (!fits(tiling)) continue;
-          const double cost = costOverSizes(
-              [&](TypicalSize size) { return estimate(tiling, plan, shape, context, size); });
+          const auto at = [&](TypicalSize size) {
+            return estimate(tiling, plan, shape, context, size);
+          };
+          const double cost = readsCache ? at({1}) : costOverSizes(at);
           tilings.push_back({tiling.name(), cost, DType::F16});
         }
       }
