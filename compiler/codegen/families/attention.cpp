@@ -7,6 +7,8 @@
 
 #include "compiler/codegen/families/shared/teams.h"
 #include "compiler/codegen/glsl/operands.h"
+#include "compiler/ir/core/attention_mask.h"
+#include "compiler/ir/core/rewrite.h"
 #include "compiler/ir/integers/typical_size.h"
 
 namespace vkc {
@@ -184,6 +186,19 @@ void returnSpan(Accessor& accessor, const Node& node, unsigned operand, const Ax
   accessor.returnFactors(lanes);
 }
 
+void defineMasks(ShaderBuilder& shader, const AttentionPlan& plan) {
+  const Node& node = shader.node;
+  Accessor mask(shader, "loadMask");
+  Indices point = rowOf(mask, node, plan);
+  plan.keys.advance(point, mask.position("key", plan.keys.count()));
+  mask.returnScalar(finiteMask(reindex(node.operands[3], point)));
+
+  Accessor filled(shader, "isFilled");
+  point = rowOf(filled, node, plan);
+  plan.keys.advance(point, filled.position("key", plan.keys.count()));
+  filled.returnScalar(reindex(filledScoresOf(node), point));
+}
+
 class Attention : public AttentionFamily {
  public:
   std::vector<Candidate> candidates(const KernelContext& context) const override {
@@ -236,6 +251,7 @@ class Attention : public AttentionFamily {
       plan.keys.advance(point, run * valueRun + ofRun.position("key", valueRun));
       returnSpan(ofRun, node, 2, plan.valueWidth, point, columns, valueSpan);
     }
+    defineMasks(shader, plan);
     defineAttention(shader, plan);
 
     int64_t partSums = kLongestHalfSum / (4 * span * sumSteps);

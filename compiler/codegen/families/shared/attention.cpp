@@ -37,16 +37,6 @@ void defineAttention(ShaderBuilder& shader, const AttentionPlan& plan) {
   visible.returnScalar(
       indexValue(node.visibleKeys ? min(node.visibleKeys->at(point), keys) : keys));
 
-  Accessor mask(shader, "loadMask");
-  point = rowOf(mask, node, plan);
-  plan.keys.advance(point, mask.position("key", keys));
-  mask.returnScalar(finiteMask(reindex(node.operands[3], point)));
-
-  Accessor filled(shader, "isFilled");
-  point = rowOf(filled, node, plan);
-  plan.keys.advance(point, filled.position("key", keys));
-  filled.returnScalar(reindex(filledScoresOf(node), point));
-
   Accessor store(shader, "store");
   point = rowOf(store, node, plan);
   const AxisGroup columns = groupOf(node, {}, node.rank() - 1);

@@ -22,7 +22,7 @@ AttentionPlan planAttention(const Node& node);
 /// Adds the parameters `batch` and `row`, and gives the point of that query's first key.
 Indices rowOf(Accessor& accessor, const Node& node, const AttentionPlan& plan);
 
-/// Defines `visibleKeys`, `loadMask`, `store`, ROWS, COLUMNS and SCALE.
+/// Defines `visibleKeys`, `store`, ROWS, COLUMNS and SCALE.
 void defineAttention(ShaderBuilder& shader, const AttentionPlan& plan);
 
 class AttentionFamily : public KernelFamily {
