@@ -81,6 +81,8 @@ std::optional<Node> withNorm(const Node& layer, const Node& norm) {
     merged.operands[2 * sum] = weighted;
     scaled.push_back(accumulator(ScalarType::Float, sum) * scale);
   }
+  // The rows may now be too loud for halves. But no kernel multiplies in those beside a sum of
+  // squares, and fixed point has a scale for each step, so `fitsHalves` can stay.
   merged.operands.insert(merged.operands.end(), 2, raw);
   merged.result = withAccumulator(layer.result, scaled);
   merged.origins = joinOrigins(norm, layer);

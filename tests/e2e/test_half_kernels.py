@@ -42,7 +42,7 @@ def test_attention(target):
 def only_with(feature, folder):
     """The flags for a bundle whose one program has that feature."""
     path = folder / "target.json"
-    path.write_text(json.dumps({"features": {feature: True}}))
+    path.write_text(json.dumps({"features": {feature: True}, "limits": {"storage_buffers": 8}}))
     return {"target": str(path), "subgroup_size": 0}
 
 
@@ -83,3 +83,16 @@ def test_fixed_point_keeps_zeros_outliers_and_nan(tmp_path):
     for bad in (np.nan, np.inf):
         x[0, 100] = bad
         assert np.isnan(rounded(x)).all()
+
+
+@pytest.mark.parametrize("feature", ["float16", "integer_dot_product"])
+def test_a_merged_norm_takes_rows_that_halves_cannot_hold(feature, tmp_path):
+    layers = nn.Sequential(nn.Linear(256, 256), nn.RMSNorm(256), nn.Linear(256, 70, bias=False))
+    x = 1e6 * torch.randn(1, 256)
+    module = Together([Case(lambda layers, x: layers(x), x, layers=[layers])])
+    flags = {"quantize": "q4"} | only_with(feature, tmp_path)
+    with exported(module, module.inputs) as graph:
+        in_floats = load(graph, precision="fp32", **flags)
+        merged = load(graph, precision="fp16", **flags)
+        assert not any(each["kernel"].startswith("rms") for each in dispatches(graph))
+    assert relative_l2(np.asarray(merged(x)), np.asarray(in_floats(x))) < 3e-3
