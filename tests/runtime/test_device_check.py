@@ -29,13 +29,13 @@ def assert_all_pass(folder, count):
 
 def test_each_kind_of_kernel_passes(tmp_path):
     call("vkc", "device-tests", "-o", tmp_path, "--target=portable", "--only=fp16-texture-channels")
-    assert "subgroup size" in assert_all_pass(tmp_path, 12)
+    assert "subgroup size" in assert_all_pass(tmp_path, 14)
 
 
 @pytest.mark.full
 def test_every_layout_and_precision_passes(tmp_path):
     call("vkc", "device-tests", "-o", tmp_path)
-    assert assert_all_pass(tmp_path, 12 * 12 + 3).count(" ms with default/") == 3
+    assert assert_all_pass(tmp_path, 14 * 12 + 3).count(" ms with default/") == 3
 
 
 def sabotage(path, dispatch):
