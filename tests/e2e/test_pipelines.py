@@ -63,7 +63,6 @@ def test_mimi_decodes_codes_of_any_length():
         assert_close(model, case, torch.randint(16, (1, 3, frames)))
 
 
-@pytest.mark.full
 def test_rt_detr_v2():
     backbone = hf.RTDetrResNetConfig(
         embedding_size=8, hidden_sizes=[8, 8, 16], depths=[1, 1, 1], out_indices=[2, 3],
@@ -154,7 +153,6 @@ def test_superpoint():
     assert len(counts) == 3
 
 
-@pytest.mark.full
 def test_vits_from_phonemes_to_a_waveform(tmp_path):
     config = hf.VitsConfig(
         hidden_size=8, num_hidden_layers=1, ffn_dim=8, flow_size=8, spectrogram_bins=4,
