@@ -1,6 +1,7 @@
 // Lines of integers that fit in shared memory, with a team for each: kernels/sort.glsl. The pass
 // expand_sorts makes every sort of these.
 #include <bit>
+#include <cmath>
 
 #include "compiler/codegen/family.h"
 #include "compiler/codegen/glsl/operands.h"

@@ -4,7 +4,7 @@
 #include <numbers>
 
 #include "compiler/import/lower/pointwise.h"
-#include "llvm/Support/MathExtras.h"
+#include "compiler/ir/core/binary_search.h"
 
 namespace vkc::lowering {
 namespace {
@@ -237,7 +237,7 @@ Value sampleRepeatedly(Builder& b, const Draw& draw, const Value& weights, const
     const Expr whole = totals.at(replaced(at, axis, length - 1));
     const Expr target = uniform(draw.at(at, shape)[0]) * whole;
     Expr passed = intLiteral(0);
-    for (auto step = static_cast<int32_t>(llvm::PowerOf2Floor(length.max())); step > 0; step /= 2) {
+    for (const int32_t step : searchStrides(length)) {
       Lookups lookups;
       const IntExpr position = lookups.index(passed + (step - 1), length);
       const Expr total = totals.at(replaced(at, axis, position), lookups.operands);

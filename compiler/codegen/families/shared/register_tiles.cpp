@@ -252,8 +252,7 @@ void defineChunks(ShaderBuilder& shader, const DepthLoops& loops, bool isGeneral
 
 RegisterTiling RegisterTiling::of(const KernelChoice& choice) {
   const auto [rows, columns, down, across, slices] = numbersIn<5>(choice.configuration);
-  return {rows,   columns / 4, down,
-          across, slices,      llvm::StringRef(choice.configuration).endswith(kStaged)};
+  return {rows, columns / 4, down, across, slices, choice.configuration.ends_with(kStaged)};
 }
 
 std::string RegisterTiling::name() const {
