@@ -132,6 +132,16 @@ def build(name: str, batch: int = 1) -> Workload:
     return _BUILDERS[name](batch)
 
 
+def yolo11n_with_distinct_scores() -> Workload:
+    """Untrained, it would give every candidate nearly the same score."""
+    yolo = build("yolo11n")
+    for layer in yolo.module.modules():
+        if isinstance(layer, nn.Conv2d) and layer.out_channels == 80 and layer.bias is not None:
+            nn.init.normal_(layer.weight, std=0.3)
+            nn.init.constant_(layer.bias, -4)
+    return yolo
+
+
 def llama_config(layers: int, vocabulary: int) -> Any:
     """The shape of Llama-3.2-1B, which has 16 layers and 128,256 tokens."""
     return transformers.LlamaConfig(

@@ -61,12 +61,7 @@ def _export_detector(folder: Path, inputs: tuple[Any, ...]) -> None:
     sys.path.append(str(Path(__file__).parents[1] / "examples/detect"))
     from pipeline import Pipeline
 
-    yolo = models.build("yolo11n")
-    # Untrained, it gives every candidate nearly the same score.
-    for layer in yolo.module.modules():
-        if isinstance(layer, nn.Conv2d) and layer.out_channels == 80 and layer.bias is not None:
-            nn.init.normal_(layer.weight, std=0.3)
-            nn.init.constant_(layer.bias, -4)
+    yolo = models.yolo11n_with_distinct_scores()
     torch.export.save(torch.export.export(yolo.module, yolo.inputs), folder / "yolo.pt2")
     picture = ImageInput((640, 640), letterbox=True)(torch.from_numpy(inputs[0].pack()))
     with torch.no_grad():

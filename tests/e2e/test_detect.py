@@ -34,13 +34,7 @@ def yolo11n():
     sys.path.insert(0, str(ROOT / "bench"))
     import models
 
-    network = models.build("yolo11n").module
-    # Untrained, it gives every candidate nearly the same score.
-    for branch in network.modules():
-        if isinstance(branch, nn.Conv2d) and branch.out_channels == 80 and branch.bias is not None:
-            nn.init.normal_(branch.weight, std=0.3)
-            nn.init.constant_(branch.bias, -4)
-    return network
+    return models.yolo11n_with_distinct_scores().module
 
 
 def reference(detector, rgb, size):

@@ -113,16 +113,10 @@ Expr addendOf(const Node& node) {
 /// A store keeps the loads after it waiting. So a band's addends are all fetched by `loadAddend`
 /// before the first `store`, which is given them.
 void defineEpilogue(ShaderBuilder& shader, const MatmulPlan& plan) {
-  const auto pointOf = [&](Accessor& accessor) {
-    const IntExpr batch = accessor.position("batch", plan.batches.count());
-    const IntExpr row = accessor.position("row", plan.rows.count());
-    const IntExpr column = accessor.position("column", plan.columns.count());
-    return pointAt(shader.node, {{plan.batches, batch}, {plan.rows, row}, {plan.columns, column}});
-  };
   const Expr addend = addendOf(shader.node);
   Accessor fetch(shader, "loadAddend");
   std::vector<Expr> lanes;
-  for (const Indices& lane : plan.columns.lanes(pointOf(fetch)))
+  for (const Indices& lane : plan.columns.lanes(resultPointOf(fetch, shader.node, plan)))
     lanes.push_back(addend ? reindex(addend, lane) : floatLiteral(0));
   fetch.returnVector(lanes);
 
@@ -131,7 +125,7 @@ void defineEpilogue(ShaderBuilder& shader, const MatmulPlan& plan) {
     return addend && sameExpr(each, addend) ? accumulator(ScalarType::Float, 1) : Expr();
   });
   Accessor store(shader, "store");
-  const Indices point = pointOf(store);
+  const Indices point = resultPointOf(store, node, plan);
   const std::vector<Expr> sums = store.vector("sums", ScalarType::Float);
   const std::vector<Expr> addends = store.vector("addends", ScalarType::Float);
   storeResult(store, node, point, [&](size_t lane) {

@@ -4,14 +4,16 @@
 
 namespace vkc {
 
+Indices resultPointOf(Accessor& accessor, const Node& node, const MatmulPlan& plan) {
+  const IntExpr batch = accessor.position("batch", plan.batches.count());
+  const IntExpr row = accessor.position("row", plan.rows.count());
+  const IntExpr column = accessor.position("column", plan.columns.count());
+  return pointAt(node, {{plan.batches, batch}, {plan.rows, row}, {plan.columns, column}});
+}
+
 void defineMatmulResult(ShaderBuilder& shader, const MatmulPlan& plan) {
   Accessor store(shader, "store");
-  IntExpr batch = store.position("batch", plan.batches.count());
-  IntExpr row = store.position("row", plan.rows.count());
-  IntExpr column = store.position("column", plan.columns.count());
-  storeAccumulators(
-      store, shader.node,
-      pointAt(shader.node, {{plan.batches, batch}, {plan.rows, row}, {plan.columns, column}}));
+  storeAccumulators(store, shader.node, resultPointOf(store, shader.node, plan));
   shader.define("ROWS", plan.rows.count());
   shader.define("COLUMNS", plan.columns.count());
 }

@@ -2,9 +2,14 @@
 #pragma once
 
 #include "compiler/codegen/family.h"
+#include "compiler/codegen/glsl/accessor.h"
 #include "compiler/codegen/plans/matmul_plan.h"
 
 namespace vkc {
+
+/// Adds the parameters `batch`, `row` and `column`, and gives the point at which that vector
+/// starts.
+Indices resultPointOf(Accessor& accessor, const Node& node, const MatmulPlan& plan);
 
 /// Defines `void store(int batch, int row, int column, vec4 sums)`, ROWS and COLUMNS.
 void defineMatmulResult(ShaderBuilder& shader, const MatmulPlan& plan);
