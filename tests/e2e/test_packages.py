@@ -166,5 +166,7 @@ def test_the_wheel(tmp_path):
 
 
 @pytest.mark.full
-def test_the_git_url(tmp_path):
+def test_the_git_url(tmp_path, monkeypatch):
+    # Optimising takes most of the time, and the wheel's test does it.
+    monkeypatch.setenv("SKBUILD_CMAKE_BUILD_TYPE", "None")
     install_and_use(f"git+{ROOT.as_uri()}", tmp_path)

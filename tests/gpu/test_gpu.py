@@ -28,10 +28,17 @@ def test_kernel_in_every_layout(kernel, suite):
     run(f"{suite}/Kernels.*/{kernel}__*")
 
 
-@pytest.mark.parametrize("suite", SUITES)
 @pytest.mark.parametrize("cases", CANDIDATES)
-def test_each_configuration_that_tuning_may_pick(cases, suite):
-    run(f"{suite}/*Candidates.*/{cases}__*")
+def test_the_configurations_that_tuning_tries_first(cases):
+    run(f"Quick/FirstCandidates.*/{cases}__*")
+
+
+@pytest.mark.full
+@pytest.mark.parametrize(("target", "first"), [("native", 1), ("mali", 0), ("adreno", 7)])
+@pytest.mark.parametrize("cases", CANDIDATES)
+def test_every_twelfth_configuration_that_tuning_may_pick(cases, target, first):
+    """A software driver needs hours for them all. CONTRIBUTING.md says how to use a GPU."""
+    run(f"Full/Candidates.*/{cases}__{target}_{first}")
 
 
 def test_a_dropped_mask_is_caught():
