@@ -1,7 +1,7 @@
 """Checks each model against PyTorch, then times vkc and its peers on this machine's GPU.
 
 ./dev run python bench/run.py --tune --sleeping --peers ncnn cuda-graph --out results
-./dev run python bench/run.py --targets mali adreno --batch 32 --against earlier/speed.json
+./dev run python bench/run.py --targets mali --subgroup-size 32 --against earlier/speed.json
 ./dev run python bench/run.py --untuned --jobs 16
 """
 
@@ -47,9 +47,9 @@ def prepare(folder: Path, options: argparse.Namespace) -> None:
     with torch.no_grad():
         np.save(folder / "expected.npy", workload.module(*workload.inputs).numpy())
     workload.export(folder / "model.fb")
+    flags = {"precision": options.precision, "subgroup_size": options.subgroup_size}
     for target in options.targets:
-        bundle = folder / f"{target}.vkb"
-        vkc.compile(folder / "model.fb", bundle, precision=options.precision, target=target)
+        vkc.compile(folder / "model.fb", folder / f"{target}.vkb", target=target, **flags)
 
 
 def tune(folder: Path, precision: str) -> Path:
@@ -134,6 +134,9 @@ def main() -> None:
     parser.add_argument("--batch", type=int, default=1)
     parser.add_argument("--peers", nargs="*", choices=list(engines.PEERS), default=[])
     parser.add_argument("--precision", choices=list(TOLERANCES), default="fp16")
+    parser.add_argument(
+        "--subgroup-size", type=int, help="this GPU's, so that it can run a phone's best programs"
+    )
     parser.add_argument("--tune", action="store_true", help="also time the result of vkc tune")
     parser.add_argument("--sleeping", action="store_true", help="also time native without polling")
     parser.add_argument(

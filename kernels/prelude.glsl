@@ -33,6 +33,11 @@ void main() {
   sharerBit = 1u << (gl_NumWorkGroups.y - 1u);
   int group = int(gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x);
   if (group < GROUPS) run(group, invocation);
+#elif defined(SLICE_GROUPS)
+  // The nth slice has n workgroups along y. See compiler/codegen/slices.cpp.
+  int place = int(gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x);
+  int group = int(gl_NumWorkGroups.y - 1u) * SLICE_GROUPS + place;
+  if (all(lessThan(ivec2(place, group), ivec2(SLICE_GROUPS, GROUPS)))) run(group, invocation);
 #elif GROUP_LAYERS > 1
   int group = int(gl_WorkGroupID.x) * GROUP_LAYERS + int(gl_WorkGroupID.y);
   if (group < GROUPS) run(group, invocation);

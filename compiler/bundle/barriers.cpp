@@ -78,7 +78,7 @@ void placeBarriers(Program& program, ArrayRef<Shader> shaders, ArrayRef<Image> i
 
 void placeDiscards(Program& program, ArrayRef<Image> images) {
   for (std::vector<Dispatch>& schedule : program.schedules) {
-    // Of a node's alternatives only one runs, and a later one must keep what an earlier one wrote.
+    // A node's later dispatches must keep what its earlier ones wrote.
     llvm::DenseSet<const Work*> begun;
     Dispatch* lastBarrier = schedule.data();
     for (Dispatch& dispatch : schedule) {

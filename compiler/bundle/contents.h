@@ -84,6 +84,7 @@ struct Dispatch {
   bool submitBefore = false;
   std::vector<uint32_t> discards;
   uint64_t flops = 0;
+  uint64_t bytes = 0;
   /// The kernel's, which come before those of `work`.
   Notes notes;
 };

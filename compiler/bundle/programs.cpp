@@ -27,8 +27,8 @@ struct Task {
 /// One shader of a task. Its text has moved into the cache.
 struct Kernel {
   const Task* task;
-  /// Its place among the task's shaders.
-  size_t alternative;
+  /// Its place among the task's dispatches, which are alternatives or slices.
+  size_t place;
   ShaderSource source;
   ShaderCache::Entry* entry;
 };
@@ -70,7 +70,7 @@ Expected<std::vector<Task>> bindNodes(const Module& module, const Target& target
   return tasks;
 }
 
-/// In the order of dispatch. A task's alternatives write the same range, and so have a barrier
+/// In the order of dispatch. A task's dispatches write the same range, and so have a barrier
 /// between them; with each wave's first ones first, the whole wave shares that barrier.
 std::vector<Kernel> generateKernels(ArrayRef<Task> tasks, const Target& target,
                                     const Variant& variant, ShaderCache& shaders) {
@@ -100,7 +100,7 @@ std::vector<Kernel> generateKernels(ArrayRef<Task> tasks, const Target& target,
     for (const Kernel& kernel : byTask[task.original]) kernels.emplace_back(kernel).task = &task;
   }
   const auto order = [](const Kernel& kernel) {
-    return std::tuple(kernel.task->method, kernel.task->work->wave, kernel.alternative);
+    return std::tuple(kernel.task->method, kernel.task->work->wave, kernel.place);
   };
   llvm::stable_sort(kernels, [&](const Kernel& a, const Kernel& b) { return order(a) < order(b); });
   return kernels;
@@ -127,7 +127,7 @@ Error checkKernel(const Kernel& kernel, const Limits& limits, const Variant& var
     return fault("it does not declare the bindings that it was given");
   }
   for (const IntExpr& groups : kernel.source.groups) {
-    if (groups.max() > 65535)
+    if (groups.max() > kMostGroups)
       return fault(concat("it has up to ", groups.max(), " groups on an axis"));
   }
   return Error::success();
@@ -211,7 +211,11 @@ void addDispatches(Program& program, llvm::MutableArrayRef<Kernel> kernels, bool
     for (size_t axis = 0; axis < 3; ++axis) {
       dispatch.groups[axis] = methods[kernel.task->method].size(source.groups[axis]);
     }
-    dispatch.flops = source.flops;
+    const auto shareOf = [&](uint64_t whole) {
+      return static_cast<uint64_t>(source.share * static_cast<double>(whole));
+    };
+    dispatch.flops = shareOf(source.flops);
+    dispatch.bytes = shareOf(dispatch.work->bytes);
     dispatch.notes = std::move(source.notes);
   }
 }
@@ -249,7 +253,7 @@ Expected<Compilation> buildPrograms(const Module& module, const Target& target,
     }
     placeBarriers(program, contents.shaders, compilation.images);
     placeDiscards(program, compilation.images);
-    placeSubmissions(program, target.preferences.submissionGflops * uint64_t{1'000'000'000});
+    placeSubmissions(program, target.preferences.submissionFlops());
     program.name = nameProgram(target, program.requirements);
   }
   return compilation;

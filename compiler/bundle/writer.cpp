@@ -159,7 +159,7 @@ class Metadata {
       discards = list(dispatch.discards, [](uint32_t image) { return image; });
     return vkb::CreateDispatch(builder_, dispatch.pipeline, bindings, groups,
                                dispatch.barrierBefore, dispatch.submitBefore, operators,
-                               dispatch.flops, work.bytes, add(notes), discards);
+                               dispatch.flops, dispatch.bytes, add(notes), discards);
   }
 
   Offset<vkb::KnownAnswer> add(const KnownAnswer& answer) {

@@ -31,6 +31,9 @@ struct ShaderInterface {
   unsigned symbolsBinding = 0;
 };
 
+/// Along one axis of a dispatch, on any device.
+constexpr int64_t kMostGroups = 65535;
+
 struct ShaderSource {
   /// The kernel and its configuration, such as "matmul 4x8".
   std::string name;
@@ -40,15 +43,19 @@ struct ShaderSource {
   uint32_t workgroupSize = 0;
   /// The size that the pipeline must be pinned to; 0 if the shader uses no subgroup operation.
   uint32_t subgroupSize = 0;
-  /// Expressions of the symbols, each at most 65535.
+  /// Expressions of the symbols, each at most kMostGroups.
   std::array<IntExpr, 3> groups;
+  /// See slices.h. If it is not 0, `groups` counts all workgroups along x until slicesOf cuts them.
+  int64_t sliceGroups = 0;
+  /// The node's arithmetic, and the part of the node's work that this dispatch does.
   uint64_t flops = 0;
+  double share = 1;
   /// Decisions for `vkc inspect`, as key and value. Tuning reads "problem" and "configuration".
   std::vector<std::pair<std::string, std::string>> notes;
 };
 
-/// A dispatch for each of the kernels that select_kernels chose for `node` and this variant. In any
-/// run, all but one have no workgroups.
+/// The dispatches of the kernels that select_kernels chose for `node` and this variant. In any run,
+/// only those of one kernel have workgroups.
 std::vector<ShaderSource> generateShaders(const Node& node, const ShaderInterface& interface,
                                           const Target& target, const Variant& variant);
 

@@ -84,8 +84,8 @@ std::string sharableSize(int64_t size) { return concat(kMark, size, ")"); }
 void shareShaders(ArrayRef<ShaderSource*> shaders) {
   llvm::StringMap<std::vector<Member>> sets;
   for (ShaderSource* shader : shaders) {
-    // It has layers already, for more workgroups than one axis holds.
-    if (shader->groups[1] != 1) continue;
+    // Its layers already number its slices, or hold more workgroups than one axis can.
+    if (shader->sliceGroups != 0 || shader->groups[1] != 1) continue;
     CutText text(shader->glsl);
     std::vector<Member>& members = sets[llvm::join(text.pieces, kMark)];
     auto member =

@@ -1,5 +1,5 @@
-// Work that is too large for a binding, for the memory limit or for a watchdog is done in bands,
-// one after another. band_plan.cpp chooses them, and this writes out each band's nodes.
+// Tensors that are too large for a binding or for the memory limit are computed in bands, one
+// after another. band_plan.cpp chooses them, and this writes out each band's nodes.
 //
 // A band's result is scattered into the whole tensor, or into the app's output. If no binding could
 // hold the whole, the bands stay apart as its pieces, and a reader gathers what it needs from them.

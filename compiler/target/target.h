@@ -80,6 +80,8 @@ struct Preferences {
   uint32_t joinedWeightBytes = 32 << 20;
   /// The most weights of a layer whose every column computes the norm before it anew.
   uint32_t renormalizedWeights = 32 << 20;
+
+  uint64_t submissionFlops() const { return submissionGflops * uint64_t{1'000'000'000}; }
 };
 
 struct Quirks {

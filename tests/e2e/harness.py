@@ -123,6 +123,10 @@ class Poisoned:
         return self.model(*inputs, **named)
 
 
+def applied(layer, *shape):
+    return Case(lambda f, x: f(x), torch.randn(shape), layers=[layer])
+
+
 def load(graph, **flags):
     if ON_CPU:
         return functools.partial(evaluate, Path(graph).read_bytes())

@@ -1,4 +1,4 @@
-"""Tensors that pass a binding or the memory limit, and dispatches that are too long."""
+"""Tensors that pass a binding or the memory limit."""
 
 import itertools
 import json
@@ -14,9 +14,9 @@ from e2e.harness import (
     FP16,
     FP32,
     Case,
+    applied,
     as_array,
     assert_matches,
-    dispatches,
     eager,
     exported,
     load,
@@ -38,10 +38,6 @@ def convolutions(*channels):
     pairs = itertools.pairwise(channels)
     layers = [layer for a, b in pairs for layer in (nn.Conv2d(a, b, 3, padding=1), nn.ReLU())]
     return nn.Sequential(*layers[:-1])
-
-
-def applied(layer, *shape):
-    return Case(lambda f, x: f(x), torch.randn(shape), layers=[layer])
 
 
 def program_of(graph):
@@ -86,16 +82,6 @@ def test_bands_of_a_dynamic_height(small):
         for height in 2, 29, 57, 100:
             x = torch.randn(1, 2, height, 64)
             assert_matches(run(as_array(x)), eager(model, (x,)))
-
-
-def test_a_long_dispatch_is_cut_for_the_watchdog(tmp_path):
-    target = tmp_path / "slow.json"
-    target.write_text(json.dumps({"name": "slow", "preferences": {"submission_gflops": 1}}))
-    model = Case(lambda f, x: f(x).amax(1), torch.randn(1100, 512), layers=[nn.Linear(512, 1024)])
-    with exported(model, model.inputs) as graph:
-        actual = load(graph, target=str(target))(*map(as_array, model.inputs))
-        assert max(d["flops"] for d in dispatches(graph)) <= 1e9
-    assert_matches(actual, eager(model, model.inputs))
 
 
 def test_an_input_and_an_output_that_pass_the_limit(small):

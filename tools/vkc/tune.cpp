@@ -65,7 +65,7 @@ Error compileCandidate(CompileOptions options, unsigned number, llvm::StringRef 
                        candidatePath(directory, number, ".vkb"));
 }
 
-/// Adds the mean time of each problem in the bundle at `path`.
+/// Adds the median time of each problem in the bundle at `path`.
 Error record(const std::string& path, ArrayRef<double> microseconds, Timings& timings) {
   auto file = llvm::MemoryBuffer::getFile(path);
   if (!file) return fail(path, ": ", file.getError().message());
@@ -87,7 +87,8 @@ Error record(const std::string& path, ArrayRef<double> microseconds, Timings& ti
     return fail(path, ": its timings are those of another bundle or method");
   }
 
-  std::map<std::pair<std::string, std::string>, std::vector<double>> samples;
+  // By problem and configuration, and then by slice.
+  std::map<std::pair<std::string, std::string>, std::map<std::string, std::vector<double>>> samples;
   for (uint32_t i = 0; i < microseconds.size(); ++i) {
     const auto* list = schedules.Get(index)->dispatches()->Get(i)->notes();
     std::map<std::string, std::string> notes;
@@ -95,11 +96,15 @@ Error record(const std::string& path, ArrayRef<double> microseconds, Timings& ti
       notes[list->Get(n)->key()->str()] = list->Get(n)->value()->str();
     }
     if (notes.contains("problem")) {
-      samples[{notes["problem"], notes["configuration"]}].push_back(microseconds[i]);
+      samples[{notes["problem"], notes["configuration"]}][notes["slice"]].push_back(
+          microseconds[i]);
     }
   }
-  for (auto& [key, times] : samples)
-    timings[key.first].emplace(key.second, lite::quantile(times, 0.5));
+  for (auto& [key, slices] : samples) {
+    double total = 0;
+    for (auto& [slice, times] : slices) total += lite::quantile(times, 0.5);
+    timings[key.first].emplace(key.second, total);
+  }
   return Error::success();
 }
 

@@ -7,13 +7,12 @@
 #include "compiler/codegen/glsl/accessor.h"
 #include "compiler/codegen/glsl/kernel_source.h"
 #include "compiler/codegen/shared_shaders.h"
+#include "compiler/codegen/slices.h"
 #include "compiler/ir/core/geometry.h"
 #include "llvm/Support/Format.h"
 
 namespace vkc {
 namespace {
-
-constexpr int64_t kMostGroupsPerAxis = 65535;
 
 std::string imageDeclaration(const Node& tensor, llvm::StringRef name, llvm::StringRef access,
                              unsigned binding) {
@@ -131,9 +130,12 @@ std::string ShaderBuilder::declarations() {
 
 ShaderSource ShaderBuilder::finish(std::string name, ArrayRef<llvm::StringRef> files,
                                    unsigned workgroupSize, const IntExpr& groups) {
-  ShaderSource shader{.name = std::move(name), .workgroupSize = workgroupSize};
+  ShaderSource shader{.name = std::move(name), .workgroupSize = workgroupSize, .flops = flops_};
   shader.subgroupSize = usesSubgroups_ ? variant.subgroupSize : 0;
-  int64_t layers = std::max<int64_t>(ceilDiv(groups.max(), kMostGroupsPerAxis).max(), 1);
+  shader.sliceGroups = groupsInSlice(groups.max(), flops_, target);
+  const bool isSliced = shader.sliceGroups != 0;
+  const int64_t layers =
+      isSliced ? 1 : std::max<int64_t>(ceilDiv(groups.max(), kMostGroups).max(), 1);
   shader.groups = {ceilDiv(groups, layers), layers, 1};
   define("WORKGROUP_SIZE", workgroupSize);
   define("SUBGROUP_SIZE", shader.subgroupSize);
@@ -142,7 +144,8 @@ ShaderSource ShaderBuilder::finish(std::string name, ArrayRef<llvm::StringRef> f
 #define VKC_QUIRK(member, key, byDefault) \
   define(llvm::StringRef(key).upper(), int{target.quirks.member});
 #include "compiler/target/quirks.def"
-  if (layers > 1 || isGeneral()) defineSharable("GROUPS", groups);
+  if (isSliced) define("SLICE_GROUPS", shader.sliceGroups);
+  if (isSliced || layers > 1 || isGeneral()) defineSharable("GROUPS", groups);
   if (usesSubgroups_) requireExtension("GL_KHR_shader_subgroup_shuffle");
   requireExtension("GL_EXT_control_flow_attributes");
 

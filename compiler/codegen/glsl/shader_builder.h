@@ -13,8 +13,8 @@ namespace vkc {
 
 class ShaderBuilder : public KernelContext {
  public:
-  ShaderBuilder(const KernelContext& context, const ShaderInterface& interface)
-      : KernelContext(context), interface(interface) {}
+  ShaderBuilder(const KernelContext& context, const ShaderInterface& interface, uint64_t flops)
+      : KernelContext(context), interface(interface), flops_(flops) {}
 
   const ShaderInterface& interface;
 
@@ -53,6 +53,7 @@ class ShaderBuilder : public KernelContext {
  private:
   std::string declarations();
 
+  uint64_t flops_;
   std::string defines_;
   std::string functions_;
   std::set<std::string> extensions_;

@@ -38,7 +38,6 @@ class BandPlanner {
       : function_(function),
         options_(options),
         binding_(options.target.limits.storageBufferBytes),
-        mostFlops_(options.target.preferences.submissionGflops * 1e9),
         users_(function.users()) {
     for (Node** root : function.roots()) stored_.insert(*root);
   }
@@ -72,12 +71,8 @@ class BandPlanner {
            bytesOf(node) > large;
   }
 
-  double excessOfFlops(const Node& node) const {
-    return mostFlops_ == 0 ? 0 : static_cast<double>(flopsOf(node)) / mostFlops_;
-  }
-
   bool needsPlan(const Node& node) const {
-    return isLarge(node) || excessOfFlops(node) > 1 ||
+    return isLarge(node) ||
            llvm::any_of(node.inputs(), [&](const Node* input) { return isLarge(*input); });
   }
 
@@ -125,11 +120,9 @@ class BandPlanner {
       part.shape = shapeIn(node->shape, box);
       if (thickness != 0) part.placement = {};
       const uint64_t bytes = bytesOf(part);
-      const double flops = isMember ? excessOfFlops(part) : 0;
       if (isLarge(*node))
         outcome.excess = std::max(outcome.excess, static_cast<double>(bytes) / wanted);
-      outcome.excess = std::max(outcome.excess, flops);
-      outcome.breaksLimit |= bytes > binding_ || flops > 1;
+      outcome.breaksLimit |= bytes > binding_;
       if (isMember) outcome.work += static_cast<double>(flopsOf(part));
     }
     if (thickness != 0) {
@@ -178,7 +171,6 @@ class BandPlanner {
   Function& function_;
   const PassOptions& options_;
   uint64_t binding_;
-  double mostFlops_;
   std::vector<std::vector<Node*>> users_;
   /// The nodes that must be stored, and those that are in a chain already.
   llvm::DenseSet<const Node*> stored_, taken_;
