@@ -25,8 +25,6 @@ constexpr int64_t kKeyBlock = 64;
 /// The kernel's team, and the queries that share its reads.
 constexpr double kTeamSize = 256;
 constexpr double kTeamQueries = 4;
-/// With more queries than this, the kernels for many are the better.
-constexpr int64_t kMostQueries = 8;
 /// A key's width plus a value's. A block of wider ones crowds shared memory.
 constexpr int64_t kWidestFlashHeads = 640;
 
@@ -162,7 +160,7 @@ Error splitAttention(Module& module, const PassOptions& options) {
     for (Node* node : function.nodes().vec()) {
       if (node->primitive != Primitive::Attention || node->withTotals || pointsOf(node->shape) == 0)
         continue;
-      if (node->shape[node->rank() - 2].max() > kMostQueries) {
+      if (node->shape[node->rank() - 2].max() > kMostStepQueries) {
         if (isTooWide(*node, options.target)) storeScores(function, *node);
         continue;
       }

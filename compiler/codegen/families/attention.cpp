@@ -14,7 +14,6 @@
 namespace vkc {
 namespace {
 
-constexpr int64_t kVectorBytes = 16;
 /// For addresses, counters and the operands on their way from memory, in floats and in halves.
 constexpr int64_t kOtherRegisters = 30;
 constexpr int64_t kOtherHalfRegisters = 24;

@@ -12,8 +12,6 @@ namespace {
 
 /// With fewer queries than this for each set of keys, most of a fragment would be padding.
 constexpr int64_t kFewestRows = 8;
-/// A decoding step has at most this many.
-constexpr int64_t kMostStepQueries = 8;
 
 /// The values' columns that one workgroup sums, and that go out through shared memory at once.
 constexpr int64_t kWidestPart = 128;

@@ -15,7 +15,6 @@ namespace {
 /// The steps that are staged at a time, and the sums without weights that each has room for.
 constexpr int64_t kRound = 64;
 constexpr size_t kMostPlainSums = 2;
-constexpr int64_t kVectorBytes = 16;
 /// More columns than this at a time would not fit a Mali's registers.
 constexpr size_t kColumnsInTurn = 2;
 /// With fewer steps or vectors of the result than these, too few invocations share the staging.

@@ -8,6 +8,9 @@
 
 namespace vkc {
 
+/// Of four 32-bit lanes, as kernels keep them in shared memory.
+constexpr int64_t kVectorBytes = 16;
+
 struct KernelContext {
   /// A product with a dynamic number of rows may have a dispatch for each of two cases.
   enum Runs : uint8_t { All, FewRows, ManyRows };

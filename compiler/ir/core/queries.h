@@ -12,6 +12,9 @@ namespace vkc {
 /// operand once.
 constexpr int64_t kMostVectorRows = 2;
 
+/// Up to this many queries, an attention is a decoding step: it is bound by reading its keys.
+constexpr int64_t kMostStepQueries = 8;
+
 /// Where Node::fitsHalves is set, a kernel may add this many products in halves before it adds
 /// their sum to a float.
 constexpr int64_t kLongestHalfSum = 64;
