@@ -39,12 +39,18 @@ int disguised(int invocation, int key) {
   return invocation + PARKS_SOFTMAX * zero;
 }
 
+// A member's keys are KEY_SPACING apart: side by side, or else dealt out among the team in turn.
+// This is the place of its first among the weights of all teams.
+int firstWeightOf(int self) {
+  return KEY_SPACING == 1 ? self * KEYS_PER_MEMBER : teamOf(self) * BLOCK + memberOf(self);
+}
+
 // A member's columns come in runs of VALUE_SPAN, which are fetched together.
 int spanOf(int member, int c) { return modulo(member, ACROSS) + c / VALUE_SPAN * ACROSS; }
 
 void stageQueries(int batch, int firstRow, int invocation);
-// Adds to each of `scores` the products of the team's queries with a key, from `firstKey` on. Past
-// `lastKey` it takes that one again.
+// Adds to each of `scores` the products of the team's queries with one of the member's keys, from
+// `firstKey` on. Past `lastKey` it takes that one again.
 void scoreKeys(int batch, int firstRow, int self, int firstKey, int lastKey,
                inout vec4 scores[KEYS_PER_MEMBER]);
 // Puts the weights of one key in shared memory, and gives them as they are there.
@@ -77,7 +83,7 @@ void run(int group, int invocation) {
   int firstKey = 0;
   [[dont_unroll]] for (; firstKey < keyCount; firstKey += BLOCK) {
     self = disguised(invocation, firstKey);
-    int ownKey = firstKey + memberOf(self) * KEYS_PER_MEMBER;
+    int ownKey = firstKey + memberOf(self) * (KEY_SPACING == 1 ? KEYS_PER_MEMBER : 1);
     vec4 scores[KEYS_PER_MEMBER];
     // Unlike zero, minus zero can be added without an instruction.
     [[unroll]] for (int k = 0; k < KEYS_PER_MEMBER; ++k) scores[k] = vec4(-0.0);
@@ -85,12 +91,12 @@ void run(int group, int invocation) {
 
     vec4 newPeak = peak;
     [[unroll]] for (int k = 0; k < KEYS_PER_MEMBER; ++k) {
-      int key = min(ownKey + k, keyCount - 1);
+      int key = min(ownKey + k * KEY_SPACING, keyCount - 1);
       [[unroll]] for (int q = 0; q < QUERIES; ++q) {
         int row = min(firstRow + teamOf(self) * QUERIES + q, ROWS - 1);
         float product = mix(safe_idx(scores[k], q), 0.0, isFilled(batch, row, key));
         float score = fma(product, SCALE, loadMask(batch, row, key));
-        bool isVisible = k < visibleKeys(batch, row) - ownKey;
+        bool isVisible = k * KEY_SPACING < visibleKeys(batch, row) - ownKey;
         scores[k] = safe_set(scores[k], q, mix(HIDDEN_SCORE, score, isVisible));
       }
       newPeak = max(newPeak, scores[k]);
@@ -103,7 +109,7 @@ void run(int group, int invocation) {
       vec4 distance = scores[k] - newPeak;
       distances += distance;
       vec4 weight = exp2(atLeast(distance, -128.0) * 1.44269504089);
-      added += shareWeights(self * KEYS_PER_MEMBER + k, weight);
+      added += shareWeights(firstWeightOf(self) + k * KEY_SPACING, weight);
     }
     vec4 decay = weightAt(peak - newPeak);
     peak = newPeak;

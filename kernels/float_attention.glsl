@@ -29,7 +29,7 @@ void scoreKeys(int batch, int firstRow, int self, int firstKey, int lastKey,
                inout vec4 scores[KEYS_PER_MEMBER]) {
   for (int step = 0; step < WIDTH_STEPS; ++step) {
     [[unroll]] for (int k = 0; k < KEYS_PER_MEMBER; ++k) {
-      vec4 key[SPAN] = loadKey(batch, min(firstKey + k, lastKey), step, 0);
+      vec4 key[SPAN] = loadKey(batch, min(firstKey + k * KEY_SPACING, lastKey), step, 0);
       [[unroll]] for (int v = 0; v < SPAN; ++v) {
         [[unroll]] for (int q = 0; q < QUERIES; ++q) {
           int row = teamOf(self) * QUERIES + q;

@@ -25,13 +25,13 @@ void stageQueries(int batch, int firstRow, int invocation) {
   barrier();
 }
 
-// Adds one sum of products to each of the `parts` of KEY_RUN keys, from `firstKey` on.
+// Adds one sum of products to each of the `parts` of KEY_RUN of a member's keys, from `firstKey` on.
 void addSums(int batch, int team, int firstKey, int lastKey, int sum, inout f16vec4 parts[KEY_RUN]) {
   f16vec4 sums[KEY_RUN];
   [[unroll]] for (int step = 0; step < SUM_STEPS; ++step) {
     f16vec4 elements[KEY_RUN][SPAN];
     [[unroll]] for (int k = 0; k < KEY_RUN; ++k) {
-      elements[k] = loadKey(batch, min(firstKey + k, lastKey), sum, step);
+      elements[k] = loadKey(batch, min(firstKey + k * KEY_SPACING, lastKey), sum, step);
     }
     [[unroll]] for (int e = 0; e < 4 * SPAN; ++e) {
       f16vec4 query = queries[(team * WIDTH_STEPS + sum * SUM_STEPS) * SPAN * 4 + (step * SPAN * 4 + e)];
@@ -65,12 +65,13 @@ void scoreKeys(int batch, int firstRow, int self, int firstKey, int lastKey,
     [[unroll]] for (int k = 0; k < KEY_RUN; ++k) scores[k] += vec4(parts[k]);
 #else
     // Each run's scores wait where the member's weights will be.
-    int place = self * KEYS_PER_MEMBER;
+    int place = firstWeightOf(self);
     [[dont_unroll]] for (int first = 0; first < KEYS_PER_MEMBER; first += KEY_RUN) {
-      f16vec4 parts[KEY_RUN] = scorePart(batch, teamOf(self), firstKey + first, lastKey, part);
-      [[unroll]] for (int k = 0; k < KEY_RUN; ++k) weights[place + first + k] = parts[k];
+      int key = firstKey + first * KEY_SPACING;
+      f16vec4 parts[KEY_RUN] = scorePart(batch, teamOf(self), key, lastKey, part);
+      [[unroll]] for (int k = 0; k < KEY_RUN; ++k) weights[place + (first + k) * KEY_SPACING] = parts[k];
     }
-    [[unroll]] for (int k = 0; k < KEYS_PER_MEMBER; ++k) scores[k] += vec4(weights[place + k]);
+    [[unroll]] for (int k = 0; k < KEYS_PER_MEMBER; ++k) scores[k] += vec4(weights[place + k * KEY_SPACING]);
 #endif
   }
 }

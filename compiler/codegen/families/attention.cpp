@@ -8,6 +8,7 @@
 #include "compiler/codegen/families/shared/teams.h"
 #include "compiler/codegen/glsl/operands.h"
 #include "compiler/ir/core/attention_mask.h"
+#include "compiler/ir/core/queries.h"
 #include "compiler/ir/core/rewrite.h"
 #include "compiler/ir/integers/typical_size.h"
 
@@ -71,10 +72,15 @@ struct AttentionTiling {
   int64_t columns(const AttentionPlan& plan) const {
     return ceilDiv(plan.valueWidth.count().max(), across(plan)).offset();
   }
-  /// The neighbouring columns that a member fetches together, which are 16 bytes of halves.
-  int64_t valueSpan(const AttentionPlan& plan) const {
-    return inHalves && columns(plan) % 2 == 0 && mod(plan.valueWidth.count(), 2) == 0 ? 2 : 1;
+  /// The neighbouring columns that a member fetches together, which are 16 bytes of halves in a
+  /// buffer. A texture gives one at a time, and is fastest if neighbouring members read neighbours.
+  int64_t valueSpan(const Node& node, const AttentionPlan& plan) const {
+    const bool comesInPairs = columns(plan) % 2 == 0 && mod(plan.valueWidth.count(), 2) == 0;
+    return inHalves && comesInPairs && !readsTexture(node.operands[2]) ? 2 : 1;
   }
+  /// The distance between a member's keys. Side by side they share an address in a buffer, but
+  /// would have the members read rows of a texture that are far apart.
+  int64_t keySpacing(const Node& node) const { return readsTexture(node.operands[1]) ? team : 1; }
   /// The keys that share each fetch of the queries.
   int64_t keyRun() const { return parksSoftmax ? std::min(keys, kShortKeyRun) : keys; }
 
@@ -101,8 +107,9 @@ struct AttentionTiling {
 };
 
 /// In instructions of one invocation, times the rounds that it takes to run them all.
-double estimate(const AttentionTiling& tiling, const AttentionPlan& plan, const Target& target,
-                double load, TypicalSize size) {
+double estimate(const AttentionTiling& tiling, const AttentionPlan& plan,
+                const KernelContext& context, TypicalSize size) {
+  const Target& target = context.target;
   const Costs::Attention& costs = target.costs.attention;
   double blocks = size(ceilDiv(plan.keys.count(), tiling.team * tiling.keys));
   auto queries = static_cast<double>(tiling.queries);
@@ -114,9 +121,10 @@ double estimate(const AttentionTiling& tiling, const AttentionPlan& plan, const 
   double keyRuns = keys / static_cast<double>(tiling.keyRun());
   double scoring = size(plan.keyWidth.count()) * ((products + fetch) * keys + staged * keyRuns);
   double weighing = size(plan.valueWidth.count()) * keys *
-                    (products + fetch / static_cast<double>(tiling.valueSpan(plan)));
+                    (products + fetch / static_cast<double>(tiling.valueSpan(context.node, plan)));
   double combining = costs.blockSlots + costs.shuffleSlots * std::log2(tiling.team);
   double invocations = size(tiling.groups(plan) * tiling.workgroupSize);
+  double load = context.node.withTotals ? kSplitLoad : 1;
   double rounds = std::max(1.0, load * invocations / target.preferences.busyInvocations);
   return rounds * (blocks * (scoring + weighing + combining) + queries * combining);
 }
@@ -159,8 +167,7 @@ std::vector<Candidate> tilingsOf(const KernelContext& context, const AttentionPl
             tiling.workgroupSize /= 2;
           if (!isPossible(tiling, plan, context)) continue;
           const auto costAt = [&](TypicalSize size) {
-            return estimate(tiling, plan, context.target, context.node.withTotals ? kSplitLoad : 1,
-                            size);
+            return estimate(tiling, plan, context, size);
           };
           // Keys are split for the sake of long contexts, where grouped heads must share their
           // reads.
@@ -219,7 +226,7 @@ class Attention : public AttentionFamily {
     const IntExpr widthSteps = floorDiv(plan.keyWidth.count(), span);
     const int64_t steps = widthSteps.max();
     const int64_t sumSteps = tiling.inHalves ? std::gcd(steps, kHalfScoreVectors / span) : 1;
-    const int64_t valueSpan = tiling.valueSpan(plan);
+    const int64_t valueSpan = tiling.valueSpan(node, plan);
     const IntExpr valueSpans = floorDiv(plan.valueWidth.count(), valueSpan);
     const int64_t valueRun = std::min<int64_t>(tiling.keys * tiling.across(plan), kLongestValueRun);
 
@@ -261,6 +268,7 @@ class Attention : public AttentionFamily {
     shader.defineText("SUM_LOOP", loop(!tiling.parksSoftmax));
     shader.defineText("PART_LOOP", loop(steps == partSums * sumSteps));
     shader.define("KEY_RUN", tiling.keyRun());
+    shader.define("KEY_SPACING", tiling.keySpacing(node));
     shader.define("VALUE_SPAN", valueSpan);
     shader.define("VALUE_RUN", valueRun);
     shader.define("IS_ONE_BLOCK", int{plan.keys.count().max() <= tiling.team * tiling.keys});

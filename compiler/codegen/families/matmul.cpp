@@ -52,9 +52,7 @@ int64_t runLengthOf(const KernelContext& context, const MatmulPlan& plan, DType 
 
 /// Two steps of halves in a buffer are one fetch.
 int64_t spanOf(const Node& node, const MatmulPlan& plan, int64_t runLength) {
-  const Expr load = largestLoad(node.operands[plan.left]);
-  const bool isTexture =
-      load && load->source->layout && load->source->layout->storage == Storage::Texture;
+  const bool isTexture = readsTexture(node.operands[plan.left]);
   return runLength % 2 == 0 && bitsOf(node, plan.left) <= 16 && !isTexture ? 2 : 1;
 }
 

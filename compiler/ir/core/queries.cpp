@@ -53,6 +53,11 @@ Expr largestLoad(ArrayRef<Expr> roots) {
   return largest;
 }
 
+bool readsTexture(const Expr& expr) {
+  const Expr load = largestLoad(expr);
+  return load && load->source->layout && load->source->layout->storage == Storage::Texture;
+}
+
 uint64_t flopsOf(const Node& node) {
   auto count = [](ArrayRef<IntExpr> shape) {
     return static_cast<uint64_t>(elementCount(shape).max());

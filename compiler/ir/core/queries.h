@@ -30,6 +30,9 @@ bool readsOnlyConstants(const Expr& expr);
 /// The load with the largest source, or null.
 Expr largestLoad(ArrayRef<Expr> roots);
 
+/// Whether the largest tensor that `expr` loads has been given a texture.
+bool readsTexture(const Expr& expr);
+
 /// The operations that computing `node` takes at its largest shape. A multiply-add is two.
 uint64_t flopsOf(const Node& node);
 

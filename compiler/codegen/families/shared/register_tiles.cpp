@@ -55,9 +55,9 @@ int64_t addressRegisters(const Node& node, const MatmulPlan& plan, const Registe
   const bool staysInLine = mod(last->extent, tiling.rows) == 0;
   if (plan.depth.axes.size() > 1) return staysInLine ? 1 : 4;
   if (staysInLine) return 0;
-  const Expr load = largestLoad(node.operands[plan.left]);
-  if (load && load->source->layout && load->source->layout->storage == Storage::Texture) return 2;
+  if (readsTexture(node.operands[plan.left])) return 2;
   // With a stride, one line does not start where the last one ended.
+  const Expr load = largestLoad(node.operands[plan.left]);
   if (load && !axisAlong(load, last->id)) return 2;
   return plan.rows.count().isConstant() || plan.rows.count().max() % tiling.rows == 0 ? 0 : 1;
 }
