@@ -31,12 +31,22 @@ struct Group {
   bool isInput = false;
   bool isDense = false;
   bool mayBeTexture = true;
+  /// For each axis, the fetches that its users would save if it were packed along it. Empty unless
+  /// it has more layouts than can be candidates.
+  std::vector<float> savedFetches;
 };
 
 /// A node's load from one of its inputs.
 struct Link {
   const LayoutProfile* user = nullptr;
   unsigned input = 0;
+
+  /// If the user writes the layout that is the least work for it.
+  const Traffic& likeliestTraffic() const {
+    const auto isEasier = [](const auto& a, const auto& b) { return a.work < b.work; };
+    const auto& packings = user->packings;
+    return std::min_element(packings.rbegin(), packings.rend(), isEasier)->traffic[input];
+  }
 };
 
 class ModelBuilder {
@@ -70,7 +80,8 @@ class ModelBuilder {
     for (const Group& group : groups_) {
       const uint32_t value = model_.problem.values.size();
       uint32_t first = value;
-      if (!group.isState && !group.given && group.others.empty() && group.mayBeTexture) {
+      if (!group.isState && !group.given && group.others.empty() && group.mayBeTexture &&
+          group.savedFetches.empty()) {
         first = firstAlike.try_emplace({group.profile, group.isDense}, value).first->second;
       }
       if (first != value) {
@@ -101,6 +112,8 @@ class ModelBuilder {
     if (node.layout) group.given = node.layout;
     group.isInput |= node.primitive == Primitive::Input;
     group.isDense |= group.isInput || node.placement.space >= Placement::Output;
+    const size_t axisCount = profile->packings.size();
+    if (axisCount + (group.isDense ? 1 : 0) > kWidth) group.savedFetches.resize(axisCount);
     return profile;
   }
 
@@ -128,8 +141,11 @@ class ModelBuilder {
       }
     }
     for (size_t i = firstEdge; i < links_.size(); ++i) {
-      if (links_[i].input < target_.limits.sampledImages) continue;
-      groups_[valueOf[model_.edges[i].source->id]].mayBeTexture = false;
+      Group& source = groups_[valueOf[model_.edges[i].source->id]];
+      if (links_[i].input >= target_.limits.sampledImages) source.mayBeTexture = false;
+      for (size_t axis = 0; axis < source.savedFetches.size(); ++axis) {
+        source.savedFetches[axis] += (kGather - 1) * links_[i].likeliestTraffic().inVectors[axis];
+      }
     }
   }
 
@@ -156,17 +172,22 @@ class ModelBuilder {
     return cost;
   }
 
-  /// The last axis and the cheapest others, without those whose cost is kNever.
+  /// The last axis and the cheapest others, without those whose cost is kNever. What users would
+  /// save counts too: by its own cost, a picture in vectors of three channels is the first to go.
   template <typename CostOf>
-  static llvm::SmallVector<unsigned, kMaxRank> bestAxes(unsigned count, bool keepLast,
+  static llvm::SmallVector<unsigned, kMaxRank> bestAxes(const Group& group, bool keepLast,
                                                         CostOf costOf) {
+    const auto netCost = [&](unsigned axis) {
+      const float saved = group.savedFetches.empty() ? 0 : group.savedFetches[axis];
+      return costOf(axis) - group.profile->elementBytes * saved;
+    };
     llvm::SmallVector<unsigned, kMaxRank> axes;
-    for (unsigned axis = count; axis-- > 0;) {
+    for (unsigned axis = group.profile->packings.size(); axis-- > 0;) {
       if (costOf(axis) != kNever) axes.push_back(axis);
     }
     const unsigned room = keepLast ? kWidth : kWidth - 1;
     while (axes.size() > room) {
-      auto cheaper = [&](unsigned a, unsigned b) { return costOf(a) < costOf(b); };
+      auto cheaper = [&](unsigned a, unsigned b) { return netCost(a) < netCost(b); };
       axes.erase(&*std::max_element(axes.rbegin(), axes.rend() - (keepLast ? 1 : 0), cheaper));
     }
     return axes;
@@ -188,7 +209,7 @@ class ModelBuilder {
     std::optional<unsigned> forced;
     if (options_.packedDim) forced = axisCount - 1 - std::min(*options_.packedDim, axisCount - 1);
     if (forced && !group.isDense && !profile.packings[*forced].fitsBinding) forced.reset();
-    auto axes = bestAxes(axisCount, true, [&](unsigned axis) { return writeCost(group, axis); });
+    auto axes = bestAxes(group, true, [&](unsigned axis) { return writeCost(group, axis); });
     if (forced && writeCost(group, *forced) != kNever) axes = {*forced};
     if (group.isInput) axes = {axisCount - 1};
     for (unsigned i = 0; i < kWidth; ++i) {
@@ -222,7 +243,7 @@ class ModelBuilder {
       value.copyCosts[form] = copyCost(axes[form]);
     if (group.isDense) form = 1;
     if (form == std::min(kWidth, axisCount + (group.isDense ? 1 : 0))) return;
-    for (unsigned axis : bestAxes(axisCount, false, copyCost)) {
+    for (unsigned axis : bestAxes(group, false, copyCost)) {
       if (form == kWidth || (!group.isDense && llvm::is_contained(axes, axis))) continue;
       candidates.forms[form] = packedLayout(group, axis);
       value.copyCosts[form++] = copyCost(axis);
