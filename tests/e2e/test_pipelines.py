@@ -124,7 +124,9 @@ def test_yolo11n_to_final_boxes():
     from ultralytics.utils.nms import non_max_suppression
 
     yolo, image = DetectionModel("yolo11n.yaml", verbose=False).eval(), torch.rand(3, 96, 64)
-    settle_batch_norms(yolo, (image[None],))
+    # The last layers see 3 x 2 pixels. With the statistics of one picture they would blow up on the
+    # next, until PyTorch's own boxes differed between fp32 and fp64.
+    settle_batch_norms(yolo, (torch.rand(8, 3, 96, 64),))
     for head in yolo.model[-1].cv3:
         head[-1].bias.data.fill_(-2)
 
