@@ -13,8 +13,14 @@ PASSED, INEXACT, REFUSED, WRONG, FAILED = "passed", "inexact", "refused", "wrong
 SUPERSEDED = "superseded"
 # The test expects one sample of NumPy's generator.
 RANDOM = "random"
-# The last is for a test whose input does not have the shape that its model declares.
-REFUSALS = ("cannot compile", "not supported", "has the shape [1], but must have")
+# The last two, from `vkc eval` and `vkc run`, are for a test whose input does not have the shape
+# that its model declares.
+REFUSALS = (
+    "cannot compile",
+    "not supported",
+    "has the shape [1], but must have",
+    "has shape [1], but the model takes",
+)
 BFLOAT16_RTOL = 2**-6
 
 # Tests whose own tolerance asks for more than their graph's arithmetic gives. They do not count as
